@@ -1,0 +1,1 @@
+"""Times opscope on large profiles, beside XProf. Run it as `python -m bench`."""
