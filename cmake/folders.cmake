@@ -1,0 +1,32 @@
+# Makes the library opscope_<folder> from the sources under src/<folder>.
+# Its include path holds links to the folders that it USES and to nothing else, so an include
+# against the direction of flow does not compile.
+function(opscope_folder folder)
+  cmake_parse_arguments(ARG "" "" "USES;LIBRARIES" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cc)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  add_library(opscope_${folder} STATIC ${sources})
+
+  set(include_root ${PROJECT_BINARY_DIR}/include/${folder})
+  file(MAKE_DIRECTORY ${include_root})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${folder} ${include_root}/${folder} SYMBOLIC)
+  target_include_directories(opscope_${folder} PUBLIC ${include_root})
+
+  list(TRANSFORM ARG_USES PREPEND opscope_)
+  target_link_libraries(opscope_${folder} PUBLIC ${ARG_USES} PRIVATE ${ARG_LIBRARIES})
+endfunction()
+
+function(opscope_proto folder proto)
+  cmake_path(GET proto STEM name)
+  set(source ${PROJECT_SOURCE_DIR}/src/${folder}/${proto})
+  cmake_path(GET source PARENT_PATH source_folder)
+  set(generated ${PROJECT_BINARY_DIR}/generated/${folder})
+  file(MAKE_DIRECTORY ${generated})
+  add_custom_command(
+    OUTPUT ${generated}/${name}.pb.cc ${generated}/${name}.pb.h
+    COMMAND protobuf::protoc -I ${source_folder} --cpp_out ${generated} ${source}
+    DEPENDS ${source})
+  set_source_files_properties(${generated}/${name}.pb.cc PROPERTIES COMPILE_OPTIONS -w)
+  target_sources(opscope_${folder} PRIVATE ${generated}/${name}.pb.cc ${generated}/${name}.pb.h)
+  target_include_directories(opscope_${folder} SYSTEM PRIVATE ${generated})
+endfunction()

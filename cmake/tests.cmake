@@ -1,0 +1,12 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cc)
+add_executable(unit_tests ${test_sources})
+target_include_directories(unit_tests PRIVATE tests)
+target_link_libraries(unit_tests PRIVATE opscope_cli GTest::gmock GTest::gtest_main rapidcheck)
+# Optimising test code takes far longer than running it.
+target_compile_options(unit_tests PRIVATE -O0)
+
+enable_testing()
+add_test(NAME unit COMMAND unit_tests)

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "analysis/facts.h"
+#include "analysis/request.h"
+#include "result/result.h"
+
+namespace opscope {
+
+struct RunListing {
+  std::string name;
+  std::string path;
+  std::size_t files = 0;
+};
+
+// All that is known once a run's profiles are reduced. `facts` always holds the Inventory.
+struct Context {
+  const std::vector<RunListing>& runs;  // Under the path that the user gave, newest first.
+  const RunListing& run;
+  const Request& request;
+  const Facts& facts;
+};
+
+// One question that can be asked of a run. Its command, help and reference come from this.
+struct Analysis {
+  std::string name;
+  std::string summary;
+  std::vector<OptionSpec> options;
+  std::vector<TableSchema> tables;
+  bool uses_match = true;
+  std::function<Needs(const Options&)> needs;
+  std::function<Result(const Context&)> present;
+};
+
+}  // namespace opscope

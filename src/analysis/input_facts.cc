@@ -1,0 +1,150 @@
+#include "analysis/input_facts.h"
+
+#include <algorithm>
+
+#include "analysis/activity.h"
+#include "base/text.h"
+#include "profile/sweep.h"
+
+namespace opscope {
+namespace {
+
+// No real pipeline is this deep; a forged one must not exhaust the stack.
+constexpr int kDeepestStage = 200;
+
+struct Node {
+  std::vector<IntervalSet> by_thread;
+  IntervalSet active;  // A call for its next element is open on some thread.
+  InputFacts::Stage stage;
+  std::vector<std::string_view> inputs;
+};
+
+using Nodes = std::map<std::string_view, Node>;
+
+// Gathers the wanted events by name, over all threads.
+template <class Wanted>
+Nodes gather(const Selection& selection, Wanted wanted) {
+  const Profile& profile = selection.profile();
+  Nodes nodes;
+  std::vector<Node*> by_label(profile.labels.size());
+  for (const Track& track : profile.tracks) {
+    if (!track.on_host()) continue;
+    HashMap<StringId, IntervalSet> on_thread;
+    const auto is_wanted = [&](EventIndex event) {
+      if (!wanted(track, event)) return false;
+      const Label& label = profile.label_of(track, event);
+      const StringId name = label.op == kNone ? label.name : profile.ops[label.op].name;
+      Node*& node = by_label[track.label[event]];
+      if (node == nullptr) node = &nodes[profile.strings[name]];
+      on_thread[name].append(track.interval(event));
+      if (selection.in_steps(track, event)) ++node->stage.count;
+      return true;
+    };
+    for_each_self_interval(track, is_wanted, [&](EventIndex event, Interval own) {
+      if (selection.in_steps(track, event)) by_label[track.label[event]]->stage.self += own.length();
+    });
+    for (const auto& [name, times] : on_thread) nodes[profile.strings[name]].by_thread.push_back(times);
+  }
+  for (auto& [name, node] : nodes) node.active = IntervalSet::unite(std::move(node.by_thread));
+  return nodes;
+}
+
+// Links each stage to its inputs, and returns those that no stage consumes.
+std::vector<std::string_view> link_stages(Nodes& stages) {
+  std::vector<std::string_view> roots;
+  std::vector<std::string_view> generators;
+  for (const auto& [name, node] : stages) {
+    std::string_view parent = stage_parent(name);
+    while (!parent.empty() && !stages.contains(parent)) parent = stage_parent(parent);
+    (parent.empty() ? roots : stages.at(parent).inputs).push_back(name);
+    if (stage_kind(name) == "Generator") generators.push_back(name);
+  }
+  // A pipeline on a device draws on one on the host, through a Generator.
+  const auto holds_generator = [&](std::string_view root) {
+    return std::ranges::any_of(generators, [&](auto name) { return name.starts_with(root); });
+  };
+  const auto on_host = std::ranges::stable_partition(roots, holds_generator);
+  for (const std::string_view generator : generators) {
+    std::ranges::copy(on_host, std::back_inserter(stages.at(generator).inputs));
+  }
+  return roots;
+}
+
+// A stage that is waited for passes the blame to an input whose call is open meanwhile, on any
+// thread, and keeps the rest. Returns the instants that none of `names` accounts for.
+IntervalSet blame(Nodes& nodes, const std::vector<std::string_view>& names, IntervalSet waiting, int depth = 0) {
+  for (const std::string_view name : names) {
+    Node& node = nodes.at(name);
+    IntervalSet on_it = waiting.within(node.active);
+    if (on_it.empty()) continue;
+    waiting = waiting.without(on_it);
+    if (depth < kDeepestStage) on_it = blame(nodes, node.inputs, std::move(on_it), depth + 1);
+    node.stage.blocking += on_it.length();
+  }
+  return waiting;
+}
+
+}  // namespace
+
+InputFacts::Stage& InputFacts::Stage::operator+=(const Stage& other) {
+  count += other.count;
+  self += other.self;
+  blocking += other.blocking;
+  return *this;
+}
+
+InputFacts InputFacts::of(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  InputFacts facts;
+  const auto is_about_input = [](const Label& label) {
+    return label.kind == Kind::kIterator || label.kind == Kind::kInputWait;
+  };
+  if (std::ranges::none_of(profile.labels, is_about_input)) return facts;
+
+  Nodes stages = gather(selection, [&](const Track& track, EventIndex event) {
+    return profile.label_of(track, event).kind == Kind::kIterator;
+  });
+  std::vector<std::string_view> roots = link_stages(stages);
+  if (stages.empty()) {
+    stages = gather(selection, [&](const Track& track, EventIndex event) {
+      return profile.label_of(track, event).kind == Kind::kInputWait && !track.feeds_pipeline[event];
+    });
+    for (const auto& [name, node] : stages) roots.push_back(name);
+  }
+
+  IntervalSet in_steps;
+  for (const Interval& window : selection.windows()) in_steps.append(window);
+  const std::vector<IntervalSet> exposed = selection.shared<Activity>().exposed_input();
+  for (const IntervalSet& on_device : exposed) {
+    const IntervalSet waiting = on_device.within(in_steps);
+    for (const Interval& wait : waiting.intervals()) facts.longest_wait.keep_longer(selection.place_of(wait));
+    blame(stages, roots, waiting);
+  }
+  for (auto& [name, node] : stages) {
+    node.stage.blocking /= std::ssize(exposed);
+    facts.stages[std::string(name)] = node.stage;
+  }
+  return facts;
+}
+
+void InputFacts::merge(InputFacts&& other) {
+  merge_values(stages, std::move(other.stages));
+  longest_wait.keep_longer(other.longest_wait);
+}
+
+std::string InputFacts::bottleneck() const {
+  const auto worst = std::ranges::max_element(stages, {}, [](const auto& stage) { return stage.second.blocking; });
+  return worst == stages.end() || worst->second.blocking == Duration() ? "" : worst->first;
+}
+
+std::string_view stage_kind(std::string_view name) { return before_first(after_last(name, "::"), "["); }
+
+std::string_view stage_parent(std::string_view name) {
+  const size_t separator = name.rfind("::");
+  if (!name.starts_with("Iterator::") || separator == std::string_view::npos) return {};
+  // The inputs of a Zip or a FlatMap hang under "Zip[0]".
+  const std::string_view parent = name.substr(0, separator);
+  return parent.ends_with(']') ? parent.substr(0, parent.rfind('[')) : parent;
+}
+
+}  // namespace opscope

@@ -1,0 +1,138 @@
+#include "base/archive.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include <algorithm>
+#include <clocale>
+#include <exception>
+#include <memory>
+#include <new>
+
+#include "base/text.h"
+
+namespace opscope {
+namespace {
+
+using Reader = std::unique_ptr<archive, decltype(&archive_read_free)>;
+
+Reader new_reader() {
+  Reader reader(archive_read_new(), archive_read_free);
+  if (!reader) throw std::bad_alloc();
+  return reader;
+}
+
+std::string error_of(archive* reader) {
+  const char* const text = archive_error_string(reader);
+  return "the archive is damaged (" + std::string(trim(text != nullptr ? text : "unreadable")) + ")";
+}
+
+// libarchive converts entry names to the thread's locale, and drops those that do not fit it.
+class Utf8Locale {
+ public:
+  Utf8Locale() = default;
+  Utf8Locale(const Utf8Locale&) = delete;
+  Utf8Locale& operator=(const Utf8Locale&) = delete;
+  ~Utf8Locale() {
+    uselocale(previous_);
+    if (utf8_ != nullptr) freelocale(utf8_);
+  }
+
+ private:
+  locale_t utf8_ = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  locale_t previous_ = uselocale(utf8_);
+};
+
+class EntryStream final : public Stream {
+ public:
+  explicit EntryStream(archive* reader) : reader_(reader) {}
+  std::string damage() const override { return damage_; }
+
+ private:
+  size_t read_some(std::span<char> buffer) override {
+    // A failing read loses all that it had, so small ones save more of a cut archive.
+    constexpr size_t kLargestRead = 1 << 14;
+    const la_ssize_t size =
+        archive_read_data(reader_, buffer.data(), std::min(buffer.size(), kLargestRead));
+    if (size >= 0) return static_cast<size_t>(size);
+    damage_ = error_of(reader_);
+    return 0;
+  }
+
+  archive* reader_;
+  std::string damage_;
+};
+
+std::string visit_entries(archive* reader, const ArchiveVisitor& visit) {
+  constexpr std::int64_t kLastSecond = INT64_MAX / 1'000'000'000;
+  std::string damage;
+  while (true) {
+    archive_entry* entry = nullptr;
+    const int status = archive_read_next_header(reader, &entry);
+    if (status == ARCHIVE_EOF) return damage;
+    if (status != ARCHIVE_OK && status != ARCHIVE_WARN) {
+      return damage.empty() ? error_of(reader) : damage;
+    }
+    if (archive_entry_filetype(entry) != AE_IFREG) continue;
+    const char* const name = archive_entry_pathname(entry);
+    const FileStatus file{
+        .size = static_cast<std::uint64_t>(archive_entry_size(entry)),
+        .modified_ns =
+            std::clamp<std::int64_t>(archive_entry_mtime(entry), 0, kLastSecond) * 1'000'000'000};
+    EntryStream content(reader);
+    visit(name != nullptr ? name : "(unnamed)", file, content);
+    if (damage.empty()) damage = content.damage();
+  }
+}
+
+struct TarInput {
+  Stream& stream;
+  std::string block = std::string(1 << 16, '\0');
+  std::exception_ptr failure;  // Exceptions must not cross libarchive's C frames.
+};
+
+la_ssize_t read_tar_block(archive* /*reader*/, void* client, const void** block) {
+  auto& input = *static_cast<TarInput*>(client);
+  try {
+    *block = input.block.data();
+    return static_cast<la_ssize_t>(input.stream.read(input.block));
+  } catch (...) {
+    input.failure = std::current_exception();
+    return ARCHIVE_FATAL;
+  }
+}
+
+}  // namespace
+
+bool is_zip(std::string_view head) {
+  return head.starts_with("PK\x03\x04") || head.starts_with("PK\x05\x06");
+}
+
+bool is_tar(std::string_view head) {
+  constexpr size_t kMagicOffset = 257;
+  return head.size() >= 512 && head.substr(kMagicOffset).starts_with("ustar");
+}
+
+std::string visit_zip(const Bytes& archive, const ArchiveVisitor& visit) {
+  const Utf8Locale locale;
+  const Reader reader = new_reader();
+  archive_read_support_format_zip(reader.get());
+  if (archive_read_open_memory(reader.get(), archive.view().data(), archive.size()) != ARCHIVE_OK) {
+    return error_of(reader.get());
+  }
+  return visit_entries(reader.get(), visit);
+}
+
+std::string visit_tar(Stream& archive, const ArchiveVisitor& visit) {
+  const Utf8Locale locale;
+  TarInput input{.stream = archive};
+  const Reader reader = new_reader();
+  archive_read_support_format_tar(reader.get());
+  const bool opened =
+      archive_read_open(reader.get(), &input, nullptr, read_tar_block, nullptr) == ARCHIVE_OK;
+  const std::string damage = opened ? visit_entries(reader.get(), visit) : error_of(reader.get());
+  if (input.failure) std::rethrow_exception(input.failure);
+  return archive.damage().empty() ? damage : archive.damage();
+}
+
+}  // namespace opscope

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "base/bytes.h"
+#include "base/file.h"
+#include "base/stream.h"
+
+namespace opscope {
+
+// `head` is the first 512 bytes or more, already decompressed.
+bool is_zip(std::string_view head);
+bool is_tar(std::string_view head);
+
+using ArchiveVisitor =
+    std::function<void(const std::string& name, const FileStatus& status, Stream& content)>;
+
+// Both visit each regular file in stored order and write nothing to disk.
+// They return why the archive ended early, or nothing when it was whole.
+std::string visit_zip(const Bytes& archive, const ArchiveVisitor& visit);
+std::string visit_tar(Stream& archive, const ArchiveVisitor& visit);
+
+}  // namespace opscope

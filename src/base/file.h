@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/stream.h"
+
+// Errors thrown here give the cause alone; the caller knows what to call the file.
+namespace opscope {
+
+struct FileStatus {
+  enum class Type : std::uint8_t { kFile, kFolder, kPipe };
+  Type type = Type::kFile;
+  std::uint64_t size = 0;
+  std::int64_t modified_ns = 0;
+};
+
+FileStatus file_status(const std::string& path);
+
+// "-" is standard input.
+std::unique_ptr<Stream> open_file(const std::string& path);
+
+// Reading a mapped file that has since shrunk raises SIGBUS: see exit_cleanly_if_mapping_breaks.
+Bytes map_file(const std::string& path);
+
+// Turns that SIGBUS into a message and exit status 2.
+void exit_cleanly_if_mapping_breaks();
+
+// Replaces a leading "~" or "~user", which a shell leaves alone after "--flag=".
+std::string expand_home(const std::string& path);
+
+bool is_same_file(const std::string& left, const std::string& right);
+
+struct FolderEntry {
+  std::string path;
+  FileStatus status;
+  std::string problem;  // Why it cannot be read, if so.
+};
+
+struct WalkLimits {
+  int depth = 256;
+  std::size_t entries = SIZE_MAX;
+};
+
+// Every file under `folder`, by name. Links are followed, and what two lead to is listed once.
+std::vector<FolderEntry> walk_folder(const std::string& folder, WalkLimits limits = {});
+
+}  // namespace opscope

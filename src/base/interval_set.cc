@@ -1,0 +1,74 @@
+#include "base/interval_set.h"
+
+#include <utility>
+
+namespace opscope {
+
+IntervalSet IntervalSet::unite(std::vector<IntervalSet> sets) {
+  std::erase_if(sets, [](const IntervalSet& set) { return set.empty(); });
+  if (sets.empty()) return {};
+  // Merging in pairs keeps many threads at n log k.
+  for (size_t stride = 1; stride < sets.size(); stride *= 2) {
+    for (size_t i = 0; i + stride < sets.size(); i += 2 * stride) {
+      sets[i] = sets[i].united_with(std::exchange(sets[i + stride], {}));
+    }
+  }
+  return std::move(sets.front());
+}
+
+IntervalSet IntervalSet::united_with(const IntervalSet& other) const {
+  IntervalSet both;
+  auto theirs = other.intervals_.begin();
+  for (const Interval& ours : intervals_) {
+    for (; theirs != other.intervals_.end() && theirs->start < ours.start; ++theirs) {
+      both.append(*theirs);
+    }
+    both.append(ours);
+  }
+  for (; theirs != other.intervals_.end(); ++theirs) both.append(*theirs);
+  return both;
+}
+
+IntervalSet IntervalSet::without(const IntervalSet& other) const {
+  IntervalSet rest;
+  for (const Interval& ours : intervals_) {
+    Duration from = ours.start;
+    for (const Interval& hole : other.overlapping(ours)) {
+      rest.append({from, hole.start});
+      from = hole.end;
+    }
+    rest.append({from, ours.end});
+  }
+  return rest;
+}
+
+IntervalSet IntervalSet::within(const IntervalSet& other) const {
+  IntervalSet shared;
+  for (const Interval& ours : intervals_) {
+    for (const Interval& theirs : other.overlapping(ours)) {
+      shared.append({std::max(ours.start, theirs.start), std::min(ours.end, theirs.end)});
+    }
+  }
+  return shared;
+}
+
+std::span<const Interval> IntervalSet::overlapping(Interval window) const {
+  const auto first = std::ranges::upper_bound(intervals_, window.start, {}, &Interval::end);
+  return {first, std::ranges::lower_bound(first, intervals_.end(), window.end, {}, &Interval::start)};
+}
+
+Duration IntervalSet::length_within(Interval window) const {
+  Duration total{};
+  for (const Interval& interval : overlapping(window)) {
+    total += std::min(interval.end, window.end) - std::max(interval.start, window.start);
+  }
+  return total;
+}
+
+Duration IntervalSet::length() const {
+  Duration total{};
+  for (const Interval& interval : intervals_) total += interval.length();
+  return total;
+}
+
+}  // namespace opscope

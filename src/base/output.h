@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace opscope {
+
+class Output {
+ public:
+  Output() = default;
+  Output(const Output&) = delete;
+  Output& operator=(const Output&) = delete;
+  virtual ~Output() = default;
+
+  virtual void write(std::string_view bytes) = 0;
+
+  // A file appears under its name only now. Without this call it never does.
+  virtual void commit() = 0;
+};
+
+// "-" is standard output. A name that ends in ".gz" is compressed.
+std::unique_ptr<Output> create_output(const std::string& path);
+
+class StringOutput final : public Output {
+ public:
+  void write(std::string_view bytes) override { text_ += bytes; }
+  void commit() override {}
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+}  // namespace opscope

@@ -1,0 +1,60 @@
+#include "derive/nesting.h"
+
+#include "base/parallel.h"
+#include "profile/sweep.h"
+
+namespace opscope {
+namespace {
+
+// Clocks that round to microseconds can make a child outlast its parent by one.
+constexpr Duration kRoundingSlack = std::chrono::microseconds(1);
+
+bool encloses(const Track& track, EventIndex outer, EventIndex inner) {
+  if (track.end(inner) <= track.end(outer)) return true;
+  return track.start[inner] < track.end(outer) &&
+         track.end(inner) - track.end(outer) <= kRoundingSlack;
+}
+
+void find_parents(Track& track) {
+  track.parent.resize(track.size());
+  // The previous event's ancestors are the stack of open events.
+  EventIndex open = kNone;
+  for (EventIndex event = 0; event < track.size(); ++event) {
+    while (open != kNone && !encloses(track, open, event)) open = track.parent[open];
+    track.parent[event] = open;
+    if (track.duration[event] > Duration::zero()) open = event;
+  }
+}
+
+void find_self_times(const Profile& profile, Track& track) {
+  const auto has_self_time = [&](EventIndex event) {
+    const Label& label = profile.label_of(track, event);
+    return track.on_host() ? label.op != kNone : is_work(label.kind);
+  };
+  track.self.resize(track.size());
+  if (track.role == Track::Role::kStream) {
+    for (EventIndex event = 0; event < track.size(); ++event) {
+      if (has_self_time(event)) track.self[event] = track.duration[event];
+    }
+    return;
+  }
+  for_each_self_interval(track, has_self_time,
+                         [&](EventIndex event, Interval own) { track.self[event] += own.length(); });
+}
+
+}  // namespace
+
+void derive_nesting(Profile& profile) {
+  parallel_for(profile.tracks.size(), [&](size_t id) {
+    Track& track = profile.tracks[id];
+    if (!track.on_host() && !track.on_device()) return;
+    if (track.role == Track::Role::kStream) {
+      track.parent.assign(track.size(), kNone);
+    } else {
+      find_parents(track);
+    }
+    find_self_times(profile, track);
+  });
+}
+
+}  // namespace opscope

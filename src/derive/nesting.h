@@ -1,0 +1,10 @@
+#pragma once
+
+#include "profile/profile.h"
+
+namespace opscope {
+
+// Fills each counted track's `parent` and `self`.
+void derive_nesting(Profile& profile);
+
+}  // namespace opscope

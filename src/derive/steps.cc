@@ -1,0 +1,151 @@
+#include "derive/steps.h"
+
+#include <algorithm>
+
+#include "base/parallel.h"
+#include "derive/step_windows.h"
+
+namespace opscope {
+namespace {
+
+// Steps that miss most of the work would describe something else than the profile.
+constexpr double kLeastInferredShare = 0.5;
+
+// A launch reaches its caller through a few thread hand-overs; the bound also ends any cycle.
+constexpr int kMostHandOvers = 8;
+
+// Traces a launch on a runtime's own thread back to when the program asked for it.
+class RequestTimes {
+ public:
+  RequestTimes(const Profile& profile, const Causes& causes)
+      : profile_(profile), handed_over_by_(profile.tracks.size()) {
+    parallel_for(profile.tracks.size(), [&](size_t id) {
+      const Track& track = profile.tracks[id];
+      if (!track.on_host() || track.effects.empty()) return;
+      std::vector<EventRef>& by = handed_over_by_[id];
+      by.resize(track.size());
+      for (const Link& link : track.effects) {
+        const Duration start = track.start[link.event];
+        if (track.duration[link.event] == Duration::zero()) continue;
+        const EventRef cause = causes.find(link, start);
+        if (cause && profile.interval_of(cause).start <= start) by[link.event] = cause;
+      }
+      for (EventIndex event = 0; event < track.size(); ++event) {
+        if (profile.label_of(track, event).kind == Kind::kStepMarker) {
+          by[event] = {};
+        } else if (!by[event] && track.parent[event] != kNone) {
+          by[event] = by[track.parent[event]];
+        }
+      }
+    });
+  }
+
+  Duration of(EventRef event) const {
+    for (int hop = 0; hop < kMostHandOvers; ++hop) {
+      const std::vector<EventRef>& by = handed_over_by_[event.track];
+      if (by.empty() || !by[event.index]) break;
+      event = by[event.index];
+    }
+    return profile_.interval_of(event).start;
+  }
+
+ private:
+  const Profile& profile_;
+  std::vector<std::vector<EventRef>> handed_over_by_;
+};
+
+struct WorkItem {
+  EventRef event;
+  Duration requested;  // By the host; its own start when no launch is known.
+  bool holds_up_step;
+};
+
+std::vector<WorkItem> list_work(const Profile& profile, const Causes& causes) {
+  std::vector<WorkItem> items;
+  if (std::ranges::none_of(profile.tracks, &Track::on_device)) return items;
+  const RequestTimes requests(profile, causes);
+  for (TrackId id = 0; id < profile.tracks.size(); ++id) {
+    const Track& track = profile.tracks[id];
+    if (!track.on_device()) continue;
+    for (EventIndex event = 0; event < track.size(); ++event) {
+      if (!is_work(profile.label_of(track, event).kind)) continue;
+      const EventRef launch = track.origin[event].launch;
+      // A copy that prefetches a later batch is not waited for.
+      items.push_back({{id, event},
+                       launch ? requests.of(launch) : track.start[event],
+                       launch && !profile.tracks[launch.track].feeds_pipeline[launch.index]});
+    }
+  }
+  return items;
+}
+
+std::uint32_t step_at(const std::vector<Step>& steps, Duration time) {
+  const auto later = std::ranges::upper_bound(
+      steps, time, {}, [](const Step& step) { return step.host_time.start; });
+  if (later == steps.begin() || time > (later - 1)->host_time.end) return kNone;
+  return static_cast<std::uint32_t>(later - steps.begin() - 1);
+}
+
+template <class Wanted>
+double share_of_work(const Profile& profile, const std::vector<WorkItem>& work, Wanted wanted) {
+  WideDuration all{};
+  WideDuration part{};
+  for (const WorkItem& item : work) {
+    const Duration time = profile.tracks[item.event.track].self[item.event.index];
+    all += time;
+    if (wanted(item)) part += time;
+  }
+  return all == Duration::zero() ? 1 : share(part, all);
+}
+
+std::vector<Step> infer_steps(const Profile& profile, const std::vector<WorkItem>& work) {
+  for (const auto find : {steps_from_session_runs, steps_from_calls, steps_from_repetition}) {
+    std::vector<Step> steps = find(profile);
+    const auto in_a_step = [&](const WorkItem& item) {
+      return step_at(steps, item.requested) != kNone;
+    };
+    if (!steps.empty() && share_of_work(profile, work, in_a_step) >= kLeastInferredShare) {
+      return steps;
+    }
+  }
+  return {};
+}
+
+void assign_work(Profile& profile, const std::vector<WorkItem>& work) {
+  std::vector<Step>& steps = profile.steps;
+  for (Step& step : steps) step.time = step.host_time;
+  for (const WorkItem& item : work) {
+    const std::uint32_t step = step_at(steps, item.requested);
+    profile.tracks[item.event.track].origin[item.event.index].step = step;
+    if (step == kNone || !item.holds_up_step) continue;
+    steps[step].time.end = std::max(steps[step].time.end, profile.interval_of(item.event).end);
+  }
+  for (size_t i = 1; i < steps.size(); ++i) {
+    Interval& time = steps[i].time;
+    time.start = std::max(time.start, steps[i - 1].time.end);
+    time.end = std::max(time.end, time.start);
+  }
+}
+
+}  // namespace
+
+void derive_steps(Profile& profile, const Causes& causes, std::int64_t first_step) {
+  std::vector<WorkItem> work = list_work(profile, causes);
+  profile.steps = steps_from_host_markers(profile);
+
+  // A host's markers say little about work that cannot be traced back to them.
+  const auto has_launch = [](const WorkItem& item) { return item.holds_up_step; };
+  if (profile.steps.empty() || share_of_work(profile, work, has_launch) < kLeastInferredShare) {
+    if (std::vector<Step> on_device = steps_from_device_markers(profile); !on_device.empty()) {
+      profile.steps = std::move(on_device);
+      for (WorkItem& item : work) item.requested = profile.interval_of(item.event).start;
+    }
+  }
+  if (profile.steps.empty()) {
+    profile.steps = infer_steps(profile, work);
+    for (Step& step : profile.steps) step.number = first_step++;
+  }
+  assign_work(profile, work);
+}
+
+}  // namespace opscope

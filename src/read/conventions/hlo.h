@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/hash_map.h"
+#include "read/conventions/op_names.h"
+
+namespace opscope {
+
+// Says which framework op an XLA instruction came from, by the HloProtos that an XSpace carries.
+// They can be far larger than the events, so each is read only when first asked about.
+class HloModules {
+ public:
+  // `name` is as in the XSpace: "jit_train(12)". Both views must outlive this object.
+  void add(std::uint64_t program_id, std::string_view name, std::string_view proto);
+
+  // Safe to call from several threads.
+  std::optional<OpName> op_of(std::optional<std::uint64_t> program_id, std::string_view module,
+                              std::string_view instruction);
+
+ private:
+  struct Module {
+    std::string_view proto;
+    bool indexed = false;
+    HashMap<std::string_view, OpName> ops;
+  };
+
+  static void index(Module& module);
+
+  std::mutex mutex_;
+  std::vector<Module> modules_;
+  HashMap<std::uint64_t, std::size_t> by_id_;
+  HashMap<std::string_view, std::size_t> by_name_;
+};
+
+}  // namespace opscope

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/stream.h"
+
+namespace opscope {
+
+// Richer formats come first.
+enum class Format : std::uint8_t {
+  kXSpace,
+  kRunMetadata,
+  kStepStats,
+  kEventFile,
+  kPrintedStepStats,
+  kLocalTrace,
+  kTraceJson,
+  kZip,
+  kTar,
+  kNone,
+};
+
+std::string_view name_of(Format format);
+
+struct Detection {
+  Format format = Format::kNone;
+  // For kNone: what it is instead ("is empty (0 bytes)"), and what to do if that was unexpected.
+  std::string reason;
+  std::string advice;
+  // Whether it is a profile that went wrong, and not just some other file.
+  bool is_failed_profile = false;
+
+  // From a JSON trace's head.
+  bool is_timeline = false;
+  bool is_from_xspace = false;
+  std::optional<std::int64_t> rank;
+};
+
+// Looks at up to `patience` bytes without consuming any. The name only words the reason.
+Detection detect_format(Stream& content, std::string_view name, std::size_t patience);
+
+}  // namespace opscope

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/warning.h"
+#include "profile/builder.h"
+
+namespace opscope {
+
+// What went wrong in a file that could still be read.
+struct Faults {
+  FaultCount damaged;       // Unreadable records, left out.
+  FaultCount repaired;      // Invalid records whose meaning was clear.
+  FaultCount truncated;     // The record that the file ends in.
+  FaultCount untimed;       // Events with no usable time, left out.
+  FaultCount unnamed;       // Events whose names are lost.
+  FaultCount unopened;      // Ends with no beginning, left out.
+  FaultCount unclosed;      // Beginnings with no end.
+  FaultCount foreign_text;  // Lines around the profile.
+
+  void merge(const Faults& other);
+
+  // `path` starts each message.
+  std::vector<Warning> to_warnings(std::string_view path) const;
+};
+
+// What a reader fills while it reads one file.
+struct Reading {
+  // Keep arguments, allocations, tensors, counters and marks, which times alone do not need.
+  bool details = false;
+  ProfileBuilder builder;
+  Faults faults;
+
+  Profile& profile() { return builder.profile(); }
+
+  // Keeps an error or warning that the profiler wrote into the file.
+  void add_producer_note(std::string_view text);
+};
+
+}  // namespace opscope

@@ -1,0 +1,102 @@
+#include "read/runs/find.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/unicode.h"
+#include "base/units.h"
+#include "read/runs/grouping.h"
+#include "read/runs/survey.h"
+
+namespace opscope {
+namespace {
+
+constexpr size_t kMostReasons = 8;
+
+// People often give the folder of their scalars, which lies beside or below the profile's.
+std::string profile_nearby(const Survey& survey) {
+  const auto is_summary = [](const Candidate& file) { return contains(file.detection.reason, "TensorBoard"); };
+  if (std::ranges::none_of(survey.others, is_summary) || survey.others.front().source.held) return "";
+  constexpr WalkLimits kBriefLook{.depth = 3, .entries = 500};
+  namespace fs = std::filesystem;
+  const fs::path start = survey.is_single_file ? fs::path(survey.path).parent_path() : fs::path(survey.path);
+  const fs::path above = (start / "..").lexically_normal();
+  for (const fs::path& place : {start.empty() ? "." : start, above / "plugins/profile",
+                                above / "train/plugins/profile"}) {
+    std::error_code missing;
+    if (!fs::is_directory(place, missing)) continue;
+    const std::vector<Run> runs = group_runs(survey_path(place.string(), kBriefLook));
+    if (!runs.empty()) return fs::path(runs.front().path).lexically_normal().string();
+  }
+  return "";
+}
+
+std::string list_passed_over(const Survey& survey) {
+  std::map<std::string, std::vector<const Candidate*>> by_reason;
+  for (const Candidate& file : survey.others) by_reason[file.detection.reason + "\n" + (file.detection.is_failed_profile ? file.detection.advice : "")].push_back(&file);
+  std::vector<const std::vector<const Candidate*>*> groups;
+  groups.reserve(by_reason.size());
+  for (const auto& [reason, files] : by_reason) groups.push_back(&files);
+  std::ranges::stable_partition(groups, [](auto* files) { return files->front()->detection.is_failed_profile; });
+
+  std::string text;
+  for (size_t i = 0; i < std::min(groups.size(), kMostReasons); ++i) {
+    const Candidate& first = *groups[i]->front();
+    const auto more = std::ssize(*groups[i]) - 1;
+    text += fmt::format("\n  {} {}{}.", printable(first.source.path), first.detection.reason,
+                        more > 0 ? fmt::format(" (and {} more like it)", format_count(more)) : "");
+    if (first.detection.is_failed_profile && !first.detection.advice.empty()) {
+      text += "\n    " + first.detection.advice;
+    }
+  }
+  if (groups.size() > kMostReasons) text += "\n  ...and files of other kinds.";
+  return text;
+}
+
+[[noreturn]] void fail_with_reasons(const Survey& survey) {
+  const std::string path = printable(survey.path);
+  std::string message;
+  std::string advice =
+      "Record one with tf.profiler.experimental.start(), jax.profiler.trace() or "
+      "torch.profiler.profile(); its files appear only when the profiler stops.";
+  if (survey.is_single_file) {
+    const Detection& detection = survey.others.front().detection;
+    message = fmt::format("{} {}.", path, detection.reason);
+    advice = detection.advice;
+  } else if (survey.others.empty()) {
+    message = fmt::format("no profile in {}: it holds no files.", path);
+  } else {
+    message = fmt::format("no profile among the {} in {}:{}", count_of(std::ssize(survey.others), "file"),
+                          path, list_passed_over(survey));
+    const auto failed = [](const Candidate& file) { return file.detection.is_failed_profile; };
+    if (std::ranges::any_of(survey.others, failed)) advice.clear();
+  }
+  for (const Warning& warning : survey.warnings) message += "\n" + printable(warning.message);
+  if (const std::string nearby = profile_nearby(survey); !nearby.empty()) {
+    advice = fmt::format("There is a profile nearby. Open {}", printable(nearby));
+  }
+  throw Error(advice.empty() ? message : message + "\n" + advice);
+}
+
+}  // namespace
+
+FoundRuns find_runs(const std::string& path) {
+  const Survey survey = survey_path(expand_home(path));
+  if (survey.profiles.empty()) fail_with_reasons(survey);
+  FoundRuns found{group_runs(survey), survey.warnings};
+  // One host's empty file, or a newest run that failed, must not go unmentioned.
+  for (const Candidate& file : survey.others) {
+    if (!file.detection.is_failed_profile) continue;
+    found.warnings.push_back(
+        {"file-skipped", std::string(trim(fmt::format("{} {}, and was left out. {}", file.source.path,
+                                                      file.detection.reason, file.detection.advice)))});
+  }
+  return found;
+}
+
+}  // namespace opscope

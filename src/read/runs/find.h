@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/warning.h"
+#include "read/runs/run.h"
+
+namespace opscope {
+
+struct FoundRuns {
+  std::vector<Run> runs;  // Newest first, never empty.
+  std::vector<Warning> warnings;
+};
+
+// Throws when there is no profile, saying what was there and why it was passed over.
+FoundRuns find_runs(const std::string& path);
+
+}  // namespace opscope

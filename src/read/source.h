@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/bytes.h"
+#include "base/file.h"
+#include "base/progress.h"
+#include "base/stream.h"
+
+namespace opscope {
+
+// A file on disk, a member of an archive, or what came down a pipe.
+struct Source {
+  std::string path;  // For a member, the archive's path and then its own.
+  FileStatus status;
+  std::optional<Bytes> held;  // The content, unless it is at `path` on disk.
+
+  // Both undo any compression and text encoding.
+  std::unique_ptr<Stream> open(Progress* progress = nullptr) const;
+
+  struct Content {
+    Bytes bytes;
+    std::string damage;
+  };
+  // `must_own` rules out a mapping, for content that outlives one command.
+  Content load(bool must_own = false) const;
+};
+
+}  // namespace opscope

@@ -1,0 +1,180 @@
+#include "read/xspace/events.h"
+
+#include <deque>
+
+namespace opscope::xspace {
+namespace {
+
+class TimelineDecoder {
+ public:
+  TimelineDecoder(const Decoding& decoding, Timeline& timeline)
+      : decoding_(decoding),
+        timeline_(timeline),
+        plane_(*timeline.plane),
+        track_(decoding.reading.builder.track(timeline.track)) {}
+
+  void decode() {
+    size_t events = 0;
+    for (const Line* line : timeline_.lines) events += line->events;
+    track_.reserve(events);
+    if (decoding_.reading.details) track_.arguments.reserve(events);
+    for (const Line* line : timeline_.lines) decode_line(*line);
+  }
+
+ private:
+  struct Event {
+    std::uint64_t metadata_id = 0;
+    Duration offset{};
+    Duration duration{};
+    bool is_aggregate = false;
+  };
+
+  std::uint64_t offset_of(const char* place) const {
+    return static_cast<std::uint64_t>(place - decoding_.file.data());
+  }
+
+  void decode_line(const Line& line) {
+    const WideDuration line_start((Int128{line.timestamp_ns} - decoding_.origin_ns) * 1000);
+    WireReader reader(line.message);
+    while (reader.next(bytes_field(4)) && !reader.damaged()) {
+      Event event;
+      if (!parse(reader.bytes(), event)) {
+        timeline_.faults.damaged.add(offset_of(reader.field_start()));
+        continue;
+      }
+      ++timeline_.records;
+      const WideDuration start = line_start + event.offset;
+      if (event.is_aggregate || !within_time_limit(start, event.duration)) {
+        timeline_.faults.untimed.add(offset_of(reader.field_start()));
+        continue;
+      }
+      add(reader.bytes(), event, narrow(start));
+    }
+    // The cut at the end of a file is reported once, for the file.
+    if (reader.damaged() && line.message.end() != decoding_.file.end()) {
+      timeline_.faults.damaged.add(offset_of(reader.field_start()));
+    }
+  }
+
+  bool parse(std::string_view message, Event& event) {
+    links_.clear();
+    description_.clear();
+    WireReader reader(message);
+    while (reader.next()) {
+      switch (reader.key()) {
+        case varint_field(1):
+          event.metadata_id = reader.unsigned_value();
+          break;
+        case varint_field(2):
+          event.offset = Duration(reader.signed_value());
+          break;
+        case varint_field(3):
+          event.duration = Duration(reader.signed_value());
+          break;
+        case kEventStats:
+          if (timeline_.type != LineType::kDrawnOnly) note_stat(reader.bytes());
+          break;
+        case varint_field(5):
+          event.is_aggregate = true;
+          break;
+        default:
+          break;
+      }
+    }
+    return !reader.damaged();
+  }
+
+  void note_stat(std::string_view message) {
+    const Stat stat = parse_stat(message);
+    const Field field = plane_.field_of(stat.id);
+    if (is_link(field)) {
+      links_.set(field, stat.bits);
+    } else if (is_descriptive(field) &&
+               // An old launch's details are uninitialised memory, and differ every time.
+               (field != Field::kKernelDetails || timeline_.type != LineType::kHost)) {
+      description_ += message;
+    }
+  }
+
+  void add(std::string_view message, const Event& event, Duration start) {
+    const std::uint32_t index = plane_.event_index(event.metadata_id);
+    if (index == 0) timeline_.faults.unnamed.add(offset_of(message.data()));
+    const Meaning meaning = meaning_of(message, index);
+    const bool is_async = links_[Field::kAsync] != 0 && track_.on_host();
+    Track& track = is_async ? timeline_.async_events : track_;
+    const EventIndex added = track.add(start, event.duration, meaning.label);
+    if (!links_.empty() && !is_async) add_links(track, added, meaning, links_);
+    if (!decoding_.reading.details) return;
+
+    track.arguments.push_back(message);
+    if (meaning.is_allocation) {
+      std::deque<std::string> texts;
+      Allocation allocation = decoding_.trace_me.allocation(plane_.event_metadata()[index].name,
+                                                            fields_of(message, index, texts));
+      allocation.time = start;
+      allocation.track = timeline_.track;
+      timeline_.allocations.push_back(allocation);
+    }
+  }
+
+  Meaning meaning_of(std::string_view message, std::uint32_t index) {
+    const bool has_correlation = links_.has(Field::kCorrelation);
+    if (timeline_.type == LineType::kHost && description_.empty() && !has_correlation) {
+      std::atomic<Meaning>& shared = (*timeline_.plain_meanings)[index];
+      Meaning meaning = shared.load(std::memory_order_relaxed);
+      if (meaning.label == kNone) {
+        meaning = interpret(message, index);
+        shared.store(meaning, std::memory_order_relaxed);
+      }
+      return meaning;
+    }
+    description_.append(reinterpret_cast<const char*>(&index), sizeof(index));
+    description_ += has_correlation ? 'c' : '-';
+    const StringId id = descriptions_.intern(description_);
+    if (id == meanings_.size()) meanings_.push_back(interpret(message, index));
+    return meanings_[id];
+  }
+
+  Meaning interpret(std::string_view message, std::uint32_t index) const {
+    std::deque<std::string> texts;
+    const std::string_view name = index == 0 ? "(name lost)" : plane_.event_metadata()[index].name;
+    return decoding_.trace_me.interpret(timeline_.type, name, fields_of(message, index, texts));
+  }
+
+  // The fields point into `texts`.
+  Fields fields_of(std::string_view message, std::uint32_t index,
+                   std::deque<std::string>& texts) const {
+    Fields fields;
+    const auto collect = [&](std::string_view holder, std::uint64_t key) {
+      for (WireReader reader(holder); reader.next(key);) {
+        const Stat stat = parse_stat(reader.bytes());
+        if (const Field field = plane_.field_of(stat.id); field != Field::kIgnored) {
+          fields.set(field, texts.emplace_back(plane_.text_of(stat)));
+        }
+      }
+    };
+    collect(plane_.event_metadata()[index].message, kMetadataStats);
+    collect(message, kEventStats);
+    return fields;
+  }
+
+  const Decoding& decoding_;
+  Timeline& timeline_;
+  const Plane& plane_;
+  Track& track_;
+
+  // Of the current event.
+  LinkFields links_;
+  std::string description_;
+
+  StringPool descriptions_;
+  std::vector<Meaning> meanings_ = std::vector<Meaning>(1);
+};
+
+}  // namespace
+
+void decode_timeline(const Decoding& decoding, Timeline& timeline) {
+  TimelineDecoder(decoding, timeline).decode();
+}
+
+}  // namespace opscope::xspace

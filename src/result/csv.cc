@@ -1,0 +1,43 @@
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "base/text.h"
+#include "base/unicode.h"
+#include "result/render.h"
+
+namespace opscope {
+namespace {
+
+std::string quoted(std::string_view raw) {
+  std::string text = printable(raw);
+  // A spreadsheet would run such a name as a formula.
+  if (starts_with_any(trim(text), {"=", "+", "-", "@"})) text.insert(0, 1, '\'');
+  if (text.find_first_of(",\";") == std::string::npos) return text;
+  return '"' + replace_all(text, "\"", "\"\"") + '"';
+}
+
+struct CellText {
+  std::string operator()(std::monostate /*null*/) const { return ""; }
+  std::string operator()(bool flag) const { return flag ? "true" : "false"; }
+  std::string operator()(std::int64_t number) const { return std::to_string(number); }
+  std::string operator()(double number) const {
+    return std::isfinite(number) ? fmt::format("{}", number) : "";
+  }
+  std::string operator()(const std::string& text) const { return quoted(text); }
+};
+
+}  // namespace
+
+void write_csv(const Table& table, Output& output) {
+  std::vector<std::string> fields;
+  for (const Column& column : table.schema.columns) fields.push_back(quoted(column.name));
+  output.write(join(fields, ",") + "\n");
+  for (const Row& row : table.rows) {
+    fields.clear();
+    for (const Cell& cell : row) fields.push_back(std::visit(CellText{}, cell.value()));
+    output.write(join(fields, ",") + "\n");
+  }
+}
+
+}  // namespace opscope

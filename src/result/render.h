@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "base/json_writer.h"
+#include "base/output.h"
+#include "result/result.h"
+
+namespace opscope {
+
+struct TextOptions {
+  int width = 120;
+  bool colour = false;
+  std::optional<std::size_t> top;  // Rows per table, where the user chose.
+};
+
+void write_text(const Result& result, const TextOptions& options, Output& output);
+void write_markdown(const Result& result, std::optional<std::size_t> top, Output& output);
+void write_csv(const Table& table, Output& output);
+
+// One object: schema, tables, findings and warnings.
+void write_json(const Result& result, JsonWriter& json);
+
+}  // namespace opscope

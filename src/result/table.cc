@@ -1,0 +1,46 @@
+#include "result/table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <stdexcept>
+
+#include "base/units.h"
+
+namespace opscope {
+
+std::optional<double> Cell::number() const {
+  if (const auto* whole = std::get_if<std::int64_t>(&value_)) return static_cast<double>(*whole);
+  if (const auto* real = std::get_if<double>(&value_)) return *real;
+  return std::nullopt;
+}
+
+std::string_view name_of(Unit unit) {
+  constexpr std::array kNames{"text", "flag", "id", "count", "number", "us", "bytes", "share"};
+  return kNames[static_cast<size_t>(unit)];
+}
+
+size_t TableSchema::index_of(std::string_view column) const {
+  const auto found = std::ranges::find(columns, column, &Column::name);
+  if (found == columns.end()) throw std::logic_error(fmt::format("{} has no {}", name, column));
+  return static_cast<size_t>(found - columns.begin());
+}
+
+std::string format_cell(const Cell& cell, Unit unit) {
+  if (const std::string* text = cell.text()) return *text;
+  if (const bool* flag = std::get_if<bool>(&cell.value())) return *flag ? "yes" : "no";
+  const std::optional<double> number = cell.number();
+  if (!number) return "-";
+  if (unit == Unit::kMicroseconds) return format_microseconds(*number);
+  if (unit == Unit::kBytes) return format_bytes(*number);
+  if (unit == Unit::kShare) return format_share(*number);
+  if (const auto* whole = std::get_if<std::int64_t>(&cell.value())) {
+    return unit == Unit::kCount ? format_count(*whole) : std::to_string(*whole);
+  }
+  if (unit != Unit::kNumber) return fmt::format("{}", *number);
+  return fmt::format(fmt::runtime(std::abs(*number) < 100 ? "{:.3g}" : "{:.0f}"), *number);
+}
+
+}  // namespace opscope
