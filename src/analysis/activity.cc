@@ -77,7 +77,8 @@ Activity Activity::of(const Selection& selection) {
   for (TrackId id = 0; id < profile.tracks.size(); ++id) {
     const Track& track = profile.tracks[id];
     if (track.on_host()) threads.push_back(id);
-    if (track.on_device() && selection.has_device(track.device)) streams[track.device].push_back(id);
+    if (track.on_device() && selection.has_device(track.device))
+      streams[track.device].push_back(id);
   }
   parallel_for(tracks.size(), [&](size_t id) {
     const Track& track = profile.tracks[id];

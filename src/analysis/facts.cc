@@ -11,7 +11,8 @@ Facts Facts::of(const Selection& selection, const Needs& types) {
     const auto [entry, is_new] = facts.entries_.try_emplace(type.id, Entry{type, nullptr});
     if (is_new) missing.push_back(&entry->second);
   }
-  parallel_for(missing.size(), [&](size_t i) { missing[i]->value = missing[i]->type.of(selection); });
+  parallel_for(missing.size(),
+               [&](size_t i) { missing[i]->value = missing[i]->type.of(selection); });
   return facts;
 }
 

@@ -31,15 +31,15 @@ struct FactType {
 
 template <Reducible T>
 FactType fact_type() {
-  return {.id = typeid(T),
-          .needs_details = requires { requires T::kNeedsDetails; },
-          .uses_options = requires { requires T::kUsesOptions; },
-          .of = [](const Selection& selection) -> std::shared_ptr<void> {
-            return std::make_shared<T>(T::of(selection));
-          },
-          .merge = [](void* into, void* from) {
-            static_cast<T*>(into)->merge(std::move(*static_cast<T*>(from)));
-          }};
+  return {
+      .id = typeid(T),
+      .needs_details = requires { requires T::kNeedsDetails; },
+      .uses_options = requires { requires T::kUsesOptions; },
+      .of = [](const Selection& selection) -> std::shared_ptr<void> {
+        return std::make_shared<T>(T::of(selection));
+      },
+      .merge = [](void* into,
+                  void* from) { static_cast<T*>(into)->merge(std::move(*static_cast<T*>(from))); }};
 }
 
 using Needs = std::vector<FactType>;
@@ -93,7 +93,8 @@ void merge_values(Map& into, Map&& from) {
 template <class T, class Key = std::identity>
 void merge_sorted(std::vector<T>& into, std::vector<T>&& from, Key key = {}) {
   const auto known = std::ssize(into);
-  into.insert(into.end(), std::make_move_iterator(from.begin()), std::make_move_iterator(from.end()));
+  into.insert(into.end(), std::make_move_iterator(from.begin()),
+              std::make_move_iterator(from.end()));
   std::ranges::inplace_merge(into, into.begin() + known, {}, key);
 }
 

@@ -11,7 +11,8 @@ namespace {
 using enum ViewColumn::Show;
 
 TableSchema runs_schema() {
-  return {"runs", "The runs under the path, newest first",
+  return {"runs",
+          "The runs under the path, newest first",
           {{"run", Unit::kText, "Its name, as --run takes it"},
            {"path", Unit::kText, "Its file or folder"},
            {"files", Unit::kCount, "How many files it has"},
@@ -19,7 +20,8 @@ TableSchema runs_schema() {
 }
 
 TableSchema files_schema() {
-  return {"files", "The files that were loaded",
+  return {"files",
+          "The files that were loaded",
           {{"path", Unit::kText, "Where it is"},
            {"format", Unit::kText, "What its content is"},
            {"bytes", Unit::kBytes, "Its size as stored"},
@@ -32,12 +34,14 @@ TableSchema files_schema() {
 }
 
 TableSchema devices_schema() {
-  return {"devices", "The devices of those files",
+  return {"devices",
+          "The devices of those files",
           {{"host", Unit::kText, "Its machine"},
            {"rank", Unit::kId, "The rank that used it"},
            {"device", Unit::kText, "CPU:0, GPU:0 or TPU:0"},
            {"model", Unit::kText, "Its product name"},
-           {"busy_us", Unit::kMicroseconds, "When any of its streams worked; for a CPU, when any op ran"},
+           {"busy_us", Unit::kMicroseconds,
+            "When any of its streams worked; for a CPU, when any op ran"},
            {"busy_share", Unit::kShare, "That time as a share of the recording"},
            {"memory_bytes", Unit::kBytes, "Its memory"}}};
 }
@@ -63,15 +67,31 @@ Result present(const Context& context) {
   }
   return {.tables = {std::move(runs), std::move(files), std::move(devices)},
           .layout = {run_heading(context),
-                     TableView{"Runs", "runs",
-                               {{"run", "run"}, {"files", "files"}, {"loaded", "loaded", kIfVaries}, {"path", "path"}}},
-                     TableView{"Files", "files",
-                               {{"path", "path"}, {"format", "format"}, {"bytes", "size"}, {"events", "events"},
-                                {"span_us", "span", kIfRoom}, {"rank", "rank"}, {"host", "host", kIfRoom}}},
-                     TableView{"Devices", "devices",
-                               {{"host", "host", kIfVaries}, {"rank", "rank"}, {"device", "device"}, {"model", "model"},
-                                {"memory_bytes", "memory", kIfRoom}, {"busy_us", "busy"},
-                                {"busy_share", "share"}, {"busy_share", "", kAsBar}}}}};
+                     TableView{"Runs",
+                               "runs",
+                               {{"run", "run"},
+                                {"files", "files"},
+                                {"loaded", "loaded", kIfVaries},
+                                {"path", "path"}}},
+                     TableView{"Files",
+                               "files",
+                               {{"path", "path"},
+                                {"format", "format"},
+                                {"bytes", "size"},
+                                {"events", "events"},
+                                {"span_us", "span", kIfRoom},
+                                {"rank", "rank"},
+                                {"host", "host", kIfRoom}}},
+                     TableView{"Devices",
+                               "devices",
+                               {{"host", "host", kIfVaries},
+                                {"rank", "rank"},
+                                {"device", "device"},
+                                {"model", "model"},
+                                {"memory_bytes", "memory", kIfRoom},
+                                {"busy_us", "busy"},
+                                {"busy_share", "share"},
+                                {"busy_share", "", kAsBar}}}}};
 }
 
 }  // namespace
@@ -93,7 +113,8 @@ DeviceUse DeviceUse::of(const Selection& selection) {
       const Label& label = profile.label_of(track, event);
       return (track.on_host() ? label.op != kNone : is_work(label.kind)) &&
              selection.in_steps(track, event) &&
-             (track.on_host() ? selection.matches_op(label.op) : selection.matches_work(track, event));
+             (track.on_host() ? selection.matches_op(label.op)
+                              : selection.matches_work(track, event));
     });
   });
   std::vector<std::vector<IntervalSet>> by_device(profile.devices.size());
@@ -115,7 +136,8 @@ DeviceUse DeviceUse::of(const Selection& selection) {
     if (!selection.has_device(id)) continue;
     const Device& device = profile.devices[id];
     Totals totals{device.model, device.memory_bytes, std::nullopt, span};
-    if (!device.is_gpu() || !untraced) totals.busy = IntervalSet::unite(std::move(by_device[id])).length();
+    if (!device.is_gpu() || !untraced)
+      totals.busy = IntervalSet::unite(std::move(by_device[id])).length();
     use.devices[{Participant::of(profile), profile.host_of(device), device.name}].merge(totals);
   }
   return use;

@@ -41,9 +41,11 @@ Nodes gather(const Selection& selection, Wanted wanted) {
       return true;
     };
     for_each_self_interval(track, is_wanted, [&](EventIndex event, Interval own) {
-      if (selection.in_steps(track, event)) by_label[track.label[event]]->stage.self += own.length();
+      if (selection.in_steps(track, event))
+        by_label[track.label[event]]->stage.self += own.length();
     });
-    for (const auto& [name, times] : on_thread) nodes[profile.strings[name]].by_thread.push_back(times);
+    for (const auto& [name, times] : on_thread)
+      nodes[profile.strings[name]].by_thread.push_back(times);
   }
   for (auto& [name, node] : nodes) node.active = IntervalSet::unite(std::move(node.by_thread));
   return nodes;
@@ -72,7 +74,8 @@ std::vector<std::string_view> link_stages(Nodes& stages) {
 
 // A stage that is waited for passes the blame to an input whose call is open meanwhile, on any
 // thread, and keeps the rest. Returns the instants that none of `names` accounts for.
-IntervalSet blame(Nodes& nodes, const std::vector<std::string_view>& names, IntervalSet waiting, int depth = 0) {
+IntervalSet blame(Nodes& nodes, const std::vector<std::string_view>& names, IntervalSet waiting,
+                  int depth = 0) {
   for (const std::string_view name : names) {
     Node& node = nodes.at(name);
     IntervalSet on_it = waiting.within(node.active);
@@ -107,7 +110,8 @@ InputFacts InputFacts::of(const Selection& selection) {
   std::vector<std::string_view> roots = link_stages(stages);
   if (stages.empty()) {
     stages = gather(selection, [&](const Track& track, EventIndex event) {
-      return profile.label_of(track, event).kind == Kind::kInputWait && !track.feeds_pipeline[event];
+      return profile.label_of(track, event).kind == Kind::kInputWait &&
+             !track.feeds_pipeline[event];
     });
     for (const auto& [name, node] : stages) roots.push_back(name);
   }
@@ -117,7 +121,8 @@ InputFacts InputFacts::of(const Selection& selection) {
   const std::vector<IntervalSet> exposed = selection.shared<Activity>().exposed_input();
   for (const IntervalSet& on_device : exposed) {
     const IntervalSet waiting = on_device.within(in_steps);
-    for (const Interval& wait : waiting.intervals()) facts.longest_wait.keep_longer(selection.place_of(wait));
+    for (const Interval& wait : waiting.intervals())
+      facts.longest_wait.keep_longer(selection.place_of(wait));
     blame(stages, roots, waiting);
   }
   for (auto& [name, node] : stages) {
@@ -133,11 +138,14 @@ void InputFacts::merge(InputFacts&& other) {
 }
 
 std::string InputFacts::bottleneck() const {
-  const auto worst = std::ranges::max_element(stages, {}, [](const auto& stage) { return stage.second.blocking; });
+  const auto worst =
+      std::ranges::max_element(stages, {}, [](const auto& stage) { return stage.second.blocking; });
   return worst == stages.end() || worst->second.blocking == Duration() ? "" : worst->first;
 }
 
-std::string_view stage_kind(std::string_view name) { return before_first(after_last(name, "::"), "["); }
+std::string_view stage_kind(std::string_view name) {
+  return before_first(after_last(name, "::"), "[");
+}
 
 std::string_view stage_parent(std::string_view name) {
   const size_t separator = name.rfind("::");

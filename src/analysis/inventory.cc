@@ -30,7 +30,8 @@ std::string describe_devices(const Inventory& inventory) {
   std::map<std::string, std::set<std::tuple<std::uint32_t, std::string, std::string>>> by_model;
   for (const Inventory::File& file : inventory.files) {
     for (const Device& device : file.working) {
-      const std::string_view model = device.model.empty() ? before_first(device.name, ":") : device.model;
+      const std::string_view model =
+          device.model.empty() ? before_first(device.name, ":") : device.model;
       by_model[std::string(model)].emplace(file.participant.number, device.task, device.name);
     }
   }
@@ -66,8 +67,9 @@ Inventory Inventory::of(const Selection& selection) {
     file.devices.push_back(profile.devices[id]);
     if (works[id]) file.working.push_back(profile.devices[id]);
   }
-  file.has_unused_gpu = std::ranges::none_of(works, std::identity()) &&
-                        (profile.drives_gpu || std::ranges::any_of(profile.devices, &Device::is_gpu));
+  file.has_unused_gpu =
+      std::ranges::none_of(works, std::identity()) &&
+      (profile.drives_gpu || std::ranges::any_of(profile.devices, &Device::is_gpu));
   inventory.files.push_back(std::move(file));
   for (std::uint32_t step = 0; step < profile.steps.size(); ++step) {
     widen(inventory.all_steps, {profile.steps[step].number, profile.steps[step].number});

@@ -44,13 +44,16 @@ std::vector<std::string> words_in(std::string_view text) {
 bool names_the_computation(std::string_view word) {
   if (starts_with_any(word, {"gpu_kernel", "gpu_index_kernel", "func_wrapper", "scalar_constant",
                              "scalar_left", "scalar_right"}) ||
-      equals_any(word, {"BinaryFunctor", "AUnaryFunctor", "BUnaryFunctor", "TensorAssignOp", "ReduceOp"})) {
+      equals_any(word, {"BinaryFunctor", "AUnaryFunctor", "BUnaryFunctor", "TensorAssignOp",
+                        "ReduceOp"})) {
     return false;
   }
   return (word.starts_with("scalar_") && word.ends_with("_op")) || word.ends_with("Reducer") ||
-         word.ends_with("Ops") || contains_any(word, {"Functor", "_functor", "_kernel", "KernelImpl"}) ||
+         word.ends_with("Ops") ||
+         contains_any(word, {"Functor", "_functor", "_kernel", "KernelImpl"}) ||
          word.starts_with("cutlass_") ||
-         equals_any(word, {"TensorShufflingOp", "TensorPaddingOp", "TensorSlicingOp", "TensorConversionOp"});
+         equals_any(word, {"TensorShufflingOp", "TensorPaddingOp", "TensorSlicingOp",
+                           "TensorConversionOp"});
 }
 
 ParsedName parse(const std::string& full) {
@@ -59,7 +62,8 @@ ParsedName parse(const std::string& full) {
   std::string plain = replace_all(full, "(anonymous namespace)::", "");
   plain = replace_all(plain, "<unnamed>::", "");
   const size_t end = std::min(plain.find_first_of("<("), plain.size());
-  const std::string_view base = after_last(after_last(std::string_view(plain).substr(0, end), " "), "::");
+  const std::string_view base =
+      after_last(after_last(std::string_view(plain).substr(0, end), " "), "::");
   if (base.empty() || !std::ranges::all_of(base, is_word)) return name;
   name.base = base;
   name.words = words_in(std::string_view(plain).substr(end));
@@ -86,7 +90,7 @@ void tell_twins_apart(const std::vector<ParsedName*>& twins, int differences) {
     all_same = all_same && twin->words == first;
   }
   if (all_same || differences == kMostDifferences) {
-    for (int number = 0; ParsedName * twin : twins) twin->duplicate = ++number;
+    for (int number = 0; ParsedName* twin : twins) twin->duplicate = ++number;
     return;
   }
   for (ParsedName* twin : twins) {

@@ -17,8 +17,10 @@ using enum ViewColumn::Show;
 using Kernel = std::pair<KernelFacts::Key, KernelFacts::Totals>;
 
 TableSchema copies_schema() {
-  return {"copies", "Copies and memsets on the devices",
-          {{"kind", Unit::kText, "host_to_device, device_to_host, device_to_device, host_to_host or memset"},
+  return {"copies",
+          "Copies and memsets on the devices",
+          {{"kind", Unit::kText,
+            "host_to_device, device_to_host, device_to_device, host_to_host or memset"},
            {"count", Unit::kCount, "How many there were"},
            {"bytes", Unit::kBytes, "Their summed size"},
            {"total_us", Unit::kMicroseconds, "Their summed time"},
@@ -35,7 +37,8 @@ Cell number_or_null(std::uint64_t number) { return number == 0 ? Cell() : Cell(n
 std::vector<Kernel> fold_by_name(const KernelFacts& facts) {
   std::vector<Kernel> folded;
   for (const auto& [key, totals] : facts.kernels) {
-    if (folded.empty() || folded.back().first.name != key.name) folded.emplace_back(key, KernelFacts::Totals());
+    if (folded.empty() || folded.back().first.name != key.name)
+      folded.emplace_back(key, KernelFacts::Totals());
     auto& [common, sum] = folded.back();
     if (common.op != key.op) common.op.clear();
     if (common.shape.grid != key.shape.grid) common.shape.grid = {};
@@ -48,8 +51,10 @@ std::vector<Kernel> fold_by_name(const KernelFacts& facts) {
 }
 
 Table copies_table(const KernelFacts& facts) {
-  constexpr std::array kNames{"", "host_to_device", "device_to_host", "device_to_device", "host_to_host", "memset"};
-  std::vector<std::pair<CopyKind, KernelFacts::CopyTotals>> copies(facts.copies.begin(), facts.copies.end());
+  constexpr std::array kNames{
+      "", "host_to_device", "device_to_host", "device_to_device", "host_to_host", "memset"};
+  std::vector<std::pair<CopyKind, KernelFacts::CopyTotals>> copies(facts.copies.begin(),
+                                                                   facts.copies.end());
   std::ranges::stable_sort(copies, {}, [](const auto& copy) { return -copy.second.total; });
   Table table{copies_schema()};
   for (const auto& [kind, totals] : copies) {
@@ -71,18 +76,23 @@ std::string overview(const KernelFacts& facts) {
     is_known = is_known || key.tensor_core.has_value();
     if (key.tensor_core == true) on_tensor_cores += totals.total;
   }
-  std::string text = fmt::format("{} ran for {} in all", count_of(all.count, "kernel"), format_duration(all.total));
-  if (is_known) text += fmt::format(", {} of it on tensor cores", format_share(share(on_tensor_cores, all.total)));
+  std::string text = fmt::format("{} ran for {} in all", count_of(all.count, "kernel"),
+                                 format_duration(all.total));
+  if (is_known)
+    text +=
+        fmt::format(", {} of it on tensor cores", format_share(share(on_tensor_cores, all.total)));
   return text + ".";
 }
 
 Result present(const Context& context) {
   const auto& facts = context.facts.get<KernelFacts>();
-  Result result{.tables = {kernels_table(facts, context.request.options.at("by")), copies_table(facts)},
-                .layout = {run_heading(context)}};
+  Result result{
+      .tables = {kernels_table(facts, context.request.options.at("by")), copies_table(facts)},
+      .layout = {run_heading(context)}};
   if (!facts.kernels.empty()) {
     result.layout.emplace_back(Paragraph{overview(facts)});
-  } else if (!context.facts.get<Inventory>().accelerator().empty() || context.request.filter != Filter()) {
+  } else if (!context.facts.get<Inventory>().accelerator().empty() ||
+             context.request.filter != Filter()) {
     result.layout.emplace_back(Paragraph{"No kernel passes the filters."});
   } else {
     result.layout.emplace_back(Paragraph{
@@ -90,17 +100,28 @@ Result present(const Context& context) {
         "TensorFlow traces it with device_tracer_level=1, and PyTorch with ProfilerActivity.CUDA. "
         "For the CPU's work, see opscope ops."});
   }
-  result.layout.insert(
-      result.layout.end(),
-      {TableView{"Kernels", "kernels",
-                 {{"short_name", "kernel"}, {"op", "op", kIfRoom}, {"count", "count"}, {"total_us", "total"},
-                  {"mean_us", "mean", kIfRoom}, {"total_share", "share"}, {"total_share", "", kAsBar},
-                  {"tensor_core", "tensor cores", kIfRoom}, {"occupancy", "occupancy", kIfRoom},
-                  {"grid", "grid", kIfRoom}, {"block", "block", kIfRoom}}},
-       TableView{"Copies", "copies",
-                 {{"kind", "kind"}, {"count", "count"}, {"bytes", "size"}, {"total_us", "total"},
-                  {"bytes_per_second", "per second", kIfRoom}}},
-       FindingList{}});
+  result.layout.insert(result.layout.end(),
+                       {TableView{"Kernels",
+                                  "kernels",
+                                  {{"short_name", "kernel"},
+                                   {"op", "op", kIfRoom},
+                                   {"count", "count"},
+                                   {"total_us", "total"},
+                                   {"mean_us", "mean", kIfRoom},
+                                   {"total_share", "share"},
+                                   {"total_share", "", kAsBar},
+                                   {"tensor_core", "tensor cores", kIfRoom},
+                                   {"occupancy", "occupancy", kIfRoom},
+                                   {"grid", "grid", kIfRoom},
+                                   {"block", "block", kIfRoom}}},
+                        TableView{"Copies",
+                                  "copies",
+                                  {{"kind", "kind"},
+                                   {"count", "count"},
+                                   {"bytes", "size"},
+                                   {"total_us", "total"},
+                                   {"bytes_per_second", "per second", kIfRoom}}},
+                        FindingList{}});
   return result;
 }
 
@@ -136,7 +157,8 @@ KernelFacts KernelFacts::of(const Selection& selection) {
         continue;
       }
       const Duration time = track.self[event];
-      by_label_and_op[std::uint64_t{track.label[event]} << 32 | track.origin[event].op] += {1, time, time, time};
+      by_label_and_op[std::uint64_t{track.label[event]} << 32 | track.origin[event].op] +=
+          {1, time, time, time};
     }
   }
   KernelFacts facts;
@@ -146,7 +168,8 @@ KernelFacts KernelFacts::of(const Selection& selection) {
     if (label.kind == Kind::kCopy) {
       CopyTotals& copies = facts.copies[work.copy_kind];
       copies += {totals.count, totals.total};
-      if (work.bytes) copies += {0, {}, totals.count, Int128{*work.bytes} * totals.count, totals.total};
+      if (work.bytes)
+        copies += {0, {}, totals.count, Int128{*work.bytes} * totals.count, totals.total};
       continue;
     }
     if (work.occupancy) {
@@ -156,8 +179,8 @@ KernelFacts KernelFacts::of(const Selection& selection) {
     }
     const auto op = static_cast<OpId>(key);
     facts.kernels[{std::string(profile.strings[label.name]),
-                   std::string(op == kNone ? "" : profile.strings[profile.ops[op].name]), work.shape,
-                   work.tensor_core}] += totals;
+                   std::string(op == kNone ? "" : profile.strings[profile.ops[op].name]),
+                   work.shape, work.tensor_core}] += totals;
   }
   return facts;
 }
@@ -168,7 +191,8 @@ void KernelFacts::merge(KernelFacts&& other) {
 }
 
 TableSchema kernels_schema() {
-  return {"kernels", "Kernels, without copies and memsets",
+  return {"kernels",
+          "Kernels, without copies and memsets",
           {{"name", Unit::kText, "Its full name"},
            {"short_name", Unit::kText, "The part of that which tells it from the others here"},
            {"op", Unit::kText, "The op that launched it"},
@@ -188,7 +212,8 @@ TableSchema kernels_schema() {
 
 Table kernels_table(const KernelFacts& facts, std::string_view by) {
   std::vector<Kernel> kernels =
-      by == "name" ? fold_by_name(facts) : std::vector<Kernel>(facts.kernels.begin(), facts.kernels.end());
+      by == "name" ? fold_by_name(facts)
+                   : std::vector<Kernel>(facts.kernels.begin(), facts.kernels.end());
   std::ranges::stable_sort(kernels, {}, [](const Kernel& kernel) { return -kernel.second.total; });
   std::set<std::string> names;
   WideDuration all{};
@@ -203,7 +228,8 @@ Table kernels_table(const KernelFacts& facts, std::string_view by) {
     table.rows.push_back(
         {key.name, short_names.at(key.name), text_or_null(key.op), totals.count, totals.total,
          share(totals.total, all), totals.total / totals.count, totals.shortest, totals.longest,
-         key.tensor_core, dimensions(shape.grid), dimensions(shape.block), number_or_null(shape.registers),
+         key.tensor_core, dimensions(shape.grid), dimensions(shape.block),
+         number_or_null(shape.registers),
          shape.grid[0] == 0 ? number_or_null(shape.shared_bytes) : shape.shared_bytes,
          totals.rated > Duration() ? share(totals.occupied, totals.rated) : Cell()});
   }
@@ -213,7 +239,11 @@ Table kernels_table(const KernelFacts& facts, std::string_view by) {
 Analysis kernels_analysis() {
   return {.name = "kernels",
           .summary = "Which kernels and copies take the time?",
-          .options = {{"by", "GROUP", "A row for each name, op and launch shape, or for each name", {"launch", "name"}, "launch"}},
+          .options = {{"by",
+                       "GROUP",
+                       "A row for each name, op and launch shape, or for each name",
+                       {"launch", "name"},
+                       "launch"}},
           .tables = {kernels_schema(), copies_schema()},
           .needs = [](const Options&) { return needs<KernelFacts>(); },
           .present = present};

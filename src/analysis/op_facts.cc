@@ -73,7 +73,8 @@ void add_launched(std::optional<Duration>& sum, Duration time) {
 }
 
 // An op's total holds the work of the ops inside it, too.
-void add_executions(const Selection& selection, const Track& track, Launched& launched, Tally& tally) {
+void add_executions(const Selection& selection, const Track& track, Launched& launched,
+                    Tally& tally) {
   for (auto event = static_cast<EventIndex>(launched.size()); event-- > 0;) {
     const std::optional<Duration> work = launched[event];
     if (!work) continue;
@@ -91,7 +92,8 @@ void add_device_ops(const Selection& selection, OpFacts& facts) {
   for (const Track& track : profile.tracks) {
     if (!track.on_device() || !selection.has_device(track.device)) continue;
     for (EventIndex event = 0; event < track.size(); ++event) {
-      if (!is_work(profile.label_of(track, event).kind) || !selection.in_steps(track, event)) continue;
+      if (!is_work(profile.label_of(track, event).kind) || !selection.in_steps(track, event))
+        continue;
       const Origin& origin = track.origin[event];
       const Duration self = track.self[event];
       const bool is_linked = origin.execution && profile.label_of(origin.execution).op == origin.op;
@@ -104,11 +106,13 @@ void add_device_ops(const Selection& selection, OpFacts& facts) {
       tally[origin.op].self += self;
       if (is_linked) continue;
       tally[origin.op].total += origin.op == kNone ? self : track.duration[event];
-      ++(origin.op == kNone ? tally[kNone].count : pieces[std::uint64_t{origin.op} << 32 | track.label[event]]);
+      ++(origin.op == kNone ? tally[kNone].count
+                            : pieces[std::uint64_t{origin.op} << 32 | track.label[event]]);
     }
   }
   for (const auto& [key, count] : pieces) {
-    tally.count_piece(static_cast<OpId>(key >> 32), profile.labels[static_cast<LabelId>(key)], count);
+    tally.count_piece(static_cast<OpId>(key >> 32), profile.labels[static_cast<LabelId>(key)],
+                      count);
   }
   for (TrackId id = 0; id < launched.size(); ++id) {
     add_executions(selection, profile.tracks[id], launched[id], tally);

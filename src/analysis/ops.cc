@@ -14,7 +14,8 @@ std::string scope_of(std::string_view name) {
   // A JAX primitive's parameters can hold slashes of their own.
   if (name.ends_with(']')) name = name.substr(0, name.rfind('['));
   const size_t slash = name.rfind('/');
-  return std::string(slash == std::string_view::npos || slash == 0 ? "(top level)" : name.substr(0, slash));
+  return std::string(slash == std::string_view::npos || slash == 0 ? "(top level)"
+                                                                   : name.substr(0, slash));
 }
 
 OpKey group_of(const OpKey& op, std::string_view by) {
@@ -29,10 +30,16 @@ TableView view_of(Side side, const std::string& by, const Table& table) {
   const size_t type = table.schema.index_of("type");
   const bool types_add_nothing = std::ranges::all_of(
       table.rows, [&](const Row& row) { return row[type].is_null() || row[type] == row[name]; });
-  TableView view{side == Side::kDevice ? "On the device" : "On the host", "ops",
-                 {{"name", by == "name" ? "op" : by}, {"count", "count"}, {"total_us", "total", kIfRoom},
-                  {"self_us", "self"}, {"self_share", "share"}, {"self_share", "", kAsBar}},
-                 "side", std::string(name_of(side))};
+  TableView view{side == Side::kDevice ? "On the device" : "On the host",
+                 "ops",
+                 {{"name", by == "name" ? "op" : by},
+                  {"count", "count"},
+                  {"total_us", "total", kIfRoom},
+                  {"self_us", "self"},
+                  {"self_share", "share"},
+                  {"self_share", "", kAsBar}},
+                 "side",
+                 std::string(name_of(side))};
   if (!types_add_nothing) view.columns.insert(view.columns.begin() + 1, {"type", "type", kIfRoom});
   return view;
 }
@@ -56,7 +63,8 @@ Result present(const Context& context) {
 }  // namespace
 
 TableSchema ops_schema() {
-  return {"ops", "Time by op, on the host and on the devices",
+  return {"ops",
+          "Time by op, on the host and on the devices",
           {{"side", Unit::kText, "host or device"},
            {"name", Unit::kText, "The op, or the group that --by asks for"},
            {"type", Unit::kText, "The kind of op"},
@@ -64,7 +72,8 @@ TableSchema ops_schema() {
            {"total_us", Unit::kMicroseconds, "Its time with that of the ops inside it"},
            {"self_us", Unit::kMicroseconds, "Its time without theirs"},
            {"self_share", Unit::kShare, "Its share of the self time in its side's rows"},
-           {"pipeline_us", Unit::kMicroseconds, "The part of a host's self time that ran for the input pipeline"}}};
+           {"pipeline_us", Unit::kMicroseconds,
+            "The part of a host's self time that ran for the input pipeline"}}};
 }
 
 Table ops_table(const OpFacts& facts, std::string_view by) {

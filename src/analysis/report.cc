@@ -49,31 +49,46 @@ OpFacts leading_ops(const OpFacts& all, Side side) {
 }
 
 TableView top_view(std::string title, std::string table, std::vector<ViewColumn> columns) {
-  return {.title = std::move(title), .table = std::move(table), .columns = std::move(columns), .top = kRowsShown};
+  return {.title = std::move(title),
+          .table = std::move(table),
+          .columns = std::move(columns),
+          .top = kRowsShown};
 }
 
 Result present(const Context& context) {
   Result result{.layout = {run_heading(context)}};
   add_step_overview(context, result);
-  result.layout.emplace_back(FindingList{"Nothing stands out. What time there is goes to the ops below."});
+  result.layout.emplace_back(
+      FindingList{"Nothing stands out. What time there is goes to the ops below."});
 
   const std::string accelerator = context.facts.get<Inventory>().accelerator();
-  const OpFacts ops = leading_ops(context.facts.get<OpFacts>(), accelerator.empty() ? Side::kHost : Side::kDevice);
+  const OpFacts ops =
+      leading_ops(context.facts.get<OpFacts>(), accelerator.empty() ? Side::kHost : Side::kDevice);
   Table by_name = ops_table(ops, "name");
   Table by_type = ops_table(ops, "type");
   const bool types_say_more = by_type.rows.size() < by_name.rows.size();
   result.tables.push_back(first_rows(std::move(by_name), top_ops_schema()));
   result.tables.push_back(first_rows(std::move(by_type), top_types_schema()));
-  result.tables.push_back(first_rows(kernels_table(context.facts.get<KernelFacts>(), "name"), top_kernels_schema()));
+  result.tables.push_back(
+      first_rows(kernels_table(context.facts.get<KernelFacts>(), "name"), top_kernels_schema()));
 
   const std::string where = accelerator.empty() ? "" : " on the " + accelerator;
   const auto op_columns = [](const char* heading) -> std::vector<ViewColumn> {
-    return {{"name", heading}, {"count", "count"}, {"self_us", "self"}, {"self_share", "share"}, {"self_share", "", kAsBar}};
+    return {{"name", heading},
+            {"count", "count"},
+            {"self_us", "self"},
+            {"self_share", "share"},
+            {"self_share", "", kAsBar}};
   };
   result.layout.emplace_back(top_view("Top ops" + where, "top_ops", op_columns("op")));
-  if (types_say_more) result.layout.emplace_back(top_view("Top op types" + where, "top_types", op_columns("type")));
+  if (types_say_more)
+    result.layout.emplace_back(top_view("Top op types" + where, "top_types", op_columns("type")));
   result.layout.emplace_back(top_view("Top kernels", "top_kernels",
-      {{"short_name", "kernel"}, {"count", "count"}, {"total_us", "total"}, {"total_share", "share"}, {"total_share", "", kAsBar}}));
+                                      {{"short_name", "kernel"},
+                                       {"count", "count"},
+                                       {"total_us", "total"},
+                                       {"total_share", "share"},
+                                       {"total_share", "", kAsBar}}));
   return result;
 }
 
@@ -82,7 +97,8 @@ Result present(const Context& context) {
 Analysis report_analysis() {
   return {.name = "report",
           .summary = "What should I fix first?",
-          .tables = {summary_schema(), breakdown_schema(), top_ops_schema(), top_types_schema(), top_kernels_schema()},
+          .tables = {summary_schema(), breakdown_schema(), top_ops_schema(), top_types_schema(),
+                     top_kernels_schema()},
           .needs = [](const Options&) { return needs<StepFacts, OpFacts, KernelFacts>(); },
           .present = present};
 }

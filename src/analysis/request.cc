@@ -37,8 +37,10 @@ std::vector<std::int64_t> ranks_in(std::string_view text) {
 std::string checked_pattern(std::string_view text) {
   const RE2 pattern(text, RE2::Quiet);
   if (!pattern.ok()) {
-    throw Error("--match takes a regular expression, and \"{}\" is none: {}.\n"
-                "Put a backslash before ( ) [ ] * + ? to match them as they are.", text, pattern.error());
+    throw Error(
+        "--match takes a regular expression, and \"{}\" is none: {}.\n"
+        "Put a backslash before ( ) [ ] * + ? to match them as they are.",
+        text, pattern.error());
   }
   return std::string(text);
 }

@@ -42,7 +42,9 @@ class Selection {
   Place place_of(Interval time, std::optional<TrackId> track = std::nullopt) const {
     return {profile_.file_number, track, profile_.offset + time.start, profile_.offset + time.end};
   }
-  Place place_of(EventRef event) const { return place_of(profile_.interval_of(event), event.track); }
+  Place place_of(EventRef event) const {
+    return place_of(profile_.interval_of(event), event.track);
+  }
 
   // `T::of(*this)`, worked out once for all the analyses that build on it.
   template <class T>

@@ -43,19 +43,23 @@ std::vector<StepRow> empty_rows(const Selection& selection) {
   const Profile& profile = selection.profile();
   std::vector<StepRow> rows;
   if (profile.steps.empty() && !selection.request().filter.steps) {
-    rows.push_back({Participant::of(profile), 0, true, selection.place_of(Interval{{}, profile.length})});
+    rows.push_back(
+        {Participant::of(profile), 0, true, selection.place_of(Interval{{}, profile.length})});
   }
   for (std::uint32_t i = 0; i < profile.steps.size(); ++i) {
     const Step& step = profile.steps[i];
     if (!selection.has_step(i)) continue;
-    rows.push_back({Participant::of(profile), step.number, step.inferred, selection.place_of(step.time)});
+    rows.push_back(
+        {Participant::of(profile), step.number, step.inferred, selection.place_of(step.time)});
   }
   return rows;
 }
 
 }  // namespace
 
-WideDuration Parts::total() const { return std::accumulate(times_.begin(), times_.end(), WideDuration()); }
+WideDuration Parts::total() const {
+  return std::accumulate(times_.begin(), times_.end(), WideDuration());
+}
 
 WideDuration Parts::device_work() const {
   return (*this)[Part::kDeviceCompute] + (*this)[Part::kCommunication] + (*this)[Part::kCopy];
@@ -98,12 +102,14 @@ StepFacts StepFacts::of(const Selection& selection) {
   } else {
     for (StepRow& row : rows) row.parts = row.parts.divided_by(std::ssize(activity.devices));
   }
-  if (profile.steps.empty()) return {.spans = std::move(rows), .device_spans = std::move(device_rows)};
+  if (profile.steps.empty())
+    return {.spans = std::move(rows), .device_spans = std::move(device_rows)};
   return {.steps = std::move(rows), .device_steps = std::move(device_rows)};
 }
 
 void StepFacts::merge(StepFacts&& other) {
-  for (const auto rows : {&StepFacts::steps, &StepFacts::device_steps, &StepFacts::spans, &StepFacts::device_spans}) {
+  for (const auto rows :
+       {&StepFacts::steps, &StepFacts::device_steps, &StepFacts::spans, &StepFacts::device_spans}) {
     merge_sorted(this->*rows, std::move(other.*rows), &StepRow::order);
   }
 }

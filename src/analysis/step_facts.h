@@ -13,13 +13,22 @@
 namespace opscope {
 
 // In order of precedence: each instant of a step goes to the first that is active.
-enum class Part : std::uint8_t { kDeviceCompute, kCommunication, kCopy, kInput, kCompile, kHost, kOther };
+enum class Part : std::uint8_t {
+  kDeviceCompute,
+  kCommunication,
+  kCopy,
+  kInput,
+  kCompile,
+  kHost,
+  kOther
+};
 
 constexpr std::array kParts{Part::kDeviceCompute, Part::kCommunication, Part::kCopy, Part::kInput,
-                            Part::kCompile, Part::kHost, Part::kOther};
+                            Part::kCompile,       Part::kHost,          Part::kOther};
 
 constexpr std::string_view name_of(Part part) {
-  constexpr std::array kNames{"device_compute", "communication", "copy", "input", "compile", "host", "other"};
+  constexpr std::array kNames{"device_compute", "communication", "copy", "input",
+                              "compile",        "host",          "other"};
   return kNames[static_cast<std::size_t>(part)];
 }
 
@@ -79,7 +88,9 @@ struct StepFacts {
 
   // The steps if there are any, else the spans.
   const std::vector<StepRow>& rows() const { return steps.empty() ? spans : steps; }
-  const std::vector<StepRow>& device_rows() const { return steps.empty() ? device_spans : device_steps; }
+  const std::vector<StepRow>& device_rows() const {
+    return steps.empty() ? device_spans : device_steps;
+  }
   StepSummary summary() const;
 };
 

@@ -36,24 +36,29 @@ const PartText& text_of(Part part) { return kPartTexts[static_cast<size_t>(part)
 std::string column_of(Part part) { return std::string(name_of(part)) + "_us"; }
 
 TableSchema steps_schema(bool per_device) {
-  TableSchema schema{per_device ? "device_steps" : "steps",
-                     per_device ? "Each step's parts on each device" : "Each step's parts, averaged over the devices that work",
-                     {{"host", Unit::kText, "Its machine"},
-                      {"rank", Unit::kId, "Its rank"},
-                      {"step", Unit::kId, "The program's own number, or a count from 0"},
-                      {"inferred", Unit::kFlag, "Whether it was found without a marker"},
-                      {"start_us", Unit::kMicroseconds, "Since the first event of its host or rank"},
-                      {"duration_us", Unit::kMicroseconds, "The sum of the parts"}}};
-  if (per_device) schema.columns.insert(schema.columns.begin() + 2, {"device", Unit::kText, "The device"});
+  TableSchema schema{
+      per_device ? "device_steps" : "steps",
+      per_device ? "Each step's parts on each device"
+                 : "Each step's parts, averaged over the devices that work",
+      {{"host", Unit::kText, "Its machine"},
+       {"rank", Unit::kId, "Its rank"},
+       {"step", Unit::kId, "The program's own number, or a count from 0"},
+       {"inferred", Unit::kFlag, "Whether it was found without a marker"},
+       {"start_us", Unit::kMicroseconds, "Since the first event of its host or rank"},
+       {"duration_us", Unit::kMicroseconds, "The sum of the parts"}}};
+  if (per_device)
+    schema.columns.insert(schema.columns.begin() + 2, {"device", Unit::kText, "The device"});
   for (const Part part : kParts) {
-    schema.columns.push_back({column_of(part), Unit::kMicroseconds, std::string(text_of(part).meaning)});
+    schema.columns.push_back(
+        {column_of(part), Unit::kMicroseconds, std::string(text_of(part).meaning)});
   }
   schema.columns.push_back({"file", Unit::kId, "Its file's number"});
   return schema;
 }
 
 TableSchema idle_schema() {
-  return {"idle", "What the host was doing while each device had no work",
+  return {"idle",
+          "What the host was doing while each device had no work",
           {{"host", Unit::kText, "Its machine"},
            {"rank", Unit::kId, "Its rank"},
            {"device", Unit::kText, "The device"},
@@ -65,8 +70,12 @@ TableSchema idle_schema() {
 Table steps_table(const std::vector<StepRow>& steps, bool per_device) {
   Table table{steps_schema(per_device)};
   for (const StepRow& step : steps) {
-    Row row{text_or_null(per_device ? step.host : step.participant.host), step.participant.rank,
-            step.number, step.inferred, step.place.start, step.place.length()};
+    Row row{text_or_null(per_device ? step.host : step.participant.host),
+            step.participant.rank,
+            step.number,
+            step.inferred,
+            step.place.start,
+            step.place.length()};
     if (per_device) row.insert(row.begin() + 2, step.device);
     for (const Part part : kParts) row.emplace_back(step.parts[part]);
     row.emplace_back(step.place.file);
@@ -77,7 +86,8 @@ Table steps_table(const std::vector<StepRow>& steps, bool per_device) {
 
 Table idle_table(const StepFacts& facts) {
   std::map<std::tuple<Participant, std::string, std::string>, Parts> devices;
-  for (const StepRow& row : facts.device_rows()) devices[{row.participant, row.host, row.device}] += row.parts;
+  for (const StepRow& row : facts.device_rows())
+    devices[{row.participant, row.host, row.device}] += row.parts;
   Table table{idle_schema()};
   for (const auto& [key, parts] : devices) {
     const auto& [participant, host, device] = key;
@@ -85,8 +95,8 @@ Table idle_table(const StepFacts& facts) {
     std::ranges::stable_sort(causes, {}, [&](Part cause) { return -parts[cause]; });
     for (const Part cause : causes) {
       if (parts[cause] == Duration()) continue;
-      table.rows.push_back({text_or_null(host), participant.rank, device, name_of(cause), parts[cause],
-                            share(parts[cause], parts.total())});
+      table.rows.push_back({text_or_null(host), participant.rank, device, name_of(cause),
+                            parts[cause], share(parts[cause], parts.total())});
     }
   }
   return table;
@@ -113,7 +123,8 @@ std::string headline(const StepSummary& summary, const std::string& accelerator)
   } else if (summary.steps == 1) {
     text = fmt::format("The step takes {}.", mean);
   } else {
-    const bool is_skewed = std::abs(share(summary.median, summary.duration()) - 1) > kNotableMedianGap;
+    const bool is_skewed =
+        std::abs(share(summary.median, summary.duration()) - 1) > kNotableMedianGap;
     text = fmt::format("A step takes {}{} ({} to {}{}).", mean, is_skewed ? " on average" : "",
                        format_duration(summary.shortest), format_duration(summary.longest),
                        is_skewed ? "; median " + format_duration(summary.median) : "");
@@ -124,9 +135,14 @@ std::string headline(const StepSummary& summary, const std::string& accelerator)
 }
 
 TableView steps_view() {
-  TableView view{"Steps", "steps",
-                 {{"host", "host", kIfVaries}, {"rank", "rank", kIfVaries}, {"step", "step"},
-                  {"start_us", "start", kIfRoom}, {"duration_us", "duration"}, {"duration_us", "", kAsBar}}};
+  TableView view{"Steps",
+                 "steps",
+                 {{"host", "host", kIfVaries},
+                  {"rank", "rank", kIfVaries},
+                  {"step", "step"},
+                  {"start_us", "start", kIfRoom},
+                  {"duration_us", "duration"},
+                  {"duration_us", "", kAsBar}}};
   for (const Part part : kParts) {
     view.columns.push_back({column_of(part), std::string(text_of(part).heading), kIfNotZero});
   }
@@ -135,23 +151,30 @@ TableView steps_view() {
 
 Result present(const Context& context) {
   const auto& facts = context.facts.get<StepFacts>();
-  Result result{.tables = {steps_table(facts.steps, false), steps_table(facts.device_steps, true), idle_table(facts)},
+  Result result{.tables = {steps_table(facts.steps, false), steps_table(facts.device_steps, true),
+                           idle_table(facts)},
                 .layout = {run_heading(context)}};
   add_step_overview(context, result);
-  result.layout.insert(
-      result.layout.end(),
-      {steps_view(),
-       TableView{"Why the device is idle", "idle",
-                 {{"host", "host", kIfVaries}, {"rank", "rank", kIfVaries}, {"device", "device"}, {"cause", "cause"},
-                  {"total_us", "idle"}, {"total_share", "of steps"}, {"total_share", "", kAsBar}}},
-       FindingList{}});
+  result.layout.insert(result.layout.end(), {steps_view(),
+                                             TableView{"Why the device is idle",
+                                                       "idle",
+                                                       {{"host", "host", kIfVaries},
+                                                        {"rank", "rank", kIfVaries},
+                                                        {"device", "device"},
+                                                        {"cause", "cause"},
+                                                        {"total_us", "idle"},
+                                                        {"total_share", "of steps"},
+                                                        {"total_share", "", kAsBar}}},
+                                             FindingList{}});
   if (facts.steps.empty() || facts.summary().inferred) {
     result.layout.emplace_back(Paragraph{
-        fmt::format("{} To mark steps, use tf.profiler.experimental.Trace(\"train\", step_num=i, _r=1), "
-                    "jax.profiler.StepTraceAnnotation(\"train\", step_num=i), or PyTorch's schedule and "
-                    "prof.step().",
-                    facts.steps.empty() ? "This profile has no step markers, and no loop that holds its work."
-                                        : "This profile has no step markers, so its steps are inferred."),
+        fmt::format(
+            "{} To mark steps, use tf.profiler.experimental.Trace(\"train\", step_num=i, _r=1), "
+            "jax.profiler.StepTraceAnnotation(\"train\", step_num=i), or PyTorch's schedule and "
+            "prof.step().",
+            facts.steps.empty()
+                ? "This profile has no step markers, and no loop that holds its work."
+                : "This profile has no step markers, so its steps are inferred."),
         Paragraph::Style::kQuiet});
   }
   return result;
@@ -160,7 +183,8 @@ Result present(const Context& context) {
 }  // namespace
 
 TableSchema summary_schema() {
-  return {"summary", "The run in one row; with no steps, the times are of its whole span",
+  return {"summary",
+          "The run in one row; with no steps, the times are of its whole span",
           {{"run", Unit::kText, "Its name"},
            {"framework", Unit::kText, "The framework that ran"},
            {"participants", Unit::kCount, "Its hosts or ranks"},
@@ -176,7 +200,8 @@ TableSchema summary_schema() {
 }
 
 TableSchema breakdown_schema() {
-  return {"breakdown", "The parts of the mean step, largest first",
+  return {"breakdown",
+          "The parts of the mean step, largest first",
           {{"part", Unit::kText, "As in the columns of steps, without _us"},
            {"label", Unit::kText, "The same in words"},
            {"mean_us", Unit::kMicroseconds, "Its mean time"},
@@ -193,7 +218,8 @@ void add_step_overview(const Context& context, Result& result) {
        {{context.run.name, text_or_null(name_of(inventory.framework())), inventory.participants(),
          text_or_null(accelerator), summary.steps, summary.steps > 0 ? summary.inferred : Cell(),
          summary.duration(), summary.median, summary.shortest, summary.longest,
-         accelerator.empty() ? Cell() : share(summary.mean.device_work(), summary.duration()), sentence}}});
+         accelerator.empty() ? Cell() : share(summary.mean.device_work(), summary.duration()),
+         sentence}}});
   result.tables.push_back(breakdown_table(summary, accelerator));
   result.layout.emplace_back(Paragraph{sentence, Paragraph::Style::kStrong});
   result.layout.emplace_back(TableView{
@@ -204,7 +230,8 @@ void add_step_overview(const Context& context, Result& result) {
 Analysis steps_analysis() {
   return {.name = "steps",
           .summary = "Where does a step go, and why is the device idle?",
-          .tables = {steps_schema(false), steps_schema(true), idle_schema(), summary_schema(), breakdown_schema()},
+          .tables = {steps_schema(false), steps_schema(true), idle_schema(), summary_schema(),
+                     breakdown_schema()},
           .uses_match = false,
           .needs = [](const Options&) { return needs<StepFacts>(); },
           .present = present};

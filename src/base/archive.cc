@@ -24,7 +24,8 @@ Reader new_reader() {
 
 std::string error_of(archive* reader) {
   const char* const text = archive_error_string(reader);
-  return "the archive is damaged (" + std::string(trim(text != nullptr ? text : "unreadable")) + ")";
+  return "the archive is damaged (" + std::string(trim(text != nullptr ? text : "unreadable")) +
+         ")";
 }
 
 // libarchive converts entry names to the thread's locale, and drops those that do not fit it.

@@ -83,7 +83,7 @@ std::vector<std::string> list_folder(const std::string& folder, size_t limit,
 
 FileStatus file_status(const std::string& path) {
   if (path == "-") return {.type = FileStatus::Type::kPipe};
-  struct stat native {};
+  struct stat native{};
   if (::stat(path.c_str(), &native) != 0) throw Error("{}.", last_error());
   return to_status(native);
 }
@@ -94,7 +94,7 @@ std::unique_ptr<Stream> open_file(const std::string& path) {
 
 Bytes map_file(const std::string& path) {
   const Descriptor file(path);
-  struct stat native {};
+  struct stat native{};
   if (::fstat(file.number(), &native) != 0) throw Error("{}.", last_error());
   const auto size = static_cast<size_t>(native.st_size);
   if (size == 0) return {};
@@ -139,7 +139,7 @@ std::vector<FolderEntry> walk_folder(const std::string& folder, WalkLimits limit
   for (size_t visited = 0; !pending.empty() && visited < limits.entries; ++visited) {
     const auto [path, depth] = std::move(pending.front());
     pending.pop_front();
-    struct stat native {};
+    struct stat native{};
     if (::stat(path.c_str(), &native) != 0) {
       entries.push_back({.path = path, .problem = last_error()});
       continue;

@@ -54,7 +54,8 @@ IntervalSet IntervalSet::within(const IntervalSet& other) const {
 
 std::span<const Interval> IntervalSet::overlapping(Interval window) const {
   const auto first = std::ranges::upper_bound(intervals_, window.start, {}, &Interval::end);
-  return {first, std::ranges::lower_bound(first, intervals_.end(), window.end, {}, &Interval::start)};
+  return {first,
+          std::ranges::lower_bound(first, intervals_.end(), window.end, {}, &Interval::start)};
 }
 
 Duration IntervalSet::length_within(Interval window) const {

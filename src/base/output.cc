@@ -109,7 +109,8 @@ class GzipOutput final : public Output {
   }
 
   void write(std::string_view bytes) override {
-    for (size_t at = 0; at < bytes.size(); at += kBlockBytes) deflate(bytes.substr(at, kBlockBytes));
+    for (size_t at = 0; at < bytes.size(); at += kBlockBytes)
+      deflate(bytes.substr(at, kBlockBytes));
   }
 
   void commit() override {
@@ -142,7 +143,7 @@ class GzipOutput final : public Output {
 
 std::unique_ptr<Output> create_plain_output(const std::string& path) {
   if (path == "-") return std::make_unique<DirectOutput>(::dup(STDOUT_FILENO), "standard output");
-  struct stat existing {};
+  struct stat existing{};
   if (::stat(path.c_str(), &existing) == 0 && !S_ISREG(existing.st_mode)) {
     return std::make_unique<DirectOutput>(::open(path.c_str(), O_WRONLY | O_CLOEXEC), path);
   }

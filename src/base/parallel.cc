@@ -32,7 +32,9 @@ bool claim_thread() {
 
 }  // namespace
 
-void set_thread_limit(int threads) { idle_threads() = (threads > 0 ? threads : usable_cores()) - 1; }
+void set_thread_limit(int threads) {
+  idle_threads() = (threads > 0 ? threads : usable_cores()) - 1;
+}
 
 void run_workers(std::size_t width, const std::function<void()>& worker) {
   std::mutex mutex;

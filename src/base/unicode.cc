@@ -24,9 +24,9 @@ Character take_character(std::string_view& text) {
   std::int32_t code_point = kInvalid;
   const auto length = utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(text.data()),
                                        static_cast<utf8proc_ssize_t>(text.size()), &code_point);
-  const Character character = length > 0
-                                  ? Character{code_point, text.substr(0, static_cast<size_t>(length))}
-                                  : Character{kInvalid, text.substr(0, 1)};
+  const Character character =
+      length > 0 ? Character{code_point, text.substr(0, static_cast<size_t>(length))}
+                 : Character{kInvalid, text.substr(0, 1)};
   text.remove_prefix(character.bytes.size());
   return character;
 }

@@ -1,1 +1,46 @@
-int main(){}
+#include <fmt/core.h>
+
+#include <exception>
+#include <new>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/output.h"
+#include "base/parallel.h"
+#include "cli/arguments.h"
+#include "cli/console.h"
+
+namespace opscope {
+namespace {
+
+ExitStatus run(std::vector<std::string> words) {
+  const Invocation invocation = parse_arguments(std::move(words));
+  if (invocation.command == nullptr) {
+    const std::unique_ptr<Output> output = create_output("-");
+    output->write(invocation.text);
+    output->commit();
+    return ExitStatus::kDone;
+  }
+  if (const auto threads = count_in(invocation.given, "threads", 1)) {
+    set_thread_limit(static_cast<int>(*threads));
+  }
+  exit_cleanly_if_mapping_breaks();
+  return invocation.command->run(invocation.given);
+}
+
+}  // namespace
+}  // namespace opscope
+
+int main(int count, char** words) {  // NOLINT(bugprone-exception-escape): only if printing throws.
+  using opscope::print_message;
+  try {
+    return static_cast<int>(opscope::run({words + 1, words + count}));
+  } catch (const opscope::Error& error) {
+    print_message(error.what());
+  } catch (const std::bad_alloc&) {
+    print_message("out of memory.\nTry --threads 1, or --hosts or --ranks to open fewer files.");
+  } catch (const std::exception& error) {
+    print_message(fmt::format("internal error: {}\nPlease report it.", error.what()));
+  }
+  return static_cast<int>(opscope::ExitStatus::kUnusable);
+}

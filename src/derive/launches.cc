@@ -51,7 +51,8 @@ class Linker {
   Linker(const Profile& profile, const Causes& causes)
       : profile_(profile), causes_(causes), executions_(profile) {
     enclosing_op_.resize(profile.tracks.size());
-    parallel_for(profile.tracks.size(), [this](size_t id) { index_track(static_cast<TrackId>(id)); });
+    parallel_for(profile.tracks.size(),
+                 [this](size_t id) { index_track(static_cast<TrackId>(id)); });
     for (TrackId id = 0; id < profile.tracks.size(); ++id) {
       const Track& track = profile.tracks[id];
       if (track.size() > 0 && profile.label_of(track, 0).kind == Kind::kProgram) {

@@ -38,8 +38,9 @@ void find_self_times(const Profile& profile, Track& track) {
     }
     return;
   }
-  for_each_self_interval(track, has_self_time,
-                         [&](EventIndex event, Interval own) { track.self[event] += own.length(); });
+  for_each_self_interval(track, has_self_time, [&](EventIndex event, Interval own) {
+    track.self[event] += own.length();
+  });
 }
 
 }  // namespace

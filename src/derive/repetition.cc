@@ -51,7 +51,8 @@ Loop loop_at(std::span<const std::uint32_t> names, std::uint32_t anchor) {
   Loop loop{.bounds = bounds_at(names, anchor)};
   HashMap<std::uint64_t, size_t> passes_like;
   for (size_t pass = 0; pass + 1 < loop.bounds.size(); ++pass) {
-    const auto members = names.subspan(loop.bounds[pass], loop.bounds[pass + 1] - loop.bounds[pass]);
+    const auto members =
+        names.subspan(loop.bounds[pass], loop.bounds[pass + 1] - loop.bounds[pass]);
     std::uint64_t signature = 0;
     for (const std::uint32_t name : members) signature += mix_bits(std::uint64_t{name} + 1);
     if (const size_t alike = ++passes_like[signature]; alike >= 2) {

@@ -139,7 +139,8 @@ LabelId ProfileBuilder::label(const LabelSpec& spec) {
 std::uint32_t ProfileBuilder::device(std::string_view name, std::string_view task) {
   const auto [entry, is_new] = device_ids_.try_emplace(
       std::string(task).append("\n").append(name), static_cast<std::uint32_t>(device_ids_.size()));
-  if (is_new) profile_.devices.push_back({.name = to_valid_utf8(name), .task = to_valid_utf8(task)});
+  if (is_new)
+    profile_.devices.push_back({.name = to_valid_utf8(name), .task = to_valid_utf8(task)});
   return entry->second;
 }
 

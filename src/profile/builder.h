@@ -34,7 +34,8 @@ class ProfileBuilder {
   std::uint32_t device(std::string_view name, std::string_view task = {});
   std::uint32_t process(std::string_view name);
 
-  TrackId add_track(std::uint32_t process, std::uint32_t device, std::string name, Track::Role role);
+  TrackId add_track(std::uint32_t process, std::uint32_t device, std::string name,
+                    Track::Role role);
   Track& track(TrackId id) { return profile_.tracks[id]; }
 
   // Sorts each track, and moves the origin to the first event.

@@ -33,7 +33,8 @@ bool is_plane(std::string_view message) {
   WireReader reader(message);
   if (reader.next() && reader.key() == varint_field(1)) reader.next();
   if (reader.key() != bytes_field(2) || !is_name(reader.bytes())) return false;
-  if (!starts_with_any(reader.bytes(), {"/host:", "/device:", "Task Environment", "#Chip", "Host "})) {
+  if (!starts_with_any(reader.bytes(),
+                       {"/host:", "/device:", "Task Environment", "#Chip", "Host "})) {
     return reader.next() && reader.key() == bytes_field(3) && !bytes_in(reader.bytes(), 4).empty();
   }
   return true;
@@ -54,7 +55,7 @@ Format protobuf_format(std::string_view head) {
     // An XSpace can be nothing but the error that explains why.
     const bool is_note = reader.key() == bytes_field(2) || reader.key() == bytes_field(3);
     return is_note && is_name(reader.bytes()) && is_name(bytes_in(head, 4)) ? Format::kXSpace
-                                                                             : Format::kNone;
+                                                                            : Format::kNone;
   }
   const std::string_view first = reader.bytes();
   if (is_plane(first)) return Format::kXSpace;
@@ -63,7 +64,9 @@ Format protobuf_format(std::string_view head) {
   return is_device_row(bytes_in(first, 1)) ? Format::kRunMetadata : Format::kNone;
 }
 
-bool is_text(std::string_view head) { return head.substr(0, 1024).find('\0') == std::string_view::npos; }
+bool is_text(std::string_view head) {
+  return head.substr(0, 1024).find('\0') == std::string_view::npos;
+}
 
 bool matches(std::string_view text, const RE2& pattern) { return RE2::PartialMatch(text, pattern); }
 
@@ -73,7 +76,8 @@ bool has_trace_json(std::string_view text) {
   static const RE2 kEvents(R"("traceEvents"\s*:\s*\[|"ph"\s*:\s*"[A-Za-z]")", RE2::Latin1);
   static const RE2 kBracket(R"(^\s*[\[{])", RE2::Latin1);
   static const RE2 kUnindented(R"((?m)^(?:\[\s*)?\{\s*")", RE2::Latin1);
-  if (!contains(text, "\"traceEvents\"") && !(contains(text, "\"ph\"") && contains(text, "\"pid\"")) &&
+  if (!contains(text, "\"traceEvents\"") &&
+      !(contains(text, "\"ph\"") && contains(text, "\"pid\"")) &&
       !(contains(text, "\"ph\"") && contains(text, "\"ts\""))) {
     return false;
   }
@@ -103,9 +107,9 @@ bool is_named_as_profile(std::string_view name) {
 
 Detection explain_empty(std::string_view name) {
   if (contains(name, ".xplane.pb")) {
-    return nothing("is empty (0 bytes)",
-                   "TensorFlow leaves an empty file when a profile passes 2 GiB. Record fewer steps.",
-                   true);
+    return nothing(
+        "is empty (0 bytes)",
+        "TensorFlow leaves an empty file when a profile passes 2 GiB. Record fewer steps.", true);
   }
   if (!contains_any(name, {"trace", "timeline", "meta"})) return nothing("is empty (0 bytes)");
   return nothing("is empty (0 bytes)",
@@ -131,7 +135,10 @@ Detection explain(std::string_view head, std::string_view name) {
   }
   if (is_record_file(head)) return nothing("is a TFRecord file of data, not of events");
   using namespace std::string_view_literals;
-  if (starts_with_any(head, {"BZh", "\xfd" "7zXZ"sv, "7z\xbc\xaf"sv, "Rar!"})) {
+  if (starts_with_any(head, {"BZh",
+                             "\xfd"
+                             "7zXZ"sv,
+                             "7z\xbc\xaf"sv, "Rar!"})) {
     return nothing("is compressed with bzip2, xz, 7z or rar",
                    "Unpack it first; opscope itself reads gzip, zstd, zip and tar.", expected);
   }
@@ -142,8 +149,8 @@ Detection explain(std::string_view head, std::string_view name) {
     return nothing("is a web page", "If it was downloaded, fetch the raw file instead.", expected);
   }
   static const RE2 kGraph(R"((?m)^\s*(?:node|partition_graphs|function_graphs) \{)", RE2::Latin1);
-  if (matches(head.substr(0, 4096), kGraph) || (is_name(bytes_in(bytes_in(head, 1), 1)) &&
-                                                is_name(bytes_in(bytes_in(head, 1), 2)))) {
+  if (matches(head.substr(0, 4096), kGraph) ||
+      (is_name(bytes_in(bytes_in(head, 1), 1)) && is_name(bytes_in(bytes_in(head, 1), 2)))) {
     return nothing("is a graph, which holds no timings",
                    "Profile a run of it; in TensorFlow 1, with trace_level=FULL_TRACE.");
   }
@@ -159,9 +166,9 @@ Detection explain(std::string_view head, std::string_view name) {
 }  // namespace
 
 std::string_view name_of(Format format) {
-  constexpr std::array kNames{"xspace",      "run-metadata", "step-stats", "event-file",
-                              "step-stats-text", "local-trace",  "trace-json", "zip",
-                              "tar",         "none"};
+  constexpr std::array kNames{
+      "xspace",      "run-metadata", "step-stats", "event-file", "step-stats-text",
+      "local-trace", "trace-json",   "zip",        "tar",        "none"};
   return kNames[static_cast<size_t>(format)];
 }
 
@@ -175,7 +182,8 @@ Detection detect_format(Stream& content, std::string_view name, size_t patience)
   if (is_zip(head)) return {.format = Format::kZip};
   if (is_tar(head)) return {.format = Format::kTar};
   if (is_event_file(head)) return {.format = Format::kEventFile};
-  if (const Format format = protobuf_format(head); format != Format::kNone) return {.format = format};
+  if (const Format format = protobuf_format(head); format != Format::kNone)
+    return {.format = format};
 
   // Log lines, or a long header, can come before a profile in text.
   for (size_t size = kHeadBytes; is_text(head); head = content.peek(size *= 8)) {

@@ -37,7 +37,8 @@ std::vector<Warning> warnings_of(Reading& reading, const std::string& damage) {
   const std::string& path = profile.file.path;
   std::vector<Warning> warnings = reading.faults.to_warnings(path);
   if (!damage.empty()) {
-    warnings.push_back({"bad-compression", fmt::format("{}: {}; all before that was read.", path, damage)});
+    warnings.push_back(
+        {"bad-compression", fmt::format("{}: {}; all before that was read.", path, damage)});
   }
   for (const Warning& warning : profile.warnings) {
     warnings.push_back({warning.id, fmt::format("{}: {}", path, warning.message), warning.count});

@@ -55,10 +55,9 @@ std::vector<Warning> Faults::to_warnings(std::string_view path) const {
     const FaultCount& fault = this->*kind.counter;
     if (fault.count == 0) continue;
     warnings.push_back({.id = std::string(kind.id),
-                        .message = fmt::format("{}: {} ({}at byte {}) {}.", path,
-                                               count_of(fault.count, kind.noun),
-                                               fault.count > 1 ? "the first " : "",
-                                               fault.first_offset, kind.outcome),
+                        .message = fmt::format(
+                            "{}: {} ({}at byte {}) {}.", path, count_of(fault.count, kind.noun),
+                            fault.count > 1 ? "the first " : "", fault.first_offset, kind.outcome),
                         .count = fault.count});
   }
   return warnings;

@@ -41,7 +41,8 @@ std::vector<double> bar_shares(const Rows& rows, size_t column, Unit unit) {
 std::string indentation(const Table& table, const Row& row) {
   constexpr double kDeepest = 24;
   const double depth = row[table.schema.index_of("depth")].number().value_or(0);
-  return depth < 1 ? "" : std::string(static_cast<size_t>(std::min(depth, kDeepest)) - 1, ' ') + "└ ";
+  return depth < 1 ? ""
+                   : std::string(static_cast<size_t>(std::min(depth, kDeepest)) - 1, ' ') + "└ ";
 }
 
 }  // namespace

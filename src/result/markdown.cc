@@ -60,13 +60,15 @@ class MarkdownPage {
       line([&](const Grid::Column& column) { return escaped(column.cells[row]); });
     }
     if (grid.rows_left_out > 0) {
-      text += fmt::format("\n{} left out.\n", count_of(static_cast<std::int64_t>(grid.rows_left_out), "row"));
+      text += fmt::format("\n{} left out.\n",
+                          count_of(static_cast<std::int64_t>(grid.rows_left_out), "row"));
     }
     return text;
   }
 
   std::string operator()(const FindingList& list) const {
-    if (result_.findings.empty() && !list.when_empty.empty()) return (*this)(Paragraph{list.when_empty});
+    if (result_.findings.empty() && !list.when_empty.empty())
+      return (*this)(Paragraph{list.when_empty});
     std::vector<std::string> parts;
     for (size_t i = 0; i < result_.findings.size(); ++i) {
       const Finding& finding = result_.findings[i];

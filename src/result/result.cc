@@ -24,7 +24,8 @@ void Result::keep_only(std::string_view table_name) {
     return view == nullptr || view->table != schema.name || view->top;
   });
   if (layout.empty()) layout.emplace_back(whole_view(schema));
-  if (tables.front().rows.empty()) layout = {Paragraph{"The table " + schema.name + " has no rows."}};
+  if (tables.front().rows.empty())
+    layout = {Paragraph{"The table " + schema.name + " has no rows."}};
 }
 
 TableView whole_view(const TableSchema& schema) {

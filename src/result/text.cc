@@ -62,14 +62,18 @@ class TextPage {
   std::string operator()(const TableView& view) const {
     const size_t top = options_.top.value_or(view.top.value_or(kDefaultTop));
     // A table with no headings is a figure, of which every row is part.
-    const bool is_figure = std::ranges::all_of(view.columns, &std::string::empty, &ViewColumn::heading);
+    const bool is_figure =
+        std::ranges::all_of(view.columns, &std::string::empty, &ViewColumn::heading);
     const Grid grid = make_grid(result_.table(view.table), view, is_figure ? SIZE_MAX : top);
     if (grid.rows == 0) return "";
-    std::string text = view.title.empty() ? "" : (*this)(Paragraph{view.title, Paragraph::Style::kStrong});
+    std::string text =
+        view.title.empty() ? "" : (*this)(Paragraph{view.title, Paragraph::Style::kStrong});
     text += draw_grid(grid, options_.width, paint_);
     if (grid.rows_left_out > 0 && !view.top) {
       const auto left_out = static_cast<std::int64_t>(grid.rows_left_out);
-      text += paint_.quiet(fmt::format("  … {} left out; --top N shows more", count_of(left_out, "row"))) + "\n";
+      text += paint_.quiet(
+                  fmt::format("  … {} left out; --top N shows more", count_of(left_out, "row"))) +
+              "\n";
     }
     return text;
   }
@@ -99,7 +103,10 @@ class TextPage {
     for (const Evidence& evidence : finding.evidence) add(printable(evidence.text));
     add("Fix: " + finding.fix);
     if (!finding.command.empty() && !result_.run_arguments.empty()) {
-      text += indent + paint_.quiet(fmt::format("More: opscope {} {}", finding.command, printable(result_.run_arguments))) + "\n";
+      text += indent +
+              paint_.quiet(fmt::format("More: opscope {} {}", finding.command,
+                                       printable(result_.run_arguments))) +
+              "\n";
     }
     return text;
   }

@@ -96,9 +96,10 @@ std::string draw_grid(Grid grid, int width, Paint paint) {
   }
   for (size_t row = 0; row < grid.rows; ++row) {
     text += line([&](const Grid::Column& column, int room) {
-      return column.is_bar() ? bar(column.bar_shares[row], room, paint)
-                             : aligned(column.cells[row], room, column.is_text);
-    }) + "\n";
+              return column.is_bar() ? bar(column.bar_shares[row], room, paint)
+                                     : aligned(column.cells[row], room, column.is_text);
+            }) +
+            "\n";
   }
   return text;
 }

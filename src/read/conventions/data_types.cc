@@ -8,7 +8,8 @@ namespace opscope {
 std::string data_type_name(int number) {
   if (number == proto::DT_INVALID || !proto::DataType_IsValid(number)) return "";
   constexpr std::string_view kPrefix = "DT_";
-  return to_lower(proto::DataType_Name(static_cast<proto::DataType>(number))).substr(kPrefix.size());
+  return to_lower(proto::DataType_Name(static_cast<proto::DataType>(number)))
+      .substr(kPrefix.size());
 }
 
 }  // namespace opscope

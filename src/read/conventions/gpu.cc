@@ -20,7 +20,8 @@ bool uses_tensor_cores(std::string_view name) {
 
 // The text after "key:", up to the next space.
 std::string_view value_after(std::string_view details, std::string_view key) {
-  for (size_t at = details.find(key); at != std::string_view::npos; at = details.find(key, at + 1)) {
+  for (size_t at = details.find(key); at != std::string_view::npos;
+       at = details.find(key, at + 1)) {
     if (at > 0 && !is_space(details[at - 1])) continue;
     const std::string_view rest = trim(details.substr(at + key.size()));
     return rest.substr(0, rest.find_first_of(" \n@"));

@@ -45,8 +45,9 @@ Kind kind_of_runtime_event(std::string_view name, const Fields& fields) {
     return Kind::kInputWait;
   }
   if (name.starts_with("InstantiatedCapturedFunction::") ||
-      equals_any(name, {"PrefetchProduce", "ParallelMapProduce", "MapAndBatchProduce",
-                        "ParallelInterleaveProduce", "ParallelBatchProduce", "ParseExampleProduce"})) {
+      equals_any(name,
+                 {"PrefetchProduce", "ParallelMapProduce", "MapAndBatchProduce",
+                  "ParallelInterleaveProduce", "ParallelBatchProduce", "ParseExampleProduce"})) {
     return Kind::kPipeline;
   }
   if (is_call(name, fields)) return Kind::kCall;
@@ -73,7 +74,8 @@ std::string_view instruction_in(std::string_view hlo_text) {
 
 Kind kind_of_tpu_op(std::string_view category) {
   if (category.starts_with("infeed")) return Kind::kInputWait;
-  if (starts_with_any(category, {"copy-start", "copy-done", "outfeed", "host "})) return Kind::kCopy;
+  if (starts_with_any(category, {"copy-start", "copy-done", "outfeed", "host "}))
+    return Kind::kCopy;
   const bool collective = starts_with_any(
       category, {"all-reduce", "all-gather", "all-to-all", "reduce-scatter", "collective-"});
   return collective ? Kind::kCollective : Kind::kKernel;
@@ -181,7 +183,8 @@ Meaning TraceMeEvents::interpret(LineType line, std::string_view name, const Fie
       break;
     case LineType::kTpuOps:
       spec.name = instruction_in(name);
-      spec.kind = kind_of_tpu_op(fields.has(Field::kHloCategory) ? fields[Field::kHloCategory] : spec.name);
+      spec.kind =
+          kind_of_tpu_op(fields.has(Field::kHloCategory) ? fields[Field::kHloCategory] : spec.name);
       attribute_instruction(instruction_in(name), fields, spec);
       break;
     case LineType::kTpuPrograms:
@@ -200,7 +203,8 @@ Meaning TraceMeEvents::interpret(LineType line, std::string_view name, const Fie
 }
 
 Allocation TraceMeEvents::allocation(std::string_view name, const Fields& fields) {
-  const std::int64_t bytes = std::max<std::int64_t>(fields.number(Field::kAllocationBytes).value_or(0), 0);
+  const std::int64_t bytes =
+      std::max<std::int64_t>(fields.number(Field::kAllocationBytes).value_or(0), 0);
   const std::optional<int> dtype = fields.number<int>(Field::kDataType);
   return {.allocator = builder_.intern(cleaned(fields[Field::kAllocatorName])),
           .bytes = name == "MemoryAllocation" ? bytes : -bytes,

@@ -12,7 +12,14 @@
 namespace opscope {
 
 // What kind of events a line of an XSpace, or of the JSON made from one, holds.
-enum class LineType : std::uint8_t { kHost, kGpuStream, kTpuOps, kTpuPrograms, kTpuSteps, kDrawnOnly };
+enum class LineType : std::uint8_t {
+  kHost,
+  kGpuStream,
+  kTpuOps,
+  kTpuPrograms,
+  kTpuSteps,
+  kDrawnOnly
+};
 
 struct LinePlacement {
   LineType type;

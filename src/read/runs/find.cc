@@ -20,14 +20,18 @@ constexpr size_t kMostReasons = 8;
 
 // People often give the folder of their scalars, which lies beside or below the profile's.
 std::string profile_nearby(const Survey& survey) {
-  const auto is_summary = [](const Candidate& file) { return contains(file.detection.reason, "TensorBoard"); };
-  if (std::ranges::none_of(survey.others, is_summary) || survey.others.front().source.held) return "";
+  const auto is_summary = [](const Candidate& file) {
+    return contains(file.detection.reason, "TensorBoard");
+  };
+  if (std::ranges::none_of(survey.others, is_summary) || survey.others.front().source.held)
+    return "";
   constexpr WalkLimits kBriefLook{.depth = 3, .entries = 500};
   namespace fs = std::filesystem;
-  const fs::path start = survey.is_single_file ? fs::path(survey.path).parent_path() : fs::path(survey.path);
+  const fs::path start =
+      survey.is_single_file ? fs::path(survey.path).parent_path() : fs::path(survey.path);
   const fs::path above = (start / "..").lexically_normal();
-  for (const fs::path& place : {start.empty() ? "." : start, above / "plugins/profile",
-                                above / "train/plugins/profile"}) {
+  for (const fs::path& place :
+       {start.empty() ? "." : start, above / "plugins/profile", above / "train/plugins/profile"}) {
     std::error_code missing;
     if (!fs::is_directory(place, missing)) continue;
     const std::vector<Run> runs = group_runs(survey_path(place.string(), kBriefLook));
@@ -38,11 +42,15 @@ std::string profile_nearby(const Survey& survey) {
 
 std::string list_passed_over(const Survey& survey) {
   std::map<std::string, std::vector<const Candidate*>> by_reason;
-  for (const Candidate& file : survey.others) by_reason[file.detection.reason + "\n" + (file.detection.is_failed_profile ? file.detection.advice : "")].push_back(&file);
+  for (const Candidate& file : survey.others)
+    by_reason[file.detection.reason + "\n" +
+              (file.detection.is_failed_profile ? file.detection.advice : "")]
+        .push_back(&file);
   std::vector<const std::vector<const Candidate*>*> groups;
   groups.reserve(by_reason.size());
   for (const auto& [reason, files] : by_reason) groups.push_back(&files);
-  std::ranges::stable_partition(groups, [](auto* files) { return files->front()->detection.is_failed_profile; });
+  std::ranges::stable_partition(
+      groups, [](auto* files) { return files->front()->detection.is_failed_profile; });
 
   std::string text;
   for (size_t i = 0; i < std::min(groups.size(), kMostReasons); ++i) {
@@ -71,8 +79,9 @@ std::string list_passed_over(const Survey& survey) {
   } else if (survey.others.empty()) {
     message = fmt::format("no profile in {}: it holds no files.", path);
   } else {
-    message = fmt::format("no profile among the {} in {}:{}", count_of(std::ssize(survey.others), "file"),
-                          path, list_passed_over(survey));
+    message =
+        fmt::format("no profile among the {} in {}:{}", count_of(std::ssize(survey.others), "file"),
+                    path, list_passed_over(survey));
     const auto failed = [](const Candidate& file) { return file.detection.is_failed_profile; };
     if (std::ranges::any_of(survey.others, failed)) advice.clear();
   }
@@ -92,9 +101,9 @@ FoundRuns find_runs(const std::string& path) {
   // One host's empty file, or a newest run that failed, must not go unmentioned.
   for (const Candidate& file : survey.others) {
     if (!file.detection.is_failed_profile) continue;
-    found.warnings.push_back(
-        {"file-skipped", std::string(trim(fmt::format("{} {}, and was left out. {}", file.source.path,
-                                                      file.detection.reason, file.detection.advice)))});
+    found.warnings.push_back({"file-skipped", std::string(trim(fmt::format(
+                                                  "{} {}, and was left out. {}", file.source.path,
+                                                  file.detection.reason, file.detection.advice)))});
   }
   return found;
 }

@@ -90,7 +90,8 @@ std::vector<const Candidate*> without_twins(const std::vector<Candidate>& files)
   };
   for (const Candidate& file : files) {
     const std::string_view folder = folder_of(file.source.path);
-    if (file.detection.format == Format::kXSpace) xspaces.emplace(folder, host_in_name(file.source.path));
+    if (file.detection.format == Format::kXSpace)
+      xspaces.emplace(folder, host_in_name(file.source.path));
     if (comes_from_xspace(file) && !is_for_perfetto(file)) folders_with_original.insert(folder);
   }
   std::vector<const Candidate*> kept;
@@ -127,7 +128,8 @@ Kinship kinship_of(const Candidate& file) {
   if (comes_from_xspace(file)) {
     // Elsewhere, two files of one host are two captures.
     const bool by_file = is_standard_run_folder(folder) || file.host.empty();
-    const bool has_peers = is_standard_run_folder(folder) || !file.host.empty() || !host_in_name(path).empty();
+    const bool has_peers =
+        is_standard_run_folder(folder) || !file.host.empty() || !host_in_name(path).empty();
     return {has_peers ? folder + "\nxspace" : path, by_file ? name : file.host, path};
   }
   std::string series = name;
@@ -154,22 +156,25 @@ Run make_run(std::vector<Series> members) {
   std::ranges::sort(members, [](const Series& a, const Series& b) {
     const auto left = rank_of(*a.front());
     const auto right = rank_of(*b.front());
-    return left != right ? left < right : natural_less(a.front()->source.path, b.front()->source.path);
+    return left != right ? left < right
+                         : natural_less(a.front()->source.path, b.front()->source.path);
   });
   std::map<std::string, int> files_of_host;
   for (const Series& series : members) ++files_of_host[series.front()->host];
   Run run;
   for (std::uint32_t participant = 0; participant < members.size(); ++participant) {
     Series& series = members[participant];
-    std::ranges::sort(series, natural_less, [](const Candidate* file) { return file->source.path; });
+    std::ranges::sort(series, natural_less,
+                      [](const Candidate* file) { return file->source.path; });
     run.recorded_ns = std::max(run.recorded_ns, last_recorded_ns(series));
     for (const Candidate* file : series) {
       const bool names_its_host = !file->host.empty() && files_of_host[file->host] == 1;
-      run.files.push_back({.source = file->source,
-                           .format = file->detection.format,
-                           .host = names_its_host ? file->host : host_in_name(file->source.path),
-                           .rank = file->detection.rank || members.size() > 1 ? rank_of(*file) : std::nullopt,
-                           .participant = participant});
+      run.files.push_back(
+          {.source = file->source,
+           .format = file->detection.format,
+           .host = names_its_host ? file->host : host_in_name(file->source.path),
+           .rank = file->detection.rank || members.size() > 1 ? rank_of(*file) : std::nullopt,
+           .participant = participant});
     }
   }
   return run;
@@ -180,7 +185,8 @@ void name_runs(std::vector<Run>& runs, const Survey& survey) {
   std::map<std::string, int> runs_in;
   for (Run& run : runs) {
     run.path = folder_of(run.files.front().source.path);
-    if (folder_of(run.files.back().source.path) != run.path) run.path = std::string(folder_of(run.path));
+    if (folder_of(run.files.back().source.path) != run.path)
+      run.path = std::string(folder_of(run.path));
     ++runs_in[run.path];
   }
   for (Run& run : runs) {
@@ -188,7 +194,8 @@ void name_runs(std::vector<Run>& runs, const Survey& survey) {
     run.name = run.path;
     if (run.name.starts_with(survey.path + "/")) run.name.erase(0, survey.path.size() + 1);
     constexpr std::string_view kStandardPart = "plugins/profile/";
-    if (const size_t at = run.name.find(kStandardPart); at != std::string::npos && !survey.is_single_file) {
+    if (const size_t at = run.name.find(kStandardPart);
+        at != std::string::npos && !survey.is_single_file) {
       run.name.erase(at, kStandardPart.size());
     }
     if (run.path == survey.path) run.name = name_in(run.path);

@@ -115,10 +115,12 @@ class Surveyor {
 
   void open_archive(const Candidate& archive, int depth) {
     const Source& outer = archive.source;
-    const ArchiveVisitor visit = [&](const std::string& name, const FileStatus& status, Stream& content) {
+    const ArchiveVisitor visit = [&](const std::string& name, const FileStatus& status,
+                                     Stream& content) {
       // macOS adds a resource fork for each file.
       if (file_name(name).starts_with("._")) return;
-      const std::string_view inner = name.starts_with("./") ? std::string_view(name).substr(2) : name;
+      const std::string_view inner =
+          name.starts_with("./") ? std::string_view(name).substr(2) : name;
       add(examine_member({fmt::format("{}/{}", outer.path, inner), status}, content), depth + 1);
     };
     const std::string damage = archive.detection.format == Format::kZip

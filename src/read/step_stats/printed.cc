@@ -107,7 +107,8 @@ Outline find_blocks(std::string_view text) {
       awaits_device = true;
     } else if (token.text == "device" && awaits_device && tokens.peek().text.starts_with('"')) {
       outline.devices.back() = before_first(tokens.next().text.substr(1), "\"");
-    } else if (equals_any(token.text, {"node_stats", "thread_names"}) && tokens.peek().text == "{") {
+    } else if (equals_any(token.text, {"node_stats", "thread_names"}) &&
+               tokens.peek().text == "{") {
       awaits_device = false;
       Block block{.is_node = token.text == "node_stats",
                   .device = outline.devices.size() - 1,
@@ -131,7 +132,8 @@ std::string without_margins(std::string_view body) {
 
 // Drops lines that other threads logged in between, and data types newer than this program.
 std::string without_foreign_lines(std::string_view text) {
-  static const RE2 kOwnLine(R"((?:\s*(?:[a-z_]+:? *\{|\}|[a-z_]+: *(?:"(?:[^"\\]|\\.)*"|[-\w.]+)))*\s*)");
+  static const RE2 kOwnLine(
+      R"((?:\s*(?:[a-z_]+:? *\{|\}|[a-z_]+: *(?:"(?:[^"\\]|\\.)*"|[-\w.]+)))*\s*)");
   static const RE2 kType(R"(dtype: *(\w+))");
   std::string kept;
   for (const std::string_view line : split(text, "\n")) {

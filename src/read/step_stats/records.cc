@@ -101,10 +101,10 @@ class RowReader {
     key_.assign(record.node_name).append("\n").append(record.label);
     const StringId id = keys_.intern(key_);
     if (id == labels_.size()) {
-      labels_.push_back(builder_.label(
-          row_.content == Row::Content::kExecutor
-              ? describe_node(record.node_name, parse_node_label(record.label).type)
-              : describe_gpu_record(row_, record.node_name, record.label)));
+      labels_.push_back(
+          builder_.label(row_.content == Row::Content::kExecutor
+                             ? describe_node(record.node_name, parse_node_label(record.label).type)
+                             : describe_gpu_record(row_, record.node_name, record.label)));
     }
     return {.label = labels_[id]};
   }
@@ -138,11 +138,12 @@ class RowReader {
         reading_.faults.untimed.add(record.offset);
         continue;
       }
-      profile.allocations.push_back({.time = narrow(time),
-                                     .track = track,
-                                     .allocator = builder_.intern(bytes_in(memory, 1)),
-                                     .bytes = static_cast<std::int64_t>(varint_in(reader.bytes(), 2)),
-                                     .op = builder_.intern(record.node_name)});
+      profile.allocations.push_back(
+          {.time = narrow(time),
+           .track = track,
+           .allocator = builder_.intern(bytes_in(memory, 1)),
+           .bytes = static_cast<std::int64_t>(varint_in(reader.bytes(), 2)),
+           .op = builder_.intern(record.node_name)});
     }
   }
 
@@ -180,7 +181,8 @@ RowRecords& Rows::named(std::string_view name) {
   return rows_[entry->second];
 }
 
-// Nanoseconds are left aside: GPU rows never have them, and Timeline JSON of the same run must agree.
+// Nanoseconds are left aside: GPU rows never have them, and Timeline JSON of the same run must
+// agree.
 bool parse_record(std::string_view message, Record& record) {
   record.message = message;
   WireReader reader(message);

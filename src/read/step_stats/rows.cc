@@ -65,7 +65,8 @@ std::vector<Interval> find_session_runs(const Profile& profile) {
           {track.start[event], op == kNone || !is_source[op], track.end(event), track.process});
     }
   }
-  std::ranges::sort(records, {}, [](const Record& r) { return std::pair(r.start, r.follows_source); });
+  std::ranges::sort(records, {},
+                    [](const Record& r) { return std::pair(r.start, r.follows_source); });
 
   std::vector<Interval> runs;
   std::set<std::uint32_t> started;

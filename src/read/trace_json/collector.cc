@@ -41,7 +41,8 @@ std::uint32_t Collector::thread_of(std::uint32_t process, std::string_view id) {
   return entry->second;
 }
 
-void Collector::add(const RecordBatch& batch, const std::function<std::uint64_t(size_t)>& offset_of) {
+void Collector::add(const RecordBatch& batch,
+                    const std::function<std::uint64_t(size_t)>& offset_of) {
   if (!has_origin_) choose_origin(batch);
   batch_threads_.assign(batch.strings.size(), kNone);
   batch_signatures_.assign(batch.strings.size(), kNone);
@@ -130,8 +131,8 @@ void Collector::add_timed(const Record& record, const RecordBatch& batch, std::u
 void Collector::add_async(const Record& record, const RecordBatch& batch, Edge edge) {
   const std::string_view category = trace_.fields_of(edge.signature)[Field::kEventCategory];
   const std::uint32_t process = trace_.threads[edge.thread].process;
-  const std::string name = category.ends_with("(async)") ? std::string(category)
-                                                         : fmt::format("{} (async)", category);
+  const std::string name =
+      category.ends_with("(async)") ? std::string(category) : fmt::format("{} (async)", category);
   edge.thread = thread_of(process, name);
   trace_.threads[edge.thread].is_async = true;
   trace_.threads[edge.thread].name = trim(name);

@@ -66,10 +66,9 @@ class Interpreter {
     RawThread& thread = trace_.threads[index];
     Placement placement = dialect_->place(thread);
     if (thread.is_async) placement.role = Track::Role::kAsync;
-    const TrackId id = tracks_[index] =
-        builder_.add_track(builder_.process(placement.process),
-                           builder_.device(placement.device, placement.task), placement.name,
-                           placement.role);
+    const TrackId id = tracks_[index] = builder_.add_track(
+        builder_.process(placement.process), builder_.device(placement.device, placement.task),
+        placement.name, placement.role);
     Track& track = builder_.track(id);
     Track raw = std::exchange(thread.events, {});
     track.start = std::move(raw.start);
@@ -84,7 +83,8 @@ class Interpreter {
     for (EventIndex event = 0; event < track.size(); ++event) {
       const StringId signature = track.label[event];
       Meaning& meaning = meanings[signature];
-      if (meaning.label == kNone) meaning = dialect_->interpret(placement, trace_.fields_of(signature));
+      if (meaning.label == kNone)
+        meaning = dialect_->interpret(placement, trace_.fields_of(signature));
       track.label[event] = meaning.label;
       if (meaning.is_allocation && reading_.details) add_allocation(signature, {id, event});
       if (link == raw.causes.end() || link->event != event) continue;
@@ -149,9 +149,10 @@ class Interpreter {
 void interpret(RawTrace trace, Reading& reading) {
   if (const auto hosts = parse_number<int>(trace.metadata_named("opscopeHosts")); hosts > 1) {
     reading.profile().warnings.push_back(
-        {"merged-hosts", fmt::format("it draws {} hosts or ranks as one, which mixes their steps and "
-                                     "devices. Open the original files for right numbers.",
-                                     *hosts)});
+        {"merged-hosts",
+         fmt::format("it draws {} hosts or ranks as one, which mixes their steps and "
+                     "devices. Open the original files for right numbers.",
+                     *hosts)});
   }
   Interpreter(trace, reading).run();
 }

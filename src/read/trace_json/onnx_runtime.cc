@@ -39,7 +39,8 @@ class OnnxRuntimeDialect final : public Dialect {
       spec.op_type = type;
     } else if (spec.category == "Kernel") {
       classify_kernel(spec);
-      if (names_a_copy(spec.name) || contains_any(spec.name, {"Memcpy", "CopyHost", "CopyDevice"})) {
+      if (names_a_copy(spec.name) ||
+          contains_any(spec.name, {"Memcpy", "CopyHost", "CopyDevice"})) {
         spec.kind = Kind::kCopy;
         spec.work = {.copy_kind = copy_kind_in(spec.name)};
       }

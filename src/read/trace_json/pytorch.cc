@@ -50,7 +50,8 @@ constexpr std::string_view kLegacyDevice = "CUDA functions";
 enum Context : std::uint8_t { kKineto, kLegacyOnHost, kLegacyOnDevice };
 
 void describe_range(bool is_op, LabelSpec& spec) {
-  static const RE2 kCompilation(R"(.*\(dynamo_timed\)|_compile\..*|compile_fx.*|entire_frame_compile)");
+  static const RE2 kCompilation(
+      R"(.*\(dynamo_timed\)|_compile\..*|compile_fx.*|entire_frame_compile)");
   const std::string_view name = spec.name;
   if (name.starts_with("ProfilerStep#")) {
     spec.kind = Kind::kStepMarker;
@@ -72,10 +73,11 @@ void describe_range(bool is_op, LabelSpec& spec) {
 
 void describe_kernel(const Fields& fields, LabelSpec& spec) {
   classify_kernel(spec);
-  spec.work.shape = {.grid = parse_dimensions(fields[Field::kGrid]),
-                     .block = parse_dimensions(fields[Field::kBlock]),
-                     .registers = fields.number<std::uint32_t>(Field::kRegisters).value_or(0),
-                     .shared_bytes = fields.number<std::uint64_t>(Field::kSharedMemory).value_or(0)};
+  spec.work.shape = {
+      .grid = parse_dimensions(fields[Field::kGrid]),
+      .block = parse_dimensions(fields[Field::kBlock]),
+      .registers = fields.number<std::uint32_t>(Field::kRegisters).value_or(0),
+      .shared_bytes = fields.number<std::uint64_t>(Field::kSharedMemory).value_or(0)};
   const std::optional<double> percent = fields.number<double>(Field::kOccupancy);
   if (percent && *percent >= 0 && *percent <= 100) spec.work.occupancy = *percent / 100;
 }
@@ -106,7 +108,8 @@ class PyTorchDialect final : public Dialect {
     } else if (process.name == kLegacyDevice) {
       placement.context = kLegacyOnDevice;
       placement.role = Track::Role::kCore;
-      placement.device = fmt::format("GPU:{}", parse_id(after_last(placement.name, " ")).value_or(0));
+      placement.device =
+          fmt::format("GPU:{}", parse_id(after_last(placement.name, " ")).value_or(0));
     } else if (on_device != signatures.end()) {
       placement.role = Track::Role::kStream;
       placement.process = placement.device = gpu_of(process, trace().fields_of(*on_device));
@@ -120,7 +123,8 @@ class PyTorchDialect final : public Dialect {
 
   Meaning interpret(const Placement& placement, const Fields& fields) override {
     LabelSpec spec = named(fields);
-    const Category category = placement.context == kLegacyOnHost ? Category::kOp : category_of(fields);
+    const Category category =
+        placement.context == kLegacyOnHost ? Category::kOp : category_of(fields);
     if (placement.context == kLegacyOnDevice) {
       spec.kind = Kind::kKernel;
       spec.op_name = spec.op_type = spec.name;
@@ -174,13 +178,15 @@ class PyTorchDialect final : public Dialect {
         number = parse_number<std::uint32_t>(name.substr(4));
       }
     }
-    return fmt::format("GPU:{}", number.value_or(parse_number<std::uint32_t>(process.id).value_or(0)));
+    return fmt::format("GPU:{}",
+                       number.value_or(parse_number<std::uint32_t>(process.id).value_or(0)));
   }
 
   // In a container, process 7's main thread has the same ids as GPU 7's default stream.
   void separate_sides(size_t index) {
     const auto on_host = [&](StringId signature) {
-      return categories_[signature] >= Category::kOp && categories_[signature] <= Category::kDriverCall;
+      return categories_[signature] >= Category::kOp &&
+             categories_[signature] <= Category::kDriverCall;
     };
     const auto on_device = [&](StringId signature) { return is_on_device(categories_[signature]); };
     RawThread& thread = trace().threads[index];
@@ -252,8 +258,8 @@ std::unique_ptr<Dialect> as_pytorch(RawTrace& trace, Reading& reading) {
                  equals_any(fields[Field::kEventCategory],
                             {"cpu_op", "Operator", "user_annotation", "python_function",
                              "cuda_runtime", "gpu_memcpy", "gpu_memset"}) ||
-                 (category == Category::kKernel && (fields.has(Field::kDevice) ||
-                                                    !trace.metadata_named("schemaVersion").empty()));
+                 (category == Category::kKernel &&
+                  (fields.has(Field::kDevice) || !trace.metadata_named("schemaVersion").empty()));
   }
   if (!is_pytorch) return nullptr;
   return std::make_unique<PyTorchDialect>(trace, reading, std::move(categories));

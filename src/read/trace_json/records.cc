@@ -37,7 +37,7 @@ std::string_view text_of(ondemand::value value) {
     case '"':
       return value.get_string();
     case '[':
-      return trim(ondemand::array(value.get_array()).raw_json());
+      return trim(ondemand::array(value.get_array()).raw_json().value());
     case '{':
       return "";
     default:

@@ -51,7 +51,8 @@ class TimelineDialect final : public Dialect {
 
   Meaning interpret(const Placement& placement, const Fields& fields) override {
     const Row row{.content = static_cast<Row::Content>(placement.context)};
-    const std::string_view node = fields[fields.has(Field::kName) ? Field::kName : Field::kEventName];
+    const std::string_view node =
+        fields[fields.has(Field::kName) ? Field::kName : Field::kEventName];
     std::string_view type = fields[fields.has(Field::kOp) ? Field::kOp : Field::kEventName];
     if (type == "unknown") type = "";
     if (row.content == Row::Content::kHostTrace) {
@@ -59,8 +60,7 @@ class TimelineDialect final : public Dialect {
     }
     if (!row.on_gpu_side()) return meaning_of(step_stats::describe_node(node, type));
     return meaning_of(step_stats::describe_gpu_record(
-        row, type.empty() ? std::string(node) : fmt::format("{}:{}", node, type),
-        ""));
+        row, type.empty() ? std::string(node) : fmt::format("{}:{}", node, type), ""));
   }
 
   void finish() override {
@@ -83,10 +83,11 @@ class TimelineDialect final : public Dialect {
     for (EventIndex event = 0; event < track.size(); ++event) {
       const OpId op = profile().label_of(track, event).op;
       simdjson::dom::object arguments;
-      if (op == kNone || parse(track.arguments[event]).get(arguments) != simdjson::SUCCESS) continue;
+      if (op == kNone || parse(track.arguments[event]).get(arguments) != simdjson::SUCCESS)
+        continue;
       Node node{.event = {id, event}};
-      for (std::string_view input; arguments[fmt::format("input{}", node.inputs.size())].get(input) ==
-                                   simdjson::SUCCESS;) {
+      for (std::string_view input;
+           arguments[fmt::format("input{}", node.inputs.size())].get(input) == simdjson::SUCCESS;) {
         node.inputs.push_back(reading().builder.intern(input));
       }
       runs_[profile().ops[op].name].emplace(track.start[event], profile().nodes.size());
@@ -97,7 +98,8 @@ class TimelineDialect final : public Dialect {
   // A snapshot is taken a microsecond before its node ends.
   void add_tensor(const Mark& snapshot) {
     std::string_view text;
-    if (parse(snapshot.arguments)["snapshot"]["tensor_description"].get(text) != simdjson::SUCCESS) {
+    if (parse(snapshot.arguments)["snapshot"]["tensor_description"].get(text) !=
+        simdjson::SUCCESS) {
       return;
     }
     ProfileBuilder& builder = reading().builder;

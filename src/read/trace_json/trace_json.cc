@@ -87,7 +87,9 @@ RawTrace read_raw(Stream& text, Reading& reading, size_t piece_bytes) {
   Collector collector(reading);
   ordered_pipeline<Piece>(
       [&](Piece& piece) { return cutter.next(piece); },
-      [&](Piece& piece) { piece.parsed = piece.parser.parse(piece.text, reading.details, piece.batch); },
+      [&](Piece& piece) {
+        piece.parsed = piece.parser.parse(piece.text, reading.details, piece.batch);
+      },
       [&](Piece& piece) {
         if (piece.parsed && !piece.is_last && framer.is_between_events()) {
           collector.add(piece.batch,

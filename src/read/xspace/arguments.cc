@@ -57,7 +57,8 @@ class StatDecoder final : public ArgumentDecoder {
 
 }  // namespace
 
-std::shared_ptr<const ArgumentDecoder> stat_decoder(Bytes file, std::shared_ptr<const Plane> plane) {
+std::shared_ptr<const ArgumentDecoder> stat_decoder(Bytes file,
+                                                    std::shared_ptr<const Plane> plane) {
   return std::make_shared<StatDecoder>(std::move(file), std::move(plane));
 }
 

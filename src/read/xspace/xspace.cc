@@ -50,7 +50,8 @@ void describe_device(PlaneStats stats, Device& device) {
     device.model =
         stats["device_vendor"] == "AMD"
             ? fmt::format("AMD GPU (gfx {}.{})", *device.compute_major, *device.compute_minor)
-            : fmt::format("NVIDIA GPU (compute {}.{})", *device.compute_major, *device.compute_minor);
+            : fmt::format("NVIDIA GPU (compute {}.{})", *device.compute_major,
+                          *device.compute_minor);
   }
 }
 
@@ -65,7 +66,8 @@ class SpaceReader {
     for (const auto& plane : planes_) {
       for (Line& line : plane->lines()) lines.push_back(&line);
     }
-    std::ranges::stable_sort(lines, std::greater(), [](Line* line) { return line->message.size(); });
+    std::ranges::stable_sort(lines, std::greater(),
+                             [](Line* line) { return line->message.size(); });
     parallel_for(lines.size(), [&](size_t i) { read_line_header(*lines[i]); });
     choose_origin(lines);
     for (const auto& plane : planes_) add_plane(plane);
@@ -167,7 +169,8 @@ class SpaceReader {
       return timeline->lines.front()->message.size();
     });
     const Decoding decoding{file_.view(), origin_ns_, reading_, trace_me_};
-    parallel_for(largest_first.size(), [&](size_t i) { decode_timeline(decoding, *largest_first[i]); });
+    parallel_for(largest_first.size(),
+                 [&](size_t i) { decode_timeline(decoding, *largest_first[i]); });
 
     Profile& profile = reading_.profile();
     for (Timeline& timeline : timelines_) {

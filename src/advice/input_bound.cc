@@ -1,0 +1,74 @@
+#include "advice/input_bound.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "advice/input_fixes.h"
+#include "advice/pricing.h"
+#include "analysis/input_facts.h"
+#include "analysis/inventory.h"
+#include "base/units.h"
+
+namespace opscope {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Below this share of a step, waiting is within the noise of a healthy pipeline.
+constexpr double kInputBoundShare = 0.05;
+// Handing over a batch that is ready takes up to this long...
+constexpr Duration kHandOver = 200us;
+// ...which matters only where steps are tiny.
+constexpr double kHandOverShare = 0.25;
+// With this many steps, a wait in the first alone is the pipeline starting up.
+constexpr std::int64_t kStepsToTellStartUp = 3;
+
+bool is_notable(const Parts& mean) {
+  const double input_share = share(mean[Part::kInput], mean.total());
+  return input_share >= (mean[Part::kInput] >= kHandOver ? kInputBoundShare : kHandOverShare);
+}
+
+bool waits_only_at_start(const StepFacts& facts) {
+  Parts later;
+  std::int64_t count = 0;
+  for (size_t i = 1; i < facts.steps.size(); ++i) {
+    if (facts.steps[i].participant != facts.steps[i - 1].participant) continue;
+    later += facts.steps[i].parts;
+    ++count;
+  }
+  const bool has_enough =
+      count * kStepsToTellStartUp >= std::ssize(facts.steps) * (kStepsToTellStartUp - 1);
+  return count > 0 && has_enough && !is_notable(later.divided_by(count));
+}
+
+std::vector<Finding> find_input_bound(const Context& context) {
+  const auto& steps = context.facts.get<StepFacts>();
+  const StepSummary summary = steps.summary();
+  if (!is_notable(summary.mean) || waits_only_at_start(steps)) return {};
+
+  const auto& inventory = context.facts.get<Inventory>();
+  const auto& input = context.facts.get<InputFacts>();
+  const std::string accelerator = inventory.accelerator();
+  const WideDuration wait = summary.mean[Part::kInput];
+  const InputRemedy remedy = remedy_for(input, inventory.framework());
+  Finding finding{
+      .id = "input-bound",
+      .subject = input.bottleneck(),
+      .title = fmt::format("The {} waits {} for input", accelerator.empty() ? "model" : accelerator,
+                           per_step(wait, summary)),
+      .fix = remedy.fix,
+      .evidence = {{remedy.diagnosis, "stages", input.longest_wait}},
+      .command = "steps"};
+  set_cost(finding, wait, summary);
+  return {finding};
+}
+
+}  // namespace
+
+Advisor input_bound_advisor() {
+  return {
+      .commands = {"steps"}, .needs = needs<StepFacts, InputFacts>(), .advise = find_input_bound};
+}
+
+}  // namespace opscope

@@ -1,0 +1,117 @@
+#include "advice/input_fixes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace opscope {
+namespace {
+
+struct StageRemedy {
+  std::string_view cause;
+  std::string_view advice;
+  std::string_view code;
+};
+
+std::optional<StageRemedy> remedy_for_stage(std::string_view kind) {
+  if (kind == "Map") {
+    return {{"it runs on one thread", "Run the function on several elements at once.",
+             "ds = ds.map(f, num_parallel_calls=tf.data.AUTOTUNE)"}};
+  }
+  if (starts_with_any(kind, {"ParallelMap", "MapAndBatch"})) {
+    return {{"its function is slow, or too few calls run at once",
+             "Raise the parallelism. If it is high already, make the function cheaper: avoid "
+             "tf.py_function, map after batch(), or cache() its results.",
+             "ds = ds.map(f, num_parallel_calls=tf.data.AUTOTUNE)"}};
+  }
+  if (starts_with_any(kind, {"TFRecord", "TextLine", "FixedLengthRecord", "CSV"})) {
+    return {
+        {"reading files is slow", "Read several files at once, or copy them to a local disk.",
+         "ds = files.interleave(tf.data.TFRecordDataset, num_parallel_calls=tf.data.AUTOTUNE)"}};
+  }
+  if (equals_any(kind, {"FlatMap", "Interleave"})) {
+    return {{"it opens and reads its inputs one at a time", "Read several at once.",
+             "ds = ds.interleave(f, num_parallel_calls=tf.data.AUTOTUNE)"}};
+  }
+  if (kind == "Generator") {
+    return {{"a Python generator makes the elements, on one thread",
+             "Let the generator yield only file names or indices, and do the work in a map.",
+             "ds = ds.map(load, num_parallel_calls=tf.data.AUTOTUNE)"}};
+  }
+  if (starts_with_any(kind, {"Batch", "PaddedBatch"})) {
+    return {{"it copies elements into batches on one thread", "Build several batches at once.",
+             "ds = ds.batch(batch_size, num_parallel_calls=tf.data.AUTOTUNE)"}};
+  }
+  if (kind.starts_with("Shuffle")) {
+    return {{"it fills and draws from its buffer",
+             "Shuffle file names or indices, before decoding, and keep the later buffer small.",
+             "ds = ds.shuffle(1000)"}};
+  }
+  if (kind == "Filter") {
+    return {{"it tests elements one at a time", "Filter once, early, and keep the result.",
+             "ds = ds.filter(keep).cache()"}};
+  }
+  return std::nullopt;
+}
+
+InputRemedy remedy_for_pipeline(const InputFacts& input, const std::string& slowest) {
+  const bool prefetches = std::ranges::any_of(input.stages, [](const auto& stage) {
+    return stage_kind(stage.first).starts_with("Prefetch");
+  });
+  WideDuration blocked{};
+  for (const auto& [name, stage] : input.stages) blocked += stage.blocking;
+  const std::string_view kind = stage_kind(slowest);
+  const std::optional<StageRemedy> remedy = remedy_for_stage(kind);
+
+  std::string diagnosis =
+      fmt::format("The slow stage is {} ({} of the wait)", kind,
+                  format_share(share(input.stages.at(slowest).blocking, blocked)));
+  if (remedy) diagnosis += fmt::format(": {}", remedy->cause);
+  diagnosis += prefetches ? "." : ". Nothing prefetches.";
+
+  constexpr std::string_view kPrefetch = "\n  ds = ds.prefetch(tf.data.AUTOTUNE)  # last";
+  if (remedy) {
+    return {diagnosis,
+            fmt::format("{}\n  {}{}", remedy->advice, remedy->code, prefetches ? "" : kPrefetch)};
+  }
+  return {diagnosis, prefetches
+                         ? "Keep its results, if they are the same in every epoch.\n"
+                           "  ds = ds.cache()"
+                         : fmt::format("Prepare batches while the model runs.{}", kPrefetch)};
+}
+
+InputRemedy remedy_for_data_loader(std::string_view wait) {
+  if (contains(wait, "_MultiProcessing")) {
+    return {"The DataLoader's workers cannot keep up.",
+            "Add workers, up to the number of cores, and keep them between epochs. If that is not "
+            "enough, make __getitem__ cheaper, or move its transforms to the GPU.\n"
+            "  DataLoader(dataset, ..., num_workers=os.cpu_count(), persistent_workers=True)"};
+  }
+  return {"The DataLoader has no workers, so each batch is loaded while the model stands still.",
+          "Load batches in other processes, ahead of time.\n"
+          "  DataLoader(dataset, ..., num_workers=4, persistent_workers=True)"};
+}
+
+}  // namespace
+
+InputRemedy remedy_for(const InputFacts& input, Framework framework) {
+  const std::string slowest = input.bottleneck();
+  if (slowest.starts_with("Iterator::")) return remedy_for_pipeline(input, slowest);
+  if (framework == Framework::kPyTorch) return remedy_for_data_loader(slowest);
+  const std::string_view autotune =
+      framework == Framework::kTensorFlow1 ? "tf.data.experimental.AUTOTUNE" : "tf.data.AUTOTUNE";
+  const std::string code =
+      fmt::format("\n  ds = ds.map(f, num_parallel_calls={0}).batch(n).prefetch({0})", autotune);
+  if (contains(to_lower(slowest), "dequeue") || contains(to_lower(slowest), "shuffle_batch")) {
+    return {fmt::format("The queue behind {} runs empty.", slowest),
+            "Give the queue more threads (num_threads=), or replace it with tf.data." + code};
+  }
+  return {"The profile does not show the pipeline's stages, so the slow one is unknown.",
+          "Decode in parallel, and prepare batches while the model runs." + code};
+}
+
+}  // namespace opscope

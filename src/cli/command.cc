@@ -1,0 +1,52 @@
+#include "cli/command.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/analysis_command.h"
+#include "cli/convert_command.h"
+#include "query/registry.h"
+
+namespace opscope {
+
+const std::vector<Command>& commands() {
+  static const std::vector<Command> kCommands = [] {
+    std::vector<Command> all;
+    for (const Analysis& analysis : analyses()) all.push_back(analysis_command(analysis));
+    all.push_back(convert_command());
+    return all;
+  }();
+  return kCommands;
+}
+
+std::string value_of(const Options& given, std::string_view name) {
+  const auto found = given.find(name);
+  return found == given.end() ? "" : found->second;
+}
+
+std::optional<std::int64_t> count_in(const Options& given, std::string_view name,
+                                     std::int64_t least) {
+  const auto found = given.find(name);
+  if (found == given.end()) return std::nullopt;
+  const auto count = parse_number<std::int32_t>(found->second);
+  if (!count || *count < least) {
+    throw Error("--{} takes a whole number from {} up, not \"{}\".", name, least, found->second);
+  }
+  return count;
+}
+
+Flag path_positional() {
+  return {.spec = {"path", "PATH", "A profile, any folder above one, a zip or tar archive, or -"},
+          .required = true};
+}
+
+Flag run_flag() { return {{"run", "NAME", "Which run under the path; by default the newest"}}; }
+
+Flag threads_flag() { return {{"threads", "N", "Use at most this many threads"}}; }
+
+std::vector<Flag> filter_flags() {
+  std::vector<Flag> flags;
+  for (const OptionSpec& spec : filter_specs()) flags.push_back({spec, "Filters"});
+  return flags;
+}
+
+}  // namespace opscope

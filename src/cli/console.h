@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "base/progress.h"
+#include "cli/command.h"
+#include "result/result.h"
+
+namespace opscope {
+
+// Standard error. Lines are kept; other control characters are spelt out.
+void print_message(std::string_view message);
+void print_warnings(const std::vector<Warning>& warnings);
+
+// --format, --table and --top.
+std::vector<Flag> output_flags();
+// Writes the result to standard output as those flags say, and its warnings to standard error.
+void print_result(Result result, const Options& given);
+
+// While it lives, shows how far reading has come, if that takes long and someone is watching.
+class ProgressBar {
+ public:
+  ProgressBar();
+  Progress* progress() { return &progress_; }
+
+ private:
+  Progress progress_;
+  std::jthread painter_;
+};
+
+}  // namespace opscope

@@ -1,0 +1,107 @@
+#include "cli/convert_command.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/units.h"
+#include "cli/console.h"
+#include "export/chrome_trace.h"
+#include "query/chosen_run.h"
+#include "query/load.h"
+
+namespace opscope {
+namespace {
+
+TraceOptions trace_options(const Options& given) {
+  using enum TraceOptions::OpTime;
+  const std::string op_time = value_of(given, "op-time");
+  TraceOptions options{.show_dataflow = !given.contains("no-dataflow"),
+                       .show_memory = given.contains("show-memory")};
+  if (op_time != "schedule") options.op_time = op_time == "gpu" ? kGpu : kAll;
+  return options;
+}
+
+void refuse_to_overwrite(const std::string& input, const Run& run, const std::string& output) {
+  const auto is_output = [&](const RunFile& file) {
+    return is_same_file(file.source.path, output);
+  };
+  if (output != "-" && (is_same_file(input, output) || std::ranges::any_of(run.files, is_output))) {
+    throw Error("{} is the profile itself.\nGive -o another name.", output);
+  }
+}
+
+std::vector<Warning> unmet_options(const std::vector<Profile>& profiles,
+                                   const TraceOptions& options) {
+  std::vector<Warning> warnings;
+  if (options.op_time != TraceOptions::OpTime::kSchedule &&
+      !std::ranges::all_of(profiles, &Profile::is_step_stats)) {
+    warnings.push_back({"option-ignored", "--op-time applies only to a RunMetadata or StepStats."});
+  }
+  const auto knows_memory = [](const Profile& profile) {
+    return !profile.allocations.empty() || !profile.tensors.empty();
+  };
+  if (options.show_memory && std::ranges::none_of(profiles, knows_memory)) {
+    warnings.push_back({"option-ignored", "--show-memory has no effect: the profile holds none."});
+  }
+  return warnings;
+}
+
+ExitStatus convert(const Options& given) {
+  Filter filter;
+  for (const std::string_view name : {"hosts", "ranks"}) filter.set(name, value_of(given, name));
+  const TraceOptions options = trace_options(given);
+  const std::string target = expand_home(given.at("output"));
+  const ChosenRun chosen = choose_run(given.at("path"), value_of(given, "run"));
+  refuse_to_overwrite(expand_home(given.at("path")), chosen.run, target);
+  const std::unique_ptr<Output> output = create_output(target);
+
+  std::optional<ProgressBar> bar(std::in_place);
+  const LoadedProfiles loaded =
+      load_profiles(chosen.run, filter, {.details = true, .progress = bar->progress()});
+  bar.reset();
+  print_warnings(chosen.warnings);
+  print_warnings(loaded.warnings);
+  print_warnings(unmet_options(loaded.profiles, options));
+  write_chrome_trace(loaded.profiles, options, *output);
+  output->commit();
+
+  if (target == "-") return ExitStatus::kDone;
+  std::int64_t events = 0;
+  for (const Profile& profile : loaded.profiles) {
+    for (const Track& track : profile.tracks) events += track.size();
+  }
+  print_message(fmt::format("wrote {} to {}. Open it in chrome://tracing or ui.perfetto.dev.",
+                            count_of(events, "event"), target));
+  return ExitStatus::kDone;
+}
+
+}  // namespace
+
+Command convert_command() {
+  Command command{
+      .name = "convert",
+      .summary = "A trace for chrome://tracing or Perfetto",
+      .positionals = {path_positional()},
+      .flags = {{.spec = {"output", "FILE", "Where to write; .gz compresses, - is standard output"},
+                 .alias = "-o",
+                 .required = true},
+                {{"show-memory", "", "Add memory counters, and a RunMetadata's tensor lifetimes"}},
+                {{"no-dataflow", "", "Leave out the arrows"}},
+                {{"op-time",
+                  "",
+                  "In a RunMetadata, draw a GPU op as its launch, its kernels or both",
+                  {"schedule", "gpu", "all"},
+                  "schedule"}},
+                run_flag(),
+                threads_flag()},
+      .run = convert};
+  for (const Flag& flag : filter_flags()) {
+    if (flag.spec.name == "hosts" || flag.spec.name == "ranks") command.flags.push_back(flag);
+  }
+  return command;
+}
+
+}  // namespace opscope

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+
+#include "base/output.h"
+#include "profile/profile.h"
+
+namespace opscope {
+
+struct TraceOptions {
+  // Which time stands for an op that ran on a GPU, in a StepStats.
+  enum class OpTime : std::uint8_t {
+    kSchedule,  // The host's launch.
+    kGpu,       // Its kernels.
+    kAll,       // From the launch to its last kernel's end.
+  };
+
+  bool show_dataflow = true;
+  bool show_memory = false;
+  OpTime op_time = OpTime::kSchedule;
+};
+
+// Writes every event as Chrome trace JSON. The profiles must be derived, with their details.
+void write_chrome_trace(std::span<const Profile> profiles, const TraceOptions& options,
+                        Output& output);
+
+}  // namespace opscope
