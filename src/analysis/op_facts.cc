@@ -1,6 +1,7 @@
 #include "analysis/op_facts.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace opscope {
 namespace {
@@ -12,8 +13,8 @@ class Tally {
 
   OpTotals& operator[](OpId op) { return op == kNone ? totals_.back() : totals_[op]; }
 
-  // Where an op shows only as its instructions or kernels, each of which runs once an execution,
-  // it ran as often as the most frequent of them.
+  // Where an op shows only as its compiled instructions, each of which runs once an execution, it
+  // ran as often as the most frequent of them.
   void count_piece(OpId op, const Label& piece, std::int64_t count) {
     pieces_[{op, piece.instruction, piece.name}] += count;
   }
@@ -84,12 +85,37 @@ void add_executions(const Selection& selection, const Track& track, Launched& la
   }
 }
 
+// Counts the executions of ops that show only as their kernels. On a stream, one starts after
+// another op's kernel, or when its first kernel comes again. Its side streams count no further.
+class KernelSequences {
+ public:
+  void add(TrackId track, std::uint32_t device, OpId op, LabelId kernel) {
+    if (track == track_ && op == op_ && kernel != first_kernel_) return;
+    std::tie(track_, op_, first_kernel_) = std::tuple(track, op, kernel);
+    ++counts_[{op, device}][track];
+  }
+
+  void add_to(Tally& tally) const {
+    for (const auto& [key, by_track] : counts_) {
+      tally[key.first].count += std::ranges::max(by_track | std::views::values);
+    }
+  }
+
+ private:
+  TrackId track_ = kNone;
+  OpId op_ = kNone;
+  LabelId first_kernel_ = kNone;
+  std::map<std::pair<OpId, std::uint32_t>, std::map<TrackId, std::int64_t>> counts_;
+};
+
 void add_device_ops(const Selection& selection, OpFacts& facts) {
   const Profile& profile = selection.profile();
   Tally tally(profile);
   std::vector<Launched> launched(profile.tracks.size());
   HashMap<std::uint64_t, std::int64_t> pieces;  // By op and label.
-  for (const Track& track : profile.tracks) {
+  KernelSequences sequences;
+  for (TrackId id = 0; id < profile.tracks.size(); ++id) {
+    const Track& track = profile.tracks[id];
     if (!track.on_device() || !selection.has_device(track.device)) continue;
     for (EventIndex event = 0; event < track.size(); ++event) {
       if (!is_work(profile.label_of(track, event).kind) || !selection.in_steps(track, event))
@@ -106,10 +132,16 @@ void add_device_ops(const Selection& selection, OpFacts& facts) {
       tally[origin.op].self += self;
       if (is_linked) continue;
       tally[origin.op].total += origin.op == kNone ? self : track.duration[event];
-      ++(origin.op == kNone ? tally[kNone].count
-                            : pieces[std::uint64_t{origin.op} << 32 | track.label[event]]);
+      if (origin.op == kNone) {
+        ++tally[kNone].count;
+      } else if (profile.label_of(track, event).instruction != 0) {
+        ++pieces[std::uint64_t{origin.op} << 32 | track.label[event]];
+      } else {
+        sequences.add(id, track.device, origin.op, track.label[event]);
+      }
     }
   }
+  sequences.add_to(tally);
   for (const auto& [key, count] : pieces) {
     tally.count_piece(static_cast<OpId>(key >> 32), profile.labels[static_cast<LabelId>(key)],
                       count);

@@ -1,0 +1,72 @@
+# Short verbs over CMake. Each installs the packages that it lacks, on Debian and Ubuntu.
+
+PREFIX ?= /usr/local
+VENV ?= build/venv
+JOBS ?= $(shell nproc)
+
+PYTHON = $(VENV)/bin/python
+CPP_FILES = $(shell find src tests -name '*.cc' -o -name '*.h')
+llvm = $(shell command -v $(1)-22 || echo $(1))
+
+.PHONY: all demo test unit end-to-end lint format sanitize bench install clean checked-build
+
+all:
+	@scripts/install-packages build
+	@test -f build/build.ninja || cmake -S . -B build -G Ninja --log-level=WARNING
+	@cmake --build build -j $(JOBS) --target opscope
+
+demo: all
+	build/opscope examples/tensorflow-slow-input
+
+test: unit end-to-end lint
+
+# The same build folder, with the tests and with warnings as errors.
+checked-build:
+	@scripts/install-packages build unit
+	@cmake -S . -B build -G Ninja --log-level=WARNING -DOPSCOPE_TESTS=ON -DOPSCOPE_WERROR=ON
+
+unit: checked-build
+	@cmake --build build -j $(JOBS) --target unit_tests
+	build/unit_tests --gtest_brief=1
+
+end-to-end: checked-build $(VENV)/tests.installed
+	@cmake --build build -j $(JOBS) --target opscope
+	$(PYTHON) -m pytest -q
+
+lint: checked-build $(VENV)/tests.installed
+	@scripts/install-packages lint
+	@cmake --build build -j $(JOBS) --target opscope
+	@$(call llvm,clang-format) --dry-run --Werror $(CPP_FILES)
+	@printf '%s\n' $(filter %.cc,$(CPP_FILES)) | \
+	  xargs -P $(JOBS) -n 4 $(call llvm,clang-tidy) -p build --quiet
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m mypy
+
+format: $(VENV)/tests.installed
+	@scripts/install-packages lint
+	@$(call llvm,clang-format) -i $(CPP_FILES)
+	$(PYTHON) -m ruff format
+
+sanitize:
+	@scripts/install-packages build unit
+	@cmake -S . -B build/sanitize -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=None \
+	  -DOPSCOPE_TESTS=ON -DOPSCOPE_WERROR=ON -DOPSCOPE_SANITIZE=ON
+	@cmake --build build/sanitize -j $(JOBS) --target unit_tests
+	build/sanitize/unit_tests --gtest_brief=1
+
+bench: all $(VENV)/bench.installed
+	$(PYTHON) -m bench
+
+install: all
+	cmake --install build --prefix $(PREFIX)
+
+clean:
+	rm -rf build
+
+$(VENV)/%.installed: %/requirements.txt
+	@scripts/install-packages python
+	@echo "Installing $< into $(VENV)"
+	@test -x $(PYTHON) || python3 -m venv $(VENV)
+	@$(PYTHON) -m pip install -q -r $<
+	@touch $@
