@@ -5,10 +5,9 @@
 #include "query/registry.h"
 
 namespace opscope {
-namespace {
 
-Result ask_all(std::string_view name, const std::vector<const Profile*>& profiles,
-               const Options& given) {
+Result ask_in_order(std::string_view name, const std::vector<const Profile*>& profiles,
+                    const Options& given) {
   const Analysis* analysis = find_analysis(name);
   if (analysis == nullptr) throw std::logic_error("no such analysis");
   const Request request = make_request(*analysis, given);
@@ -20,8 +19,6 @@ Result ask_all(std::string_view name, const std::vector<const Profile*>& profile
   const std::vector<RunListing> runs{{"test", "test", profiles.size()}};
   return analysis->present({runs, runs.front(), request, facts});
 }
-
-}  // namespace
 
 TestProfile::TestProfile(Framework framework) { builder_.profile().framework = framework; }
 
@@ -107,7 +104,7 @@ Profile TestProfile::build() {
 }
 
 Result ask(std::string_view analysis, const Profile& profile, const Options& given) {
-  return ask_all(analysis, {&profile}, given);
+  return ask_in_order(analysis, {&profile}, given);
 }
 
 Result ask(std::string_view analysis, std::vector<Profile>& profiles, const Options& given) {
@@ -116,7 +113,7 @@ Result ask(std::string_view analysis, std::vector<Profile>& profiles, const Opti
     profile.participant = profile.file_number = static_cast<std::uint32_t>(all.size());
     all.push_back(&profile);
   }
-  return ask_all(analysis, all, given);
+  return ask_in_order(analysis, all, given);
 }
 
 const Finding* finding_in(const Result& result, std::string_view id) {

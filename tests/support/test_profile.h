@@ -72,6 +72,9 @@ T facts_of(const Profile& profile, const Request& request = {}) {
 Result ask(std::string_view analysis, const Profile& profile, const Options& given = {});
 // For a run of several hosts or ranks, which this numbers.
 Result ask(std::string_view analysis, std::vector<Profile>& profiles, const Options& given = {});
+// For profiles that are numbered already, merged in this order.
+Result ask_in_order(std::string_view name, const std::vector<const Profile*>& profiles,
+                    const Options& given = {});
 
 // Null when the result has none with that id.
 const Finding* finding_in(const Result& result, std::string_view id);
