@@ -1,15 +1,23 @@
 #include "advice/advisor.h"
 
+#include "advice/communication.h"
+#include "advice/device_idle.h"
+#include "advice/eager_ops.h"
+#include "advice/host_sync.h"
 #include "advice/input_bound.h"
+#include "advice/slow_copies.h"
+#include "advice/tensor_cores.h"
 #include "advice/tracing.h"
+#include "advice/unsteady_steps.h"
 
 namespace opscope {
 
 const std::vector<Advisor>& advisors() {
   static const std::vector<Advisor> kAdvisors{
-      no_gpu_events_advisor(),
-      events_dropped_advisor(),
-      input_bound_advisor(),
+      no_gpu_events_advisor(), events_dropped_advisor(), input_bound_advisor(),
+      eager_ops_advisor(),     communication_advisor(),  slow_copies_advisor(),
+      host_sync_advisor(),     launch_bound_advisor(),   device_idle_advisor(),
+      tensor_cores_advisor(),  unsteady_steps_advisor(),
   };
   return kAdvisors;
 }

@@ -50,25 +50,34 @@ std::vector<Finding> find_input_bound(const Context& context) {
   const auto& inventory = context.facts.get<Inventory>();
   const auto& input = context.facts.get<InputFacts>();
   const std::string accelerator = inventory.accelerator();
-  const WideDuration wait = summary.mean[Part::kInput];
-  const InputRemedy remedy = remedy_for(input, inventory.framework());
+  const auto& losses = context.facts.get<LossFacts>();
+  Price price = price_of(losses, Remedy::kInput, summary, Over::kAllSteps);
+  const WideDuration rest = summary.duration() - price.lost;
+  const InputRemedy remedy = remedy_for(input, inventory.framework(), share(price.lost, rest));
+  if (remedy.only_overlaps) price.saving = std::min(price.saving, rest);
+  if (share(price.saving, summary.duration()) < kInputBoundShare) return {};
+  const std::string source = losses.culprits[Remedy::kInput].worst().source;
+  const std::string evidence = remedy.diagnosis +
+                               (source.empty() ? "" : " The loop is at " + source + ".") +
+                               explain_saving(price, summary);
   Finding finding{
       .id = "input-bound",
       .subject = input.bottleneck(),
       .title = fmt::format("The {} waits {} for input", accelerator.empty() ? "model" : accelerator,
-                           per_step(wait, summary)),
+                           per_step(price.lost, summary)),
       .fix = remedy.fix,
-      .evidence = {{remedy.diagnosis, "stages", input.longest_wait}},
-      .command = "steps"};
-  set_cost(finding, wait, summary);
+      .evidence = {{evidence, "stages", input.longest_wait}},
+      .command = "input"};
+  set_cost(finding, price.saving, summary);
   return {finding};
 }
 
 }  // namespace
 
 Advisor input_bound_advisor() {
-  return {
-      .commands = {"steps"}, .needs = needs<StepFacts, InputFacts>(), .advise = find_input_bound};
+  return {.commands = {"steps", "input"},
+          .needs = needs<StepFacts, InputFacts, LossFacts>(),
+          .advise = find_input_bound};
 }
 
 }  // namespace opscope

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "base/text.h"
@@ -67,46 +68,56 @@ InputRemedy remedy_for_pipeline(const InputFacts& input, const std::string& slow
   const std::string_view kind = stage_kind(slowest);
   const std::optional<StageRemedy> remedy = remedy_for_stage(kind);
 
-  std::string diagnosis =
+  if (kind.starts_with("Prefetch") && !input.has_inputs(slowest)) {
+    return {
+        "The prefetch buffer runs empty. The stages that fill it were not recorded: their call "
+        "began before the profiler did, as when a shuffle buffer first fills.",
+        "Profile a few later steps. If those wait too, decode in parallel.\n"
+        "  ds = ds.map(f, num_parallel_calls=tf.data.AUTOTUNE)"};
+  }
+  const std::string slow =
       fmt::format("The slow stage is {} ({} of the wait)", kind,
                   format_share(share(input.stages.at(slowest).blocking, blocked)));
-  if (remedy) diagnosis += fmt::format(": {}", remedy->cause);
-  diagnosis += prefetches ? "." : ". Nothing prefetches.";
-
   constexpr std::string_view kPrefetch = "\n  ds = ds.prefetch(tf.data.AUTOTUNE)  # last";
-  if (remedy) {
-    return {diagnosis,
-            fmt::format("{}\n  {}{}", remedy->advice, remedy->code, prefetches ? "" : kPrefetch)};
+  if (!prefetches && (!remedy || starts_with_any(kind, {"Parallel", "MapAndBatch"}))) {
+    return {slow + ", and nothing prefetches: it starts on a batch only when the model asks.",
+            fmt::format("Prepare batches while the model runs.{}", kPrefetch), true};
   }
-  return {diagnosis, prefetches
-                         ? "Keep its results, if they are the same in every epoch.\n"
-                           "  ds = ds.cache()"
-                         : fmt::format("Prepare batches while the model runs.{}", kPrefetch)};
+  if (!remedy) {
+    return {slow + ".",
+            "Keep its results, if they are the same in every epoch.\n  ds = ds.cache()"};
+  }
+  return {
+      fmt::format("{}: {}{}.", slow, remedy->cause, prefetches ? "" : ", and nothing prefetches"),
+      fmt::format("{}\n  {}{}", remedy->advice, remedy->code, prefetches ? "" : kPrefetch)};
 }
 
-InputRemedy remedy_for_data_loader(std::string_view wait) {
+InputRemedy remedy_for_data_loader(std::string_view wait, double wait_ratio) {
   if (contains(wait, "_MultiProcessing")) {
     return {"The DataLoader's workers cannot keep up.",
             "Add workers, up to the number of cores, and keep them between epochs. If that is not "
             "enough, make __getitem__ cheaper, or move its transforms to the GPU.\n"
             "  DataLoader(dataset, ..., num_workers=os.cpu_count(), persistent_workers=True)"};
   }
+  // Enough to load a batch in the time of a step, with one to spare.
+  const double workers = std::clamp(std::ceil(wait_ratio) + 1, 2.0, 16.0);
   return {"The DataLoader has no workers, so each batch is loaded while the model stands still.",
-          "Load batches in other processes, ahead of time.\n"
-          "  DataLoader(dataset, ..., num_workers=4, persistent_workers=True)"};
+          fmt::format("Load batches in other processes, ahead of time.\n"
+                      "  DataLoader(dataset, ..., num_workers={:g}, persistent_workers=True)",
+                      workers)};
 }
 
 }  // namespace
 
-InputRemedy remedy_for(const InputFacts& input, Framework framework) {
+InputRemedy remedy_for(const InputFacts& input, Framework framework, double wait_ratio) {
   const std::string slowest = input.bottleneck();
   if (slowest.starts_with("Iterator::")) return remedy_for_pipeline(input, slowest);
-  if (framework == Framework::kPyTorch) return remedy_for_data_loader(slowest);
-  const std::string_view autotune =
-      framework == Framework::kTensorFlow1 ? "tf.data.experimental.AUTOTUNE" : "tf.data.AUTOTUNE";
+  if (framework == Framework::kPyTorch) return remedy_for_data_loader(slowest, wait_ratio);
   const std::string code =
-      fmt::format("\n  ds = ds.map(f, num_parallel_calls={0}).batch(n).prefetch({0})", autotune);
-  if (contains(to_lower(slowest), "dequeue") || contains(to_lower(slowest), "shuffle_batch")) {
+      framework == Framework::kTensorFlow1
+          ? "\n  ds = ds.map(f, num_parallel_calls=8).batch(batch_size).prefetch(2)"
+          : "\n  ds = ds.map(f, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)";
+  if (!slowest.empty() && input.stages.at(slowest).is_queue) {
     return {fmt::format("The queue behind {} runs empty.", slowest),
             "Give the queue more threads (num_threads=), or replace it with tf.data." + code};
   }

@@ -1,5 +1,9 @@
 #include "advice/pricing.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
 #include "base/units.h"
 
 namespace opscope {
@@ -26,6 +30,27 @@ void set_cost(Finding& finding, WideDuration saving, const StepSummary& summary)
 
 std::string per_step(WideDuration time, const StepSummary& summary) {
   return format_duration(time) + (summary.steps > 0 ? " a step" : " in all");
+}
+
+Price price_of(const LossFacts& losses, Remedy remedy, const StepSummary& summary, Over steps) {
+  Price sum;
+  std::int64_t count = 0;
+  for (const LossFacts::StepLoss& step : losses.steps) {
+    const bool is_slow = step.is_step && step.place.length() > summary.median * kSlowStepFactor;
+    if (step.is_step != (summary.steps > 0) || (is_slow && steps == Over::kUsualSteps)) continue;
+    sum.lost += step.lost[remedy];
+    sum.saving += step.saved[remedy];
+    ++count;
+  }
+  if (count == 0) return {};
+  return {sum.lost / count, std::clamp(sum.saving, {}, sum.lost) / count};
+}
+
+std::string explain_saving(const Price& price, const StepSummary& summary) {
+  constexpr double kNearlyAll = 0.9;
+  if (share(price.saving, price.lost) >= kNearlyAll) return "";
+  return fmt::format(" The fix can save {}, as other work then becomes the limit.",
+                     per_step(price.saving, summary));
 }
 
 }  // namespace opscope

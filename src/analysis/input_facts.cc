@@ -1,5 +1,7 @@
 #include "analysis/input_facts.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
 #include "analysis/activity.h"
@@ -11,6 +13,7 @@ namespace {
 
 // No real pipeline is this deep; a forged one must not exhaust the stack.
 constexpr int kDeepestStage = 200;
+constexpr std::string_view kFeedPrefix = "feed_dict: ";
 
 struct Node {
   std::vector<IntervalSet> by_thread;
@@ -36,6 +39,8 @@ Nodes gather(const Selection& selection, Wanted wanted) {
       const StringId name = label.op == kNone ? label.name : profile.ops[label.op].name;
       Node*& node = by_label[track.label[event]];
       if (node == nullptr) node = &nodes[profile.strings[name]];
+      if (label.op != kNone)
+        node->stage.is_queue = profile.strings[profile.ops[label.op].type].starts_with("Queue");
       on_thread[name].append(track.interval(event));
       if (selection.in_steps(track, event)) ++node->stage.count;
       return true;
@@ -87,18 +92,46 @@ IntervalSet blame(Nodes& nodes, const std::vector<std::string_view>& names, Inte
   return waiting;
 }
 
+// A session runs a node "_arg_images_0_3", or in older versions "_recv_images_0", for each feed.
+// The names of the tensor's copies hold that node's name.
+void add_feeds(const Selection& selection, InputFacts& facts) {
+  static const RE2 kFeed(R"(_arg_(.+)_\d+_\d+(?:/_\d+)?$|_recv_(.+)_\d+(?:/_\d+)?$)");
+  const Profile& profile = selection.profile();
+  std::vector<InputFacts::Stage*> by_op;
+  for (const Op& op : profile.ops) {
+    std::string current;
+    std::string old;
+    const bool is_feed = RE2::PartialMatch(profile.strings[op.name], kFeed, &current, &old);
+    by_op.push_back(is_feed ? &facts.stages[std::string(kFeedPrefix).append(current).append(old)]
+                            : nullptr);
+  }
+  for (const Track& track : profile.tracks) {
+    if (!track.on_host() && !track.on_device()) continue;
+    for (EventIndex event = 0; event < track.size(); ++event) {
+      const Label& label = profile.label_of(track, event);
+      if (label.op == kNone || by_op[label.op] == nullptr || !selection.in_steps(track, event))
+        continue;
+      if (label.kind == Kind::kCopy) by_op[label.op]->self += track.duration[event];
+      if (label.kind == Kind::kOp && profile.strings[profile.ops[label.op].type] != "_Send")
+        ++by_op[label.op]->count;
+    }
+  }
+}
+
 }  // namespace
 
 InputFacts::Stage& InputFacts::Stage::operator+=(const Stage& other) {
   count += other.count;
   self += other.self;
   blocking += other.blocking;
+  is_queue = is_queue || other.is_queue;
   return *this;
 }
 
 InputFacts InputFacts::of(const Selection& selection) {
   const Profile& profile = selection.profile();
   InputFacts facts;
+  if (profile.framework == Framework::kTensorFlow1) add_feeds(selection, facts);
   const auto is_about_input = [](const Label& label) {
     return label.kind == Kind::kIterator || label.kind == Kind::kInputWait;
   };
@@ -141,6 +174,17 @@ std::string InputFacts::bottleneck() const {
   const auto worst =
       std::ranges::max_element(stages, {}, [](const auto& stage) { return stage.second.blocking; });
   return worst == stages.end() || worst->second.blocking == Duration() ? "" : worst->first;
+}
+
+bool InputFacts::has_inputs(const std::string& stage) const {
+  return std::ranges::any_of(stages, [&](const auto& other) {
+    return other.first.starts_with(stage + "::") || other.first.starts_with(stage + "[");
+  });
+}
+
+bool InputFacts::has_feeds() const {
+  return std::ranges::any_of(
+      stages, [](const auto& stage) { return stage.first.starts_with(kFeedPrefix); });
 }
 
 std::string_view stage_kind(std::string_view name) {

@@ -16,12 +16,14 @@ struct InputFacts {
     WideDuration self{};
     // The waiting, with the devices idle too, during which the consumer depended on this stage.
     WideDuration blocking{};
+    bool is_queue = false;
 
     Stage& operator+=(const Stage& other);
   };
 
   // A tf.data stage's name is its path from the root: "Iterator::Root::BatchV2::Map".
-  // A wait with no stages behind it, such as a DataLoader's, stands as a stage of its own.
+  // A wait with no stages behind it, such as a DataLoader's, stands as a stage of its own,
+  // and so does each of a session's feeds: "feed_dict: images".
   std::map<std::string, Stage> stages;
   Place longest_wait;
 
@@ -30,6 +32,8 @@ struct InputFacts {
 
   // The stage that blocks most; empty when none does.
   std::string bottleneck() const;
+  bool has_inputs(const std::string& stage) const;
+  bool has_feeds() const;
 };
 
 // "Map" for "Iterator::Root::BatchV2::Map", "TFRecord" for "...::FlatMap[0]::TFRecord".

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "analysis/inventory.h"
+#include "analysis/op_groups.h"
 
 namespace opscope {
 namespace {
@@ -40,13 +41,26 @@ TableView view_of(Side side, const std::string& by, const Table& table) {
                   {"self_share", "", kAsBar}},
                  "side",
                  std::string(name_of(side))};
-  if (!types_add_nothing) view.columns.insert(view.columns.begin() + 1, {"type", "type", kIfRoom});
+  if (!types_add_nothing && by != "shape")
+    view.columns.insert(view.columns.begin() + 1, {"type", "type", kIfRoom});
   return view;
+}
+
+bool groups_executions(std::string_view by) { return by == "shape" || by == "source"; }
+
+std::string_view how_to_record(std::string_view by) {
+  if (by == "shape") {
+    return "This profile holds no shapes. PyTorch records them with record_shapes=True; "
+           "TensorFlow, in the versions that do, with host_tracer_level=3.";
+  }
+  return "This profile holds no source lines. PyTorch records them with with_stack=True, and JAX "
+         "in its .xplane.pb; TensorFlow's ops have none.";
 }
 
 Result present(const Context& context) {
   const std::string& by = context.request.options.at("by");
-  Table table = ops_table(context.facts.get<OpFacts>(), by);
+  const OpGroups* groups = groups_executions(by) ? &context.facts.get<OpGroups>() : nullptr;
+  Table table = ops_table(groups != nullptr ? groups->groups : context.facts.get<OpFacts>(), by);
   Result result{.layout = {run_heading(context), view_of(Side::kDevice, by, table),
                            view_of(Side::kHost, by, table), FindingList{}}};
   if (table.rows.empty()) {
@@ -55,6 +69,9 @@ Result present(const Context& context) {
             ? "This profile holds no ops. TensorFlow records them from host_tracer_level=1, and "
               "PyTorch with ProfilerActivity.CPU."
             : "No op passes the filters."});
+  }
+  if (groups != nullptr && !groups->has_any) {
+    result.layout.emplace_back(Paragraph{std::string(how_to_record(by))});
   }
   result.tables.push_back(std::move(table));
   return result;
@@ -100,9 +117,16 @@ Table ops_table(const OpFacts& facts, std::string_view by) {
 Analysis ops_analysis() {
   return {.name = "ops",
           .summary = "Which ops take the time?",
-          .options = {{"by", "GROUP", "What a row stands for", {"name", "type", "scope"}, "name"}},
+          .options = {{"by",
+                       "GROUP",
+                       "What a row stands for",
+                       {"name", "type", "scope", "shape", "source"},
+                       "name"}},
           .tables = {ops_schema()},
-          .needs = [](const Options&) { return needs<OpFacts>(); },
+          .needs =
+              [](const Options& options) {
+                return groups_executions(options.at("by")) ? needs<OpGroups>() : needs<OpFacts>();
+              },
           .present = present};
 }
 

@@ -9,7 +9,7 @@ namespace opscope {
 
 TableSchema ops_schema();
 
-// `by` is "name", "type" or "scope". Device rows come first; then the most self time.
+// Groups rows if `by` is "type" or "scope". Device rows come first; then the most self time.
 Table ops_table(const OpFacts& facts, std::string_view by);
 
 Analysis ops_analysis();

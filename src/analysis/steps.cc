@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "analysis/idle_facts.h"
+#include "analysis/rank_facts.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -56,17 +58,6 @@ TableSchema steps_schema(bool per_device) {
   return schema;
 }
 
-TableSchema idle_schema() {
-  return {"idle",
-          "What the host was doing while each device had no work",
-          {{"host", Unit::kText, "Its machine"},
-           {"rank", Unit::kId, "Its rank"},
-           {"device", Unit::kText, "The device"},
-           {"cause", Unit::kText, "input, compile, host or other"},
-           {"total_us", Unit::kMicroseconds, "Idle time over all steps"},
-           {"total_share", Unit::kShare, "That time as a share of the steps"}}};
-}
-
 Table steps_table(const std::vector<StepRow>& steps, bool per_device) {
   Table table{steps_schema(per_device)};
   for (const StepRow& step : steps) {
@@ -80,24 +71,6 @@ Table steps_table(const std::vector<StepRow>& steps, bool per_device) {
     for (const Part part : kParts) row.emplace_back(step.parts[part]);
     row.emplace_back(step.place.file);
     table.rows.push_back(std::move(row));
-  }
-  return table;
-}
-
-Table idle_table(const StepFacts& facts) {
-  std::map<std::tuple<Participant, std::string, std::string>, Parts> devices;
-  for (const StepRow& row : facts.device_rows())
-    devices[{row.participant, row.host, row.device}] += row.parts;
-  Table table{idle_schema()};
-  for (const auto& [key, parts] : devices) {
-    const auto& [participant, host, device] = key;
-    std::array causes{Part::kInput, Part::kCompile, Part::kHost, Part::kOther};
-    std::ranges::stable_sort(causes, {}, [&](Part cause) { return -parts[cause]; });
-    for (const Part cause : causes) {
-      if (parts[cause] == Duration()) continue;
-      table.rows.push_back({text_or_null(host), participant.rank, device, name_of(cause),
-                            parts[cause], share(parts[cause], parts.total())});
-    }
   }
   return table;
 }
@@ -149,23 +122,41 @@ TableView steps_view() {
   return view;
 }
 
+TableView idle_view() {
+  return {"Why the device is idle",
+          "idle",
+          {{"host", "host", kIfVaries},
+           {"rank", "rank", kIfVaries},
+           {"device", "device"},
+           {"cause", "cause"},
+           {"total_us", "idle"},
+           {"total_share", "of steps"},
+           {"total_share", "", kAsBar},
+           {"meaning", "the host was", kIfRoom}}};
+}
+
+TableView ranks_view() {
+  return {"Who waits for whom, in a step",
+          "ranks",
+          {{"host", "host", kIfVaries},
+           {"rank", "rank", kIfVaries},
+           {"device", "device", kIfVaries},
+           {"step_us", "step"},
+           {"communication_us", "in collectives"},
+           {"exposed_us", "exposed"},
+           {"waiting_us", "waits"},
+           {"holding_up_us", "holds others up"}}};
+}
+
 Result present(const Context& context) {
   const auto& facts = context.facts.get<StepFacts>();
   Result result{.tables = {steps_table(facts.steps, false), steps_table(facts.device_steps, true),
-                           idle_table(facts)},
+                           idle_table(context.facts.get<IdleFacts>()),
+                           ranks_table(context.facts.get<RankFacts>())},
                 .layout = {run_heading(context)}};
   add_step_overview(context, result);
-  result.layout.insert(result.layout.end(), {steps_view(),
-                                             TableView{"Why the device is idle",
-                                                       "idle",
-                                                       {{"host", "host", kIfVaries},
-                                                        {"rank", "rank", kIfVaries},
-                                                        {"device", "device"},
-                                                        {"cause", "cause"},
-                                                        {"total_us", "idle"},
-                                                        {"total_share", "of steps"},
-                                                        {"total_share", "", kAsBar}}},
-                                             FindingList{}});
+  result.layout.insert(result.layout.end(),
+                       {steps_view(), idle_view(), ranks_view(), FindingList{}});
   if (facts.steps.empty() || facts.summary().inferred) {
     result.layout.emplace_back(Paragraph{
         fmt::format(
@@ -230,10 +221,10 @@ void add_step_overview(const Context& context, Result& result) {
 Analysis steps_analysis() {
   return {.name = "steps",
           .summary = "Where does a step go, and why is the device idle?",
-          .tables = {steps_schema(false), steps_schema(true), idle_schema(), summary_schema(),
-                     breakdown_schema()},
+          .tables = {steps_schema(false), steps_schema(true), idle_schema(), ranks_schema(),
+                     summary_schema(), breakdown_schema()},
           .uses_match = false,
-          .needs = [](const Options&) { return needs<StepFacts>(); },
+          .needs = [](const Options&) { return needs<StepFacts, IdleFacts, RankFacts>(); },
           .present = present};
 }
 

@@ -4,6 +4,13 @@
 
 namespace opscope {
 
+IntervalSet IntervalSet::of(std::vector<Interval> in_any_order) {
+  std::ranges::sort(in_any_order);
+  IntervalSet set;
+  for (const Interval& interval : in_any_order) set.append(interval);
+  return set;
+}
+
 IntervalSet IntervalSet::unite(std::vector<IntervalSet> sets) {
   std::erase_if(sets, [](const IntervalSet& set) { return set.empty(); });
   if (sets.empty()) return {};

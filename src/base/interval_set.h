@@ -21,6 +21,7 @@ class IntervalSet {
     }
   }
 
+  static IntervalSet of(std::vector<Interval> in_any_order);
   static IntervalSet unite(std::vector<IntervalSet> sets);
   IntervalSet united_with(const IntervalSet& other) const;
   IntervalSet without(const IntervalSet& other) const;

@@ -18,6 +18,7 @@ Causes::Causes(const Profile& profile) {
     const Track& track = profile.tracks[id];
     if (!track.on_host()) continue;
     for (const Link& link : track.causes) {
+      if (link.space == Link::kGradient) continue;
       causes_.push_back({link.id, link.space, track.start[link.event], {id, link.event}});
     }
   }

@@ -26,7 +26,8 @@ class RequestTimes {
       by.resize(track.size());
       for (const Link& link : track.effects) {
         const Duration start = track.start[link.event];
-        if (track.duration[link.event] == Duration::zero()) continue;
+        if (link.space == Link::kGradient || track.duration[link.event] == Duration::zero())
+          continue;
         const EventRef cause = causes.find(link, start);
         if (cause && profile.interval_of(cause).start <= start) by[link.event] = cause;
       }
@@ -138,6 +139,7 @@ void derive_steps(Profile& profile, const Causes& causes, std::int64_t first_ste
   if (profile.steps.empty() || share_of_work(profile, work, has_launch) < kLeastInferredShare) {
     if (std::vector<Step> on_device = steps_from_device_markers(profile); !on_device.empty()) {
       profile.steps = std::move(on_device);
+      for (Step& step : profile.steps) step.marked_on_device = true;
       for (WorkItem& item : work) item.requested = profile.interval_of(item.event).start;
     }
   }

@@ -95,9 +95,10 @@ size_t ProfileBuilder::LabelHash::operator()(const Label& label) const {
     ((hash = mix_bits(hash + static_cast<std::uint64_t>(values) + 1)), ...);
   };
   const WorkDetails& work = label.work;
-  add(label.name, label.category, label.kind, label.op, label.instruction,
-      label.step_number.value_or(0), work.bytes.value_or(0), work.shape.registers,
-      work.shape.shared_bytes, std::bit_cast<std::uint64_t>(work.occupancy.value_or(0)));
+  add(label.name, label.category, label.kind, label.op, label.instruction, label.shapes,
+      label.source, std::bit_cast<std::uint64_t>(label.cost.flops), label.step_number.value_or(0),
+      work.bytes.value_or(0), work.shape.registers, work.shape.shared_bytes,
+      std::bit_cast<std::uint64_t>(work.occupancy.value_or(0)));
   for (size_t axis = 0; axis < 3; ++axis) add(work.shape.grid[axis], work.shape.block[axis]);
   return hash;
 }
@@ -129,7 +130,10 @@ LabelId ProfileBuilder::label(const LabelSpec& spec) {
                     .op = op_unlocked(spec.op_name, spec.op_type),
                     .instruction = intern_unlocked(spec.instruction),
                     .step_number = spec.step_number,
-                    .work = spec.work};
+                    .work = spec.work,
+                    .shapes = intern_unlocked(spec.shapes),
+                    .source = intern_unlocked(spec.source),
+                    .cost = spec.cost};
   const auto [entry, is_new] =
       label_ids_.try_emplace(label, static_cast<LabelId>(profile_.labels.size()));
   if (is_new) profile_.labels.push_back(label);

@@ -19,6 +19,9 @@ struct LabelSpec {
   std::string instruction;
   std::optional<std::int64_t> step_number;
   WorkDetails work;
+  std::string shapes;
+  std::string source;
+  OpCost cost;
 };
 
 // Fills a Profile. Events may come in any order, at any offset within kTimeLimit.

@@ -22,6 +22,8 @@ enum class Kind : std::uint8_t {
   kOp,
   kStepMarker,
   kCall,       // The program calls a compiled function or runs a session.
+  kEager,      // It has the framework run one op.
+  kPython,     // A Python frame, or a range that the program named.
   kInputWait,  // A consumer waits for its next batch.
   kIterator,   // A stage of the input pipeline.
   kPipeline,   // Other work on the pipeline's behalf.
@@ -39,9 +41,10 @@ enum class Kind : std::uint8_t {
 constexpr bool is_work(Kind kind) { return kind >= Kind::kKernel; }
 
 constexpr std::string_view name_of(Kind kind) {
-  constexpr std::array kNames{"other",    "op",       "step",    "call",       "input_wait",
-                              "iterator", "pipeline", "compile", "launch",     "wait",
-                              "exchange", "program",  "kernel",  "collective", "copy"};
+  constexpr std::array kNames{"other",      "op",         "step",     "call",     "eager",
+                              "python",     "input_wait", "iterator", "pipeline", "compile",
+                              "launch",     "wait",       "exchange", "program",  "kernel",
+                              "collective", "copy"};
   return kNames[static_cast<std::size_t>(kind)];
 }
 
@@ -68,10 +71,22 @@ struct WorkDetails {
   LaunchShape shape;
   std::optional<double> occupancy;
   std::optional<bool> tensor_core;
+  bool is_matrix_math = false;  // What tensor cores are for, whether or not it uses them.
+  bool is_pageable = false;     // A copy to or from host memory that is known not to be pinned.
   CopyKind copy_kind = CopyKind::kUnknown;
   std::optional<std::int64_t> bytes;
 
   bool operator==(const WorkDetails&) const = default;
+};
+
+// The arithmetic of one execution. Zeros are unknown.
+struct OpCost {
+  bool is_matrix_op = false;  // A matmul or a convolution.
+  std::uint8_t element_bytes = 0;
+  double flops = 0;
+  double bytes = 0;  // The least that it must read and write.
+
+  bool operator==(const OpCost&) const = default;
 };
 
 struct Op {
@@ -91,6 +106,9 @@ struct Label {
   // A step marker's own number.
   std::optional<std::int64_t> step_number;
   WorkDetails work;
+  StringId shapes = 0;  // Of its input tensors: "float[32,784];float[784,10]".
+  StringId source = 0;  // The user's own line: "train.py:46".
+  OpCost cost;
 
   bool operator==(const Label&) const = default;
 };

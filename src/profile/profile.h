@@ -49,8 +49,9 @@ struct Device {
 struct Step {
   std::int64_t number = 0;
   bool inferred = false;
-  Interval time;       // Steps never overlap.
-  Interval host_time;  // When the host issued it, which can be long before.
+  bool marked_on_device = false;  // Then `host_time` is the marker's time.
+  Interval time;                  // Steps never overlap.
+  Interval host_time;             // When the host issued it, which can be long before.
 };
 
 // Something that the profiler itself wrote into the file.

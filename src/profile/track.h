@@ -30,6 +30,7 @@ struct Link {
     kCorrelation,  // A launch and its device work.
     kOpInstance,   // An op and its device work.
     kExecutor,     // A function call and the threads that run its ops.
+    kGradient,     // A forward op, and the backward op that it gave rise to.
     kContext,      // The first of the producer's own numbered kinds.
   };
 

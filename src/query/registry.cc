@@ -4,11 +4,14 @@
 
 #include "advice/advisor.h"
 #include "analysis/info.h"
+#include "analysis/input.h"
 #include "analysis/inventory.h"
 #include "analysis/kernels.h"
 #include "analysis/ops.h"
 #include "analysis/report.h"
+#include "analysis/roofline.h"
 #include "analysis/steps.h"
+#include "analysis/whatif.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -53,11 +56,14 @@ Analysis with_advice(Analysis analysis) {
 
 const std::vector<Analysis>& analyses() {
   static const std::vector<Analysis> kAnalyses{
-      with_advice(report_analysis()),   //
-      with_advice(info_analysis()),     //
-      with_advice(ops_analysis()),      //
-      with_advice(kernels_analysis()),  //
-      with_advice(steps_analysis()),    //
+      with_advice(report_analysis()),    //
+      with_advice(info_analysis()),      //
+      with_advice(ops_analysis()),       //
+      with_advice(kernels_analysis()),   //
+      with_advice(steps_analysis()),     //
+      with_advice(input_analysis()),     //
+      with_advice(whatif_analysis()),    //
+      with_advice(roofline_analysis()),  //
   };
   return kAnalyses;
 }

@@ -19,13 +19,21 @@ enum class Field : std::uint8_t {
   kAnnotation,
   kBlock,
   kBytes,
+  kBytesAccessed,
+  kCallStack,
+  kConcreteInputs,
   kDevice,
   kDeviceType,
+  kFlops,
   kFunctionCall,
   kGrid,
   kHloCategory,
   kHloModule,
   kHloOp,
+  kInputDims,
+  kInputTypes,
+  kInputTypeShapes,
+  kIsFunction,
   kKernelDetails,
   kLabels,
   kLongName,
@@ -36,10 +44,12 @@ enum class Field : std::uint8_t {
   kOccupancy,
   kOp,
   kOpName,
+  kOutputTypeShapes,
   kParentName,
   kProgramId,
   kRegisters,
   kSharedMemory,
+  kSource,
   kStepNumber,
   kTfOp,
   // These are numbers that differ from event to event.
@@ -48,9 +58,11 @@ enum class Field : std::uint8_t {
   kConsumerType,
   kCorrelation,
   kExternalId,
+  kForwardThread,
   kId,
   kProducer,
   kProducerType,
+  kSequence,
   // These describe an allocation.
   kAddress,
   kAllocationBytes,
@@ -110,7 +122,7 @@ class LinkFields {
     return static_cast<std::size_t>(field) - static_cast<std::size_t>(Field::kAsync);
   }
 
-  std::array<std::uint64_t, 8> values_{};
+  std::array<std::uint64_t, 10> values_{};
   std::uint32_t present_ = 0;
 };
 

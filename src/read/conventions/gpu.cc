@@ -36,6 +36,11 @@ void classify_kernel(LabelSpec& spec) {
                           contains_any(spec.name, {"ncclKernel", "ncclDevKernel", "mscclKernel"});
   spec.kind = collective ? Kind::kCollective : Kind::kKernel;
   spec.work.tensor_core = !collective && uses_tensor_cores(spec.name);
+  // Doubles are left out: most tensor cores cannot take them.
+  static const RE2 kMatrixMath(
+      "[shc]gemm|gemm_f32|[sh]cudnn|[wd]grad\\w*_engine|convolve_|winograd|fft2d|xmma|cutlass");
+  spec.work.is_matrix_math = *spec.work.tensor_core || (RE2::PartialMatch(spec.name, kMatrixMath) &&
+                                                        !contains(spec.name, "<double"));
 }
 
 bool names_a_copy(std::string_view name) {

@@ -11,22 +11,27 @@
 
 namespace opscope {
 
-// Says which framework op an XLA instruction came from, by the HloProtos that an XSpace carries.
-// They can be far larger than the events, so each is read only when first asked about.
+struct HloOrigin {
+  std::optional<OpName> op;
+  std::string source;
+};
+
+// Says which framework op and line an XLA instruction came from, by the HloProtos that an XSpace
+// carries. They can be far larger than the events, so each is read only when first asked about.
 class HloModules {
  public:
   // `name` is as in the XSpace: "jit_train(12)". Both views must outlive this object.
   void add(std::uint64_t program_id, std::string_view name, std::string_view proto);
 
   // Safe to call from several threads.
-  std::optional<OpName> op_of(std::optional<std::uint64_t> program_id, std::string_view module,
-                              std::string_view instruction);
+  HloOrigin origin_of(std::optional<std::uint64_t> program_id, std::string_view module,
+                      std::string_view instruction);
 
  private:
   struct Module {
     std::string_view proto;
     bool indexed = false;
-    HashMap<std::string_view, OpName> ops;
+    HashMap<std::string_view, HloOrigin> origins;
   };
 
   static void index(Module& module);

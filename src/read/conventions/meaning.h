@@ -36,6 +36,10 @@ inline void add_links(Track& track, EventIndex event, const Meaning& meaning,
       fields[Field::kExternalId] != fields[Field::kCorrelation]) {
     own_side.push_back(link(Link::kOpInstance, Field::kExternalId));
   }
+  if (fields.has(Field::kSequence)) {
+    (fields[Field::kForwardThread] == 0 ? track.causes : track.effects)
+        .push_back(link(Link::kGradient, Field::kSequence));
+  }
   // Every eager op runs under the id -1.
   const bool names_executor = meaning.id_use != Meaning::IdUse::kNothing &&
                               fields.has(Field::kId) && fields[Field::kId] != UINT64_MAX;

@@ -3,10 +3,12 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 #include "read/conventions/data_types.h"
 #include "read/conventions/gpu.h"
+#include "read/conventions/op_costs.h"
 #include "read/conventions/op_names.h"
 
 namespace opscope {
@@ -40,6 +42,11 @@ bool is_call(std::string_view name, const Fields& fields) {
                                 "EagerExecute: __inference_"});
 }
 
+bool is_eager_op(std::string_view name, const Fields& fields) {
+  if (name == "EagerExecute") return fields[Field::kIsFunction] == "0";
+  return name.starts_with("EagerExecute: ") && !name.starts_with("EagerExecute: __");
+}
+
 Kind kind_of_runtime_event(std::string_view name, const Fields& fields) {
   if (starts_with_any(name, {"IteratorGetNextOp::", "IteratorGetNextAsOptionalOp::"})) {
     return Kind::kInputWait;
@@ -51,6 +58,12 @@ Kind kind_of_runtime_event(std::string_view name, const Fields& fields) {
     return Kind::kPipeline;
   }
   if (is_call(name, fields)) return Kind::kCall;
+  if (is_eager_op(name, fields)) return Kind::kEager;
+  if (name == "Acquire semaphore" || name.ends_with(" block_until_ready") ||
+      contains(name, "BlockHostUntil")) {
+    return Kind::kWait;
+  }
+  if (name.starts_with('$')) return Kind::kPython;
   return is_compilation(name) ? Kind::kCompile : Kind::kOther;
 }
 
@@ -114,8 +127,13 @@ void TraceMeEvents::attribute_instruction(std::string_view instruction, const Fi
   const std::string_view module = fields[Field::kHloModule];
   if (starts_with_any(module, {"jit_", "pmap_"})) runs_jax_ = true;
   spec.instruction = std::string(module).append("/").append(instruction);
-  std::optional<OpName> op =
-      hlo_modules_.op_of(parse_id(fields[Field::kProgramId]), module, instruction);
+  const HloOrigin origin =
+      hlo_modules_.origin_of(parse_id(fields[Field::kProgramId]), module, instruction);
+  std::optional<OpName> op = origin.op;
+  spec.source = fields[Field::kSource].empty() ? origin.source : fields[Field::kSource];
+  spec.cost = {.flops = std::max(fields.number<double>(Field::kFlops).value_or(0), 0.0),
+               .bytes = std::max(fields.number<double>(Field::kBytesAccessed).value_or(0), 0.0)};
+  if (!std::isfinite(spec.cost.flops + spec.cost.bytes)) spec.cost = {};
   if (!op && !fields[Field::kName].empty()) {
     op = OpName{fields[Field::kName], type_from_scope(fields[Field::kName])};
   }
@@ -137,6 +155,7 @@ void TraceMeEvents::describe_host_event(const Fields& fields, LabelSpec& spec) {
   } else if (const std::optional<OpName> op = parse_op_name(spec.name)) {
     spec.kind = kind_of_op(op->type);
     set_op(*op, spec);
+    describe_tensorflow_inputs(fields, spec);
     // Only a graph that is split over devices sends tensors.
     if (equals_any(op->type, {"_Send", "_Recv", "_HostSend", "_HostRecv"})) drives_gpu_ = true;
   } else {
@@ -156,6 +175,7 @@ void TraceMeEvents::describe_gpu_event(const Fields& fields, LabelSpec& spec) {
     spec.work.copy_kind = is_memset ? CopyKind::kMemset : copy_kind_in(spec.name);
     spec.work.bytes =
         bytes_in_details(fields[is_memset ? Field::kMemsetDetails : Field::kMemcpyDetails]);
+    spec.work.is_pageable = contains(fields[Field::kMemcpyDetails], ":pageable");
   } else {
     classify_kernel(spec);
     parse_kernel_details(fields[Field::kKernelDetails], spec.work);
@@ -167,6 +187,7 @@ void TraceMeEvents::describe_gpu_event(const Fields& fields, LabelSpec& spec) {
   } else if (const auto named = parse_op_name(fields[Field::kTfOp])) {
     set_op(*named, spec);
   }
+  describe_tensorflow_inputs(fields, spec);
 }
 
 Meaning TraceMeEvents::interpret(LineType line, std::string_view name, const Fields& fields) {

@@ -1,6 +1,7 @@
 // What ONNX Runtime writes with `enable_profiling`.
 
 #include "read/conventions/gpu.h"
+#include "read/conventions/op_costs.h"
 #include "read/trace_json/dialect.h"
 
 namespace opscope::trace_json {
@@ -37,6 +38,7 @@ class OnnxRuntimeDialect final : public Dialect {
       spec.kind = Kind::kOp;
       spec.op_name = node_in(spec.name);
       spec.op_type = type;
+      describe_onnx_inputs(fields, spec);
     } else if (spec.category == "Kernel") {
       classify_kernel(spec);
       if (names_a_copy(spec.name) ||

@@ -7,6 +7,8 @@
 #include <algorithm>
 
 #include "read/conventions/gpu.h"
+#include "read/conventions/op_costs.h"
+#include "read/conventions/source_lines.h"
 #include "read/trace_json/dialect.h"
 #include "read/trace_json/repair.h"
 
@@ -17,6 +19,7 @@ enum class Category : std::uint8_t {
   kUnknown,
   kOp,
   kAnnotation,
+  kPythonFrame,
   kOtherOnHost,
   kDriverCall,
   kKernel,
@@ -30,7 +33,8 @@ Category category_of(const Fields& fields) {
   const std::string name = to_lower(fields[Field::kEventCategory]);
   if (equals_any(name, {"cpu_op", "operator"})) return Category::kOp;
   if (name == "user_annotation") return Category::kAnnotation;
-  if (equals_any(name, {"python_function", "cpu_instant_event"})) return Category::kOtherOnHost;
+  if (name == "python_function") return Category::kPythonFrame;
+  if (name == "cpu_instant_event") return Category::kOtherOnHost;
   if (name.ends_with("runtime") || name.ends_with("_driver")) return Category::kDriverCall;
   if (equals_any(name, {"kernel", "mtia_ccp_events"})) return Category::kKernel;
   if (equals_any(name, {"gpu_memcpy", "gpu_memset", "memcpy", "memset"})) return Category::kCopy;
@@ -65,7 +69,7 @@ void describe_range(bool is_op, LabelSpec& spec) {
   } else if (is_op && !name.starts_with("Optimizer.")) {
     spec.kind = Kind::kOp;
   } else {
-    spec.kind = RE2::FullMatch(name, kCompilation) ? Kind::kCompile : Kind::kOther;
+    spec.kind = RE2::FullMatch(name, kCompilation) ? Kind::kCompile : Kind::kPython;
     return;
   }
   spec.op_name = spec.op_type = name;
@@ -130,6 +134,11 @@ class PyTorchDialect final : public Dialect {
       spec.op_name = spec.op_type = spec.name;
     } else if (category == Category::kOp || category == Category::kAnnotation) {
       describe_range(category == Category::kOp, spec);
+      describe_pytorch_inputs(fields, spec);
+      spec.source = user_line_in_stack(fields[Field::kCallStack]);
+    } else if (category == Category::kPythonFrame) {
+      spec.kind = Kind::kPython;
+      spec.source = user_line_in_stack(spec.name);
     } else if (category == Category::kDriverCall) {
       spec.kind = kind_of_driver_call(spec.name);
       if (contains(spec.name, "Launch")) profile().drives_gpu = true;
@@ -139,6 +148,7 @@ class PyTorchDialect final : public Dialect {
       spec.kind = Kind::kCopy;
       spec.work.copy_kind = copy_kind_in(spec.name);
       spec.work.bytes = fields.number(Field::kBytes);
+      spec.work.is_pageable = contains(spec.name, "Pageable");
     } else if (category == Category::kDeviceWait) {
       spec.kind = Kind::kWait;
     }

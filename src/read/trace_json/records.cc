@@ -139,7 +139,7 @@ class RecordParser::State {
     if (*start != '{') return;
     for (ondemand::field argument : arguments.get_object()) {
       const Field field = field_named(key_of(argument));
-      if (field == Field::kIgnored || (is_allocation_field(field) && !details_)) continue;
+      if (field == Field::kIgnored) continue;
       const std::string_view text = text_of(argument.value());
       if (!is_link(field)) {
         append_field(signature_, field, text);

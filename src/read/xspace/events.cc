@@ -89,6 +89,11 @@ class TimelineDecoder {
     const Field field = plane_.field_of(stat.id);
     if (is_link(field)) {
       links_.set(field, stat.bits);
+    } else if (field == Field::kShape) {
+      // An op's inputs, which are in brackets, and not an allocation's tensor.
+      const bool is_interned = stat.type == Stat::kReference;
+      if ((is_interned ? plane_.stat_name(stat.bits) : stat.bytes).starts_with('('))
+        description_ += message;
     } else if (is_descriptive(field) &&
                // An old launch's details are uninitialised memory, and differ every time.
                (field != Field::kKernelDetails || timeline_.type != LineType::kHost)) {
