@@ -5,7 +5,10 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "analysis/idle_facts.h"
 #include "analysis/op_facts.h"
+#include "analysis/replay/critical_path.h"
+#include "analysis/replay/remedies.h"
 #include "analysis/step_facts.h"
 #include "base/interval_set.h"
 #include "base/json_writer.h"
@@ -134,12 +137,48 @@ TEST(Properties, AStepsPartsAddUpToTheStep) {
   }));
 }
 
+TEST(Properties, IdleCausesAddUpToIdleTimeAndThePathFillsTheSteps) {
+  EXPECT_TRUE(holds([] {
+    const Profile profile = any_profile();
+    const auto steps = facts_of<StepFacts>(profile);
+    WideDuration idle{};
+    for (const StepRow& row : steps.device_steps)
+      idle += row.parts.total() - row.parts.device_work();
+    for (const auto& [device, totals] : facts_of<IdleFacts>(profile).devices) {
+      idle -= std::reduce(totals.idle.begin(), totals.idle.end());
+    }
+    RC_ASSERT(narrow(idle) == 0us);
+
+    WideDuration unfilled{};
+    for (const StepRow& row : steps.steps) unfilled += row.place.length();
+    const Request request;
+    for (const PathSpan& span : critical_path(Selection(profile, request)))
+      unfilled -= span.time.length();
+    RC_ASSERT(narrow(unfilled) == 0us);
+  }));
+}
+
+TEST(Properties, NoInstantIsLostToTwoCauses) {
+  EXPECT_TRUE(holds([] {
+    const Profile profile = any_profile();
+    const Request request{.filter = {.devices = {"GPU:0"}}};
+    const Selection selection(profile, request);
+    IntervalSet charged;
+    for (const Remedy remedy : kRemedies) {
+      const IntervalSet lost = time_lost_to(selection, remedy).front();
+      RC_ASSERT(lost.within(charged).empty());
+      charged = charged.united_with(lost);
+    }
+  }));
+}
+
 TEST(Properties, NeitherThreadsNorMergeOrderNorAClockChangesAResult) {
   EXPECT_TRUE(holds([] {
     std::vector<Profile> ranks;
     ranks.reserve(3);
     for (int rank = 0; rank < 3; ++rank) ranks.push_back(any_profile());
-    for (const std::string_view analysis : {"report", "ops", "kernels", "steps", "info"}) {
+    for (const std::string_view analysis :
+         {"report", "ops", "kernels", "steps", "info", "whatif", "input"}) {
       set_thread_limit(1);
       const std::string before = json_of(ask(analysis, ranks));
       set_thread_limit(4);

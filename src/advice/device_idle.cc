@@ -76,6 +76,8 @@ std::vector<Finding> find_device_idle(const Context& context) {
 
   const Culprits& culprits = losses.culprits[Remedy::kStalls];
   const Culprits::Entry worst = culprits.worst();
+  // Without steps, an empty stretch may only be a capture that outlasted the work.
+  if (worst.name.empty() && summary.steps == 0) return {};
   const std::string part = format_share(share(worst.total, culprits.total()));
   Finding finding{.id = "device-idle",
                   .subject = worst.name.empty() ? "untraced" : worst.name,
@@ -86,17 +88,23 @@ std::vector<Finding> find_device_idle(const Context& context) {
   if (worst.name.empty()) {
     evidence = fmt::format(
         "For {} of these long gaps the profile records nothing. It could be Python, logging, a "
-        "checkpoint, a loader of your own{}.",
-        part, summary.steps == 0 ? ", or a capture that outlasted the work" : "");
+        "checkpoint, a loader of your own, or the profiler itself.",
+        part);
     finding.fix = fmt::format(
         "Find out what runs there, and move it to another thread or do it every Nth step.{}",
         how_to_see_python(inventory.framework()));
   } else {
-    evidence = fmt::format("The host spends {} of these long gaps in {}.", part, worst.describe());
+    evidence =
+        fmt::format("The largest part of these long gaps, {}, goes to {}.", part, worst.describe());
     finding.fix = fmt::format(
         "Move that work to the {}, to another thread or into the input pipeline, or do it every "
         "Nth step.",
         inventory.accelerator());
+  }
+  if (summary.steps == 1) {
+    finding.fix =
+        "If this is the program's first step, it is one-off set-up: profile a later one. " +
+        finding.fix;
   }
   finding.evidence = {{evidence + explain_saving(price, summary), "idle", worst.longest}};
   set_cost(finding, price.saving, summary);

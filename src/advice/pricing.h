@@ -10,8 +10,9 @@ namespace opscope {
 
 // Less than this share of a step is small change, and is left out of a report.
 constexpr double kLeastCostShare = 0.05;
-// A step that takes this many times the median is an outlier, with a finding of its own.
-constexpr int kSlowStepFactor = 2;
+// A step that takes this many times the median is an outlier, with a finding of its own. Inputs
+// of different sizes easily make a factor of two.
+constexpr int kSlowStepFactor = 3;
 
 // Gives the finding its cost, share and severity. `saving` is of the mean step, or of the whole
 // span in a run that has no steps.

@@ -50,7 +50,7 @@ std::vector<Finding> find_unused_tensor_cores(const Context& context) {
   const Culprits::Entry worst = losses.off_tensor_cores.worst();
   const std::string evidence = fmt::format(
       "Matmuls and convolutions take {} of the kernels' time without them, most in {}. The saving "
-      "assumes that they would be {:g} times as fast.",
+      "assumes that they would run at {:g}× the speed.",
       format_share(share(counts.off_tensor_cores, counts.kernel_time)), worst.describe(),
       kTensorCoreSpeedUp);
   Finding finding{

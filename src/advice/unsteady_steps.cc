@@ -10,6 +10,8 @@ namespace {
 
 // With fewer, the median says little.
 constexpr std::int64_t kLeastStepsForMedian = 3;
+// And with fewer than this, a later slow step need not be one that comes again.
+constexpr std::int64_t kLeastStepsForHabit = 5;
 // Steps on a shared machine, or with inputs of several sizes, differ by this much as it is.
 constexpr double kUnsteadyShare = 0.15;
 // A slow step that owes this much of its excess to one of these has a finding of its own.
@@ -52,6 +54,8 @@ std::vector<Finding> find_unsteady_steps(const Context& context) {
   const SlowSteps slow = find_slow_steps(facts, summary.median);
   if (share(slow.excess / summary.steps, summary.duration()) < kUnsteadyShare) return {};
 
+  if (!slow.only_first && summary.steps < kLeastStepsForHabit * participants) return {};
+
   const StepRow& worst = *slow.worst;
   const std::string evidence =
       fmt::format("Step {} takes {}; the median is {}.", worst.number,
@@ -73,7 +77,7 @@ std::vector<Finding> find_unsteady_steps(const Context& context) {
         worst.number + 1);
   } else {
     finding.title =
-        fmt::format("{} of {} steps take over twice the usual time, adding {}", slow.count,
+        fmt::format("{} of {} steps take over three times the usual time, adding {}", slow.count,
                     summary.steps, per_step(slow.excess / summary.steps, summary));
     finding.fix = fmt::format(
         "See what is in such a step: often a checkpoint, an evaluation, logging, garbage "

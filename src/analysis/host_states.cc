@@ -34,7 +34,7 @@ HostState state_of(const Label& label, HostState mark, HostState around) {
   if (label.kind == Kind::kLaunch) return std::min(mark, HostState::kLaunch);
   if (around == HostState::kLaunch) return around;
   if (label.op != kNone) return mark;
-  if (around <= HostState::kWait) return around;
+  if (around <= HostState::kOp || around == HostState::kWait) return around;
   const bool is_program = label.kind == Kind::kPython || label.kind == Kind::kStepMarker;
   return is_program ? HostState::kPython : HostState::kRuntime;
 }
@@ -112,7 +112,15 @@ void HostStates::attribute(const Profile& profile, IntervalSet where,
       pieces[{rank_of(by_event_[id][event]), id}].push_back({own, event});
     });
   }
-  for (const auto& [key, on_track] : pieces) {
+  // Of two threads in one state, that with more events is at work, and the other waits for it.
+  std::vector<const decltype(pieces)::value_type*> in_turn;
+  in_turn.reserve(pieces.size());
+  for (const auto& entry : pieces) in_turn.push_back(&entry);
+  std::ranges::stable_sort(in_turn, {}, [](const auto* entry) {
+    return std::pair(entry->first.first, -std::ssize(entry->second));
+  });
+  for (const auto* entry : in_turn) {
+    const auto& [key, on_track] = *entry;
     IntervalSet taken;
     for (const auto& [time, event] : on_track) {
       for (const Interval& open : where.overlapping(time)) {

@@ -13,8 +13,8 @@ enum class HostState : std::uint8_t {
   kCopy,     // In a call that copies to or from a device.
   kLaunch,   // In a launch, or in an op that launches.
   kOp,       // In an op that computes on the host.
-  kWait,     // Waiting for a device or a tensor.
   kRuntime,  // In the framework, outside any op.
+  kWait,     // Waiting for a device or a tensor.
   kPython,
   kElsewhere,  // Waiting for input, or working for the input pipeline.
 };

@@ -18,7 +18,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, kIdleCauses>
     {"input", "waiting for the next batch"},
     {"compile", "tracing or compiling"},
     {"communication", "exchanging data with other hosts"},
-    {"latency", "ahead: the next kernel was launched, and had yet to start"},
+    {"latency", "ahead: the next kernel was launched, and waited for something else"},
     {"copy", "copying to or from the device"},
     {"sync", "waiting for the device, or catching up afterwards"},
     {"eager", "dispatching eager ops one by one"},
@@ -85,7 +85,9 @@ IdleBlame::OnDevice blame_device(const Selection& selection, const Activity::OnD
   charge(IdleCause::kLatency, queued_time(profile, known, device.device));
   charge(IdleCause::kCopy, host.during(HostState::kCopy));
   charge(IdleCause::kSync, catching_up(known, device.busy));
-  charge(IdleCause::kSync, host.during(HostState::kWait).without(host.running()));
+  charge(IdleCause::kSync, host.during(HostState::kWait)
+                               .without(host.running())
+                               .without(host.during(HostState::kRuntime)));
   charge(IdleCause::kEager, selection.shared<EagerDispatch>().overhead);
   blame.stalls = idle.within(long_gaps);
   blame.trickle = idle.without(long_gaps);

@@ -14,7 +14,9 @@ using Work = Dependencies::Work;
 
 // A host that wakes later than this after a device finishes was not waiting for it.
 constexpr Duration kWakeUp = std::chrono::microseconds(250);
-// Nor was it, if the devices were idle for much of the time.
+// After a long wait it can take longer.
+constexpr int kWakeUpsPerWait = 20;
+// Nor was it, if the devices had nothing to do for much of the time.
 constexpr double kLeastBusyShare = 0.8;
 
 class WaitFinder {
@@ -28,7 +30,14 @@ class WaitFinder {
         by_end_(work_.size()) {
     std::iota(by_end_.begin(), by_end_.end(), 0);
     std::ranges::stable_sort(by_end_, {}, [&](std::uint32_t i) { return work_[i].time.end; });
-    for (const Work& item : work_) busy_.append(item.time);
+    std::vector<Interval> pending;
+    pending.reserve(work_.size());
+    for (const Work& item : work_) {
+      busy_.append(item.time);
+      const bool is_launched = item.launched != Dependencies::kNotLaunched;
+      pending.push_back({is_launched ? item.launched : item.time.start, item.time.end});
+    }
+    pending_ = IntervalSet::of(std::move(pending));
   }
 
   std::vector<Wait> find() && {
@@ -41,7 +50,7 @@ class WaitFinder {
       // The host as a whole is blocked only once its other threads are, too.
       Interval& blocked = wait.blocked;
       const std::span<const Interval> running = host_.running().overlapping(blocked);
-      if (!running.empty()) blocked.start = std::min(running.back().end, blocked.end);
+      if (wait.call && !running.empty()) blocked.start = std::min(running.back().end, blocked.end);
       blocked.start = std::max(blocked.start, std::exchange(previous_end, blocked.end));
     }
     return std::move(waits_);
@@ -59,8 +68,8 @@ class WaitFinder {
   }
 
   bool explains(const Wait& wait, Duration woke) const {
-    return woke - wait.blocked.end <= kWakeUp &&
-           share(busy_.length_within(wait.blocked), wait.blocked.length()) >= kLeastBusyShare;
+    return woke - wait.blocked.end <= std::max(kWakeUp, wait.blocked.length() / kWakeUpsPerWait) &&
+           share(pending_.length_within(wait.blocked), wait.blocked.length()) >= kLeastBusyShare;
   }
 
   void add_explicit_waits() {
@@ -118,8 +127,7 @@ class WaitFinder {
     const auto covers = [&](const IntervalSet* set) { return !set->overlapping(time).empty(); };
     return std::ranges::any_of(
         std::array{&activity_.input, &activity_.compile, &host_.during(HostState::kCopy),
-                   &host_.during(HostState::kLaunch), &host_.during(HostState::kOp),
-                   &host_.during(HostState::kWait)},
+                   &host_.during(HostState::kOp), &host_.during(HostState::kWait)},
         covers);
   }
 
@@ -130,6 +138,7 @@ class WaitFinder {
   const HostStates& host_;
   std::vector<std::uint32_t> by_end_;
   IntervalSet busy_;
+  IntervalSet pending_;  // Some work is launched and not done.
   std::vector<Wait> waits_;
 };
 
