@@ -8,7 +8,7 @@ PYTHON = $(VENV)/bin/python
 CPP_FILES = $(shell find src tests -name '*.cc' -o -name '*.h')
 llvm = $(shell command -v $(1)-22 || echo $(1))
 
-.PHONY: all demo test unit end-to-end lint format sanitize bench install clean checked-build
+.PHONY: all demo test unit end-to-end lint format sanitize bench closed-loop install clean checked-build
 
 all:
 	@scripts/install-packages build
@@ -57,6 +57,9 @@ sanitize:
 
 bench: all $(VENV)/bench.installed
 	$(PYTHON) -m bench
+
+closed-loop: all $(VENV)/bench.installed
+	$(PYTHON) -m bench.closed_loop
 
 install: all
 	cmake --install build --prefix $(PREFIX)

@@ -56,15 +56,19 @@ std::vector<Finding> find_launch_bound(const Context& context) {
   return {finding};
 }
 
-std::string_view how_to_see_python(Framework framework) {
-  switch (framework) {
-    case Framework::kPyTorch:
-      return "\n  torch.profiler.profile(..., with_stack=True)";
-    case Framework::kTensorFlow:
-      return "\n  tf.profiler.experimental.ProfilerOptions(python_tracer_level=1)";
-    default:
-      return "\n  python -m cProfile -s cumtime train.py";
+std::string fix_for_stall(const Culprits::Entry& culprit, Framework framework) {
+  if (culprit.state == HostState::kOp) {
+    return "That op runs on the CPU. Move it to the device, or into the input pipeline.";
   }
+  if (culprit.state != HostState::kPython) {
+    return "The framework is busy there before it can launch, most often allocating memory or "
+           "moving data. Keep shapes fixed and arrays on the device, and profile after warm-up.";
+  }
+  const std::string move = "Move that work to another thread, or do it every Nth step.";
+  if (!culprit.source.empty()) return move;
+  std::string_view tracer = "python -m cProfile -s cumtime train.py";
+  if (framework == Framework::kPyTorch) tracer = "torch.profiler.profile(..., with_stack=True)";
+  return fmt::format("{} This shows which lines it is:\n  {}", move, tracer);
 }
 
 std::vector<Finding> find_device_idle(const Context& context) {
@@ -90,17 +94,11 @@ std::vector<Finding> find_device_idle(const Context& context) {
         "For {} of these long gaps the profile records nothing. It could be Python, logging, a "
         "checkpoint, a loader of your own, or the profiler itself.",
         part);
-    finding.fix = fmt::format(
-        "Find out what runs there, and move it to another thread or do it every Nth step.{}",
-        how_to_see_python(inventory.framework()));
   } else {
     evidence =
         fmt::format("The largest part of these long gaps, {}, goes to {}.", part, worst.describe());
-    finding.fix = fmt::format(
-        "Move that work to the {}, to another thread or into the input pipeline, or do it every "
-        "Nth step.",
-        inventory.accelerator());
   }
+  finding.fix = fix_for_stall(worst, inventory.framework());
   if (summary.steps == 1) {
     finding.fix =
         "If this is the program's first step, it is one-off set-up: profile a later one. " +

@@ -49,10 +49,10 @@ Table stages_table(const InputFacts& facts, WideDuration span) {
     const int depth = depths[name] = parent.empty() ? 0 : depths[parent] + 1;
     const InputFacts::Stage& stage = facts.stages.at(std::string(name));
     const double blocking_share = share(stage.blocking, span);
-    table.rows.push_back({name, stage.count, stage.self, stage.blocking,
-                          name == bottleneck && blocking_share >= kLeastBottleneckShare,
-                          blocking_share, name.starts_with("Iterator::") ? stage_kind(name) : name,
-                          text_or_null(parent), depth});
+    table.rows.push_back(
+        {name, stage.count > 0 ? Cell(stage.count) : Cell(), stage.self, stage.blocking,
+         name == bottleneck && blocking_share >= kLeastBottleneckShare, blocking_share,
+         name.starts_with("Iterator::") ? stage_kind(name) : name, text_or_null(parent), depth});
   }
   return table;
 }
@@ -66,7 +66,8 @@ std::string_view how_to_record_input(Framework framework) {
     return "JAX records no input pipeline unless it is tf.data; `opscope steps` shows a slow "
            "loader as time in Python.";
   }
-  return "It shows no tf.data iterator, queue or feed. TensorFlow records the stages from "
+  if (framework == Framework::kTensorFlow1) return "It shows no iterator, queue or feed.";
+  return "It shows no tf.data iterator. TensorFlow records the stages from "
          "host_tracer_level=2.";
 }
 
@@ -97,7 +98,8 @@ Result present_input(const Context& context) {
                                         {"blocking_share", "of steps"},
                                         {"blocking_share", "", kAsBar},
                                         {"bottleneck", "bottleneck", kIfVaries}}});
-  result.layout.emplace_back(FindingList{"Input is not what limits this run."});
+  result.layout.emplace_back(
+      FindingList{facts.has_feeds() ? "" : "Input is not what limits this run."});
   if (facts.has_feeds()) {
     result.layout.emplace_back(Paragraph{
         "A feed's time here is only that of copying it to the device. Python prepares it between "

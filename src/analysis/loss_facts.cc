@@ -32,6 +32,9 @@ class CulpritTally {
       if (label.kind != Kind::kStepMarker) name = op == kNone ? label.name : profile.ops[op].name;
     }
     Tallied& tallied = tallies_[std::uint64_t{name} << 32 | lines_.line_of(event)];
+    if (event && profile.tracks[event.track].on_host()) {
+      tallied.state = std::min(tallied.state, host().of_event(event));
+    }
     tallied.total += time.length();
     tallied.longest.keep_longer(
         selection_.place_of(time, event ? std::optional(event.track) : std::nullopt));
@@ -43,7 +46,7 @@ class CulpritTally {
     for (const auto& [key, tallied] : tallies_) {
       culprits.add({std::string(strings[static_cast<StringId>(key >> 32)]),
                     std::string(strings[static_cast<StringId>(key)]), tallied.total,
-                    tallied.longest});
+                    tallied.longest, tallied.state});
     }
     return culprits;
   }
@@ -52,10 +55,17 @@ class CulpritTally {
   struct Tallied {
     WideDuration total{};
     Place longest;
+    HostState state = HostState::kPython;
   };
+
+  const HostStates& host() {
+    if (host_ == nullptr) host_ = &selection_.shared<HostStates>();
+    return *host_;
+  }
 
   const Selection& selection_;
   const SourceLines& lines_;
+  const HostStates* host_ = nullptr;
   HashMap<std::uint64_t, Tallied> tallies_;
 };
 
@@ -168,6 +178,7 @@ void Culprits::add(const Entry& entry) {
   const auto [known, is_new] = entries_.try_emplace({entry.name, entry.source}, entry);
   if (is_new) return;
   known->second.total += entry.total;
+  known->second.state = std::min(known->second.state, entry.state);
   known->second.longest.keep_longer(entry.longest);
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "analysis/host_states.h"
 #include "analysis/inventory.h"
 #include "analysis/replay/remedies.h"
 
@@ -17,6 +18,7 @@ class Culprits {
     std::string source;
     WideDuration total{};
     Place longest;
+    HostState state = HostState::kPython;  // For an event of the host.
 
     // "aten::item (train.py:46)"
     std::string describe() const { return source.empty() ? name : name + " (" + source + ")"; }

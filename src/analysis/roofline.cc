@@ -82,6 +82,13 @@ Result present_roofline(const Context& context) {
         Paragraph{"An op has no rate where the profile leaves its stride or transposition open.",
                   Paragraph::Style::kQuiet});
   }
+  const size_t peak_share = result.tables[0].schema.index_of("peak_share");
+  const auto passes_peak = [&](const Row& row) { return row[peak_share].number() > 1; };
+  if (std::ranges::any_of(result.tables[0].rows, passes_peak)) {
+    result.layout.emplace_back(Paragraph{
+        "FLOPs are those of the direct method, so Winograd and FFT convolutions can pass 100%.",
+        Paragraph::Style::kQuiet});
+  }
   return result;
 }
 
