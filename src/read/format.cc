@@ -7,6 +7,7 @@
 
 #include "base/archive.h"
 #include "base/text.h"
+#include "read/memory/log.h"
 #include "read/step_stats/event_file.h"
 #include "read/step_stats/printed.h"
 #include "read/wire.h"
@@ -62,6 +63,15 @@ Format protobuf_format(std::string_view head) {
   if (is_trace_device(first)) return Format::kLocalTrace;
   if (is_device_row(first)) return Format::kStepStats;
   return is_device_row(bytes_in(first, 1)) ? Format::kRunMetadata : Format::kNone;
+}
+
+// TensorFlow 2's RunMetadata has no timings, only each function's graphs.
+bool starts_with_function_graphs(std::string_view head) {
+  WireReader reader(head);
+  if (!reader.next() || reader.key() != bytes_field(4)) return false;
+  const std::string_view node = bytes_in(bytes_in(reader.bytes(), 1), 1);
+  return is_name(bytes_in(node, 1)) && is_name(bytes_in(node, 2)) &&
+         bytes_in(node, 4).starts_with("/job:");
 }
 
 bool is_text(std::string_view head) {
@@ -155,7 +165,8 @@ Detection explain(std::string_view head, std::string_view name) {
                    "Profile a run of it; in TensorFlow 1, with trace_level=FULL_TRACE.");
   }
   const std::string reads =
-      "opscope reads XSpace, Chrome trace JSON, RunMetadata, StepStats and local.trace.";
+      "opscope reads XSpace, Chrome trace JSON, RunMetadata, StepStats, local.trace and "
+      "logs of running out of memory.";
   if (!is_text(head)) return nothing("is binary data in no profile format", reads, expected);
   if (starts_with_any(trim(head), {"{", "["})) {
     return nothing("is JSON with no trace events", reads, expected);
@@ -168,7 +179,8 @@ Detection explain(std::string_view head, std::string_view name) {
 std::string_view name_of(Format format) {
   constexpr std::array kNames{
       "xspace",      "run-metadata", "step-stats", "event-file", "step-stats-text",
-      "local-trace", "trace-json",   "zip",        "tar",        "none"};
+      "local-trace", "trace-json",   "memory-log", "zip",        "tar",
+      "none"};
   return kNames[static_cast<size_t>(format)];
 }
 
@@ -184,6 +196,8 @@ Detection detect_format(Stream& content, std::string_view name, size_t patience)
   if (is_event_file(head)) return {.format = Format::kEventFile};
   if (const Format format = protobuf_format(head); format != Format::kNone)
     return {.format = format};
+  if (starts_with_function_graphs(head))
+    return {.format = Format::kRunMetadata, .lacks_events = true};
 
   // Log lines, or a long header, can come before a profile in text.
   for (size_t size = kHeadBytes; is_text(head); head = content.peek(size *= 8)) {
@@ -191,7 +205,12 @@ Detection detect_format(Stream& content, std::string_view name, size_t patience)
     if (has_printed_step_stats(head)) return {.format = Format::kPrintedStepStats};
     if (head.size() < size || size >= patience) break;
   }
-  return explain(head, name);
+  if (is_text(head) && has_memory_failure(head)) {
+    return {.format = Format::kMemoryLog, .lacks_events = true};
+  }
+  Detection other = explain(head, name);
+  other.is_text = is_text(head);
+  return other;
 }
 
 }  // namespace opscope

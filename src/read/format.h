@@ -18,6 +18,7 @@ enum class Format : std::uint8_t {
   kPrintedStepStats,
   kLocalTrace,
   kTraceJson,
+  kMemoryLog,
   kZip,
   kTar,
   kNone,
@@ -32,6 +33,10 @@ struct Detection {
   std::string advice;
   // Whether it is a profile that went wrong, and not just some other file.
   bool is_failed_profile = false;
+  bool is_text = false;
+
+  // It tells of memory alone, being a log or a set of graphs, so any real profile comes first.
+  bool lacks_events = false;
 
   // From a JSON trace's head.
   bool is_timeline = false;

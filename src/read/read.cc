@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "read/memory/log.h"
 #include "read/step_stats/binary.h"
 #include "read/step_stats/printed.h"
 #include "read/trace_json/trace_json.h"
@@ -28,6 +29,7 @@ std::string read_content(const RunFile& file, const ReadOptions& options, Readin
   if (file.format == Format::kEventFile) read_event_file(bytes.view(), reading);
   if (file.format == Format::kLocalTrace) read_local_trace(bytes.view(), reading);
   if (file.format == Format::kPrintedStepStats) read_printed_step_stats(bytes.view(), reading);
+  if (file.format == Format::kMemoryLog) read_memory_log(bytes.view(), reading);
   if (options.progress != nullptr) options.progress->advance(file.source.status.size);
   return damage;
 }
@@ -57,7 +59,20 @@ std::vector<Warning> warnings_of(Reading& reading, const std::string& damage) {
 }
 
 [[noreturn]] void fail_as_eventless(const Profile& profile) {
-  std::string message = profile.file.path + " holds no events.";
+  const std::string& path = profile.file.path;
+  if (!profile.memory_failures.empty()) {
+    throw Error(
+        "{} is a log, which holds no events.\nIt tells of memory running out. Run: opscope memory "
+        "{}",
+        path, shell_quote(path));
+  }
+  if (!profile.variables.empty()) {
+    throw Error(
+        "{} holds graphs and no timings.\nTo see where their variables are, run: opscope placement "
+        "{}",
+        path, shell_quote(path));
+  }
+  std::string message = path + " holds no events.";
   for (const Warning& warning : profile.warnings) message += "\n" + warning.message;
   throw Error(message + (profile.warnings.empty()
                              ? "\nThe profiler ran while the program did nothing that it traces. "
@@ -68,7 +83,9 @@ std::vector<Warning> warnings_of(Reading& reading, const std::string& damage) {
 }  // namespace
 
 Profile read_profile(const RunFile& file, const ReadOptions& options) {
-  Reading reading{.details = options.details};
+  // A Timeline keeps its dataflow in its events' arguments.
+  Reading reading{.details = options.details || (options.memory && file.is_timeline),
+                  .memory = options.memory || options.details || file.lacks_events};
   reading.profile().file = {.path = file.source.path,
                             .format = std::string(name_of(file.format)),
                             .bytes = file.source.status.size};
@@ -81,8 +98,9 @@ Profile read_profile(const RunFile& file, const ReadOptions& options) {
   reading.profile().warnings = warnings_of(reading, damage);
 
   Profile profile = std::move(reading.builder).finish();
+  const bool tells_of_memory = !profile.memory_failures.empty() || !profile.variables.empty();
   if (std::ranges::all_of(profile.tracks, [](const Track& track) { return track.size() == 0; }) &&
-      profile.counters.empty()) {
+      profile.counters.empty() && !(options.memory && tells_of_memory)) {
     fail_as_eventless(profile);
   }
   if (!file.host.empty()) profile.host = file.host;

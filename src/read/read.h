@@ -7,7 +7,9 @@
 namespace opscope {
 
 struct ReadOptions {
-  bool details = false;   // Also keep arguments, allocations, tensors, counters and marks.
+  bool details = false;  // Keep everything: also arguments, counters and marks.
+  // Keep allocations, variables and dataflow, and accept a file that tells only of those.
+  bool memory = false;
   bool must_own = false;  // The profile will outlive its file's staying unchanged.
   Progress* progress = nullptr;
 };

@@ -67,4 +67,13 @@ void Reading::add_producer_note(std::string_view text) {
   if (!trim(text).empty()) profile().notes.push_back({topic_of(text), to_valid_utf8(trim(text))});
 }
 
+void Reading::add_failed_allocation(const Allocation& request) {
+  MemoryFailure failure{.allocator = std::string(profile().strings[request.allocator]),
+                        .time = request.time,
+                        .requested_bytes = request.bytes,
+                        .in_use_bytes = request.in_use_bytes.get()};
+  if (request.reserved_bytes.value_or(0) > 0) failure.pool_bytes = *request.reserved_bytes;
+  profile().memory_failures.push_back(std::move(failure));
+}
+
 }  // namespace opscope

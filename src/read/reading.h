@@ -28,8 +28,9 @@ struct Faults {
 
 // What a reader fills while it reads one file.
 struct Reading {
-  // Keep arguments, allocations, tensors, counters and marks, which times alone do not need.
-  bool details = false;
+  // What to keep besides times. `details` never comes without `memory`.
+  bool details = false;  // Arguments, counters and marks.
+  bool memory = false;   // Allocations, variables, nodes and tensors.
   ProfileBuilder builder;
   Faults faults;
 
@@ -37,6 +38,8 @@ struct Reading {
 
   // Keeps an error or warning that the profiler wrote into the file.
   void add_producer_note(std::string_view text);
+  // Keeps a request that a trace records as turned down.
+  void add_failed_allocation(const Allocation& request);
 };
 
 }  // namespace opscope

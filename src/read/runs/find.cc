@@ -18,13 +18,20 @@ namespace {
 
 constexpr size_t kMostReasons = 8;
 
+bool lacks_events(const Candidate& file) { return file.detection.lacks_events; }
+
 // People often give the folder of their scalars, which lies beside or below the profile's.
 std::string profile_nearby(const Survey& survey) {
   const auto is_summary = [](const Candidate& file) {
     return contains(file.detection.reason, "TensorBoard");
   };
-  if (std::ranges::none_of(survey.others, is_summary) || survey.others.front().source.held)
+  const auto is_graph = [](const Candidate& file) {
+    return file.detection.format == Format::kEventFile && !file.source.held;
+  };
+  if (std::ranges::none_of(survey.profiles, is_graph) &&
+      (std::ranges::none_of(survey.others, is_summary) || survey.others.front().source.held)) {
     return "";
+  }
   constexpr WalkLimits kBriefLook{.depth = 3, .entries = 500};
   namespace fs = std::filesystem;
   const fs::path start =
@@ -34,7 +41,9 @@ std::string profile_nearby(const Survey& survey) {
        {start.empty() ? "." : start, above / "plugins/profile", above / "train/plugins/profile"}) {
     std::error_code missing;
     if (!fs::is_directory(place, missing)) continue;
-    const std::vector<Run> runs = group_runs(survey_path(place.string(), kBriefLook));
+    Survey nearby = survey_path(place.string(), kBriefLook);
+    std::erase_if(nearby.profiles, lacks_events);
+    const std::vector<Run> runs = group_runs(nearby);
     if (!runs.empty()) return fs::path(runs.front().path).lexically_normal().string();
   }
   return "";
@@ -92,11 +101,32 @@ std::string list_passed_over(const Survey& survey) {
   throw Error(advice.empty() ? message : message + "\n" + advice);
 }
 
+// Logs and bare graphs make runs only where there is nothing else. Either way, says what is left.
+void prefer_profiles(Survey& survey) {
+  if (std::ranges::all_of(survey.profiles, lacks_events)) {
+    if (const std::string nearby = profile_nearby(survey); !nearby.empty()) {
+      survey.warnings.push_back(
+          {"profile-nearby", fmt::format("{} holds no timings. There is a profile nearby. Open {}",
+                                         survey.path, nearby)});
+    }
+    return;
+  }
+  for (const Candidate& file : survey.profiles) {
+    if (file.detection.format != Format::kMemoryLog) continue;
+    survey.warnings.push_back(
+        {"log-nearby",
+         fmt::format("{} tells of memory running out. To see why, run: opscope memory {}",
+                     file.source.path, shell_quote(file.source.path))});
+  }
+  std::erase_if(survey.profiles, lacks_events);
+}
+
 }  // namespace
 
 FoundRuns find_runs(const std::string& path) {
-  const Survey survey = survey_path(expand_home(path));
+  Survey survey = survey_path(expand_home(path));
   if (survey.profiles.empty()) fail_with_reasons(survey);
+  prefer_profiles(survey);
   FoundRuns found{group_runs(survey), survey.warnings};
   // One host's empty file, or a newest run that failed, must not go unmentioned.
   for (const Candidate& file : survey.others) {

@@ -172,6 +172,8 @@ Run make_run(std::vector<Series> members) {
       run.files.push_back(
           {.source = file->source,
            .format = file->detection.format,
+           .is_timeline = file->detection.is_timeline,
+           .lacks_events = file->detection.lacks_events,
            .host = names_its_host ? file->host : host_in_name(file->source.path),
            .rank = file->detection.rank || members.size() > 1 ? rank_of(*file) : std::nullopt,
            .participant = participant});

@@ -9,7 +9,9 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "read/memory/log.h"
 #include "read/step_stats/event_file.h"
+#include "read/step_stats/graph.h"
 #include "read/xspace/xspace.h"
 
 namespace opscope {
@@ -39,7 +41,12 @@ void look_closer(Candidate& candidate) {
   const Source& source = candidate.source;
   if (candidate.detection.format == Format::kEventFile) {
     Faults faults;
-    if (!find_run_metadata(source.load().bytes.view(), faults).empty()) return;
+    const Bytes bytes = source.load().bytes;
+    const EventFileContent content = find_in_event_file(bytes.view(), faults);
+    if (!content.timed_runs.empty()) return;
+    candidate.detection.lacks_events =
+        std::ranges::any_of(content.untimed_runs, step_stats::declares_variables);
+    if (candidate.detection.lacks_events) return;
     candidate.detection = {
         .reason = faults.damaged.count + faults.truncated.count > 0
                       ? "is a damaged or unfinished TensorBoard event file with no profile in it"
@@ -51,12 +58,23 @@ void look_closer(Candidate& candidate) {
   }
 }
 
+// A job runs out of memory at the end of its log, which can be past all patience.
+void look_at_end(Candidate& candidate, size_t patience) {
+  const Source& source = candidate.source;
+  if (!candidate.detection.is_text || source.status.size <= patience) return;
+  const Bytes raw = source.held ? *source.held : map_file(source.path);
+  if (has_memory_failure(raw.view().substr(raw.size() - std::min(raw.size(), patience)))) {
+    candidate.detection = {.format = Format::kMemoryLog, .lacks_events = true};
+  }
+}
+
 Candidate examine(Source source, size_t patience) {
   Candidate candidate{.source = std::move(source)};
   try {
     candidate.detection =
         detect_format(*candidate.source.open(), file_name(candidate.source.path), patience);
     look_closer(candidate);
+    look_at_end(candidate, patience);
   } catch (const Error& error) {
     std::string_view cause = error.what();
     if (cause.ends_with('.')) cause.remove_suffix(1);

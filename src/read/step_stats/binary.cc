@@ -19,6 +19,11 @@ class Collector {
 
   void add_run_metadata(std::string_view message) {
     each(message, bytes_field(1), [&](std::string_view stats) { add_step_stats(stats); });
+    if (reading_.memory) graphs_.add_run_metadata(message);
+  }
+
+  void add_source_graph(std::string_view graph) {
+    if (reading_.memory) graphs_.add_source_graph(graph);
   }
 
   void add_step_stats(std::string_view message) {
@@ -42,7 +47,7 @@ class Collector {
     }
   }
 
-  void finish() { add_rows(rows_, reading_); }
+  void finish() { add_rows(rows_, graphs_, reading_); }
 
  private:
   std::uint64_t offset_of(const char* place) const {
@@ -96,6 +101,7 @@ class Collector {
   std::string_view file_;
   Reading& reading_;
   Rows rows_;
+  step_stats::Graphs graphs_;
 };
 
 }  // namespace
@@ -117,9 +123,10 @@ void read_step_stats(std::string_view file, Reading& reading) {
 void read_event_file(std::string_view file, Reading& reading) {
   reading.profile().is_step_stats = true;
   Collector collector(file, reading);
-  for (const std::string_view message : find_run_metadata(file, reading.faults)) {
-    collector.add_run_metadata(message);
-  }
+  const EventFileContent content = find_in_event_file(file, reading.faults);
+  for (const std::string_view run : content.timed_runs) collector.add_run_metadata(run);
+  for (const std::string_view run : content.untimed_runs) collector.add_run_metadata(run);
+  for (const std::string_view graph : content.graphs) collector.add_source_graph(graph);
   collector.finish();
 }
 

@@ -45,10 +45,10 @@ class RunMetadataFinder {
       const std::string_view value = values.bytes();
       const std::string_view plugin = bytes_in(bytes_in(bytes_in(value, 9), 1), 1);
       // A writer may name the plugin only on a tag's first value.
-      if (plugin == "graph_run_metadata") tags_.insert(bytes_in(value, 1));
+      if (plugin.starts_with("graph_run_metadata")) tags_.insert(bytes_in(value, 1));
       if (tags_.contains(bytes_in(value, 1))) found.push_back(bytes_in(bytes_in(value, 8), 8));
     }
-    std::erase_if(found, [](std::string_view metadata) { return bytes_in(metadata, 1).empty(); });
+    std::erase(found, "");
     return found;
   }
 
@@ -69,8 +69,8 @@ bool is_event_file(std::string_view head) {
   return is_record_file(head) && event.next() && event.key() == double_field(1);
 }
 
-std::vector<std::string_view> find_run_metadata(std::string_view file, Faults& faults) {
-  std::vector<std::string_view> all;
+EventFileContent find_in_event_file(std::string_view file, Faults& faults) {
+  EventFileContent all;
   RunMetadataFinder finder;
   for (size_t at = 0; at < file.size();) {
     const std::string_view rest = file.substr(at);
@@ -86,11 +86,16 @@ std::vector<std::string_view> find_run_metadata(std::string_view file, Faults& f
     }
     const std::string_view event = rest.substr(kHeaderBytes, load<std::uint64_t>(rest));
     const std::vector<std::string_view> found = finder.in_event(event);
+    const std::string_view graph = bytes_in(event, 4);
     // Images and histograms are most of a file, and need no checking.
-    if (!found.empty() && !has_checksum(event, rest.substr(kHeaderBytes + event.size()))) {
+    if ((!found.empty() || !graph.empty()) &&
+        !has_checksum(event, rest.substr(kHeaderBytes + event.size()))) {
       faults.damaged.add(at);
     } else {
-      all.insert(all.end(), found.begin(), found.end());
+      for (const std::string_view run : found) {
+        (bytes_in(run, 1).empty() ? all.untimed_runs : all.timed_runs).push_back(run);
+      }
+      if (!graph.empty()) all.graphs.push_back(graph);
     }
     at += kHeaderBytes + event.size() + kChecksumBytes;
   }

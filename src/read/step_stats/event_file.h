@@ -11,7 +11,12 @@ namespace opscope {
 bool is_record_file(std::string_view head);
 bool is_event_file(std::string_view head);
 
-// Every RunMetadata in an event file that holds timings.
-std::vector<std::string_view> find_run_metadata(std::string_view file, Faults& faults);
+struct EventFileContent {
+  std::vector<std::string_view> timed_runs;    // Each a RunMetadata.
+  std::vector<std::string_view> untimed_runs;  // The same, with only graphs.
+  std::vector<std::string_view> graphs;        // Each a GraphDef, as the program built it.
+};
+
+EventFileContent find_in_event_file(std::string_view file, Faults& faults);
 
 }  // namespace opscope

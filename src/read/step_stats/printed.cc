@@ -94,6 +94,7 @@ void take_body(std::string_view text, Tokens& tokens, size_t start, Block& block
 struct Outline {
   std::vector<std::string_view> devices{""};
   std::vector<Block> blocks;
+  std::vector<std::string_view> variable_nodes;  // Of the graphs.
 };
 
 Outline find_blocks(std::string_view text) {
@@ -115,6 +116,16 @@ Outline find_blocks(std::string_view text) {
                   .offset = token.offset};
       take_body(text, tokens, tokens.next().offset + 1, block);
       outline.blocks.push_back(std::move(block));
+    } else if (token.text == "node_name" && tokens.peek().text.starts_with('"')) {
+      // Whoever pasted this began inside a node.
+      Block block{.is_node = true, .device = outline.devices.size() - 1, .offset = token.offset};
+      awaits_device = false;
+      take_body(text, tokens, token.offset, block);
+      outline.blocks.push_back(std::move(block));
+    } else if (token.text == "node" && tokens.peek().text == "{") {
+      Block node;
+      take_body(text, tokens, tokens.next().offset + 1, node);
+      if (contains(node.body, "\"VarHandleOp\"")) outline.variable_nodes.push_back(node.body);
     }
   }
   return outline;
@@ -155,17 +166,30 @@ void encode_block(Block& block) {
   block.repaired = !parse_text(text + "\n" + closing, message);
   block.parsed = !block.repaired || parse_text(without_foreign_lines(text) + closing, message);
   // Where a fragment ends before a node's duration, the rest of the node is of no use.
-  if (block.is_node && block.unclosed > 0 && !contains(text, "all_end_rel_micros")) {
+  if (block.is_node && block.unclosed > 0 &&
+      !contains_any(text, {"all_end_rel_micros", "tensor_description"})) {
     block.parsed = false;
   }
   block.message = message.SerializeAsString();
+}
+
+// As one binary GraphDef.
+std::string encode_graph(const std::vector<std::string_view>& nodes) {
+  proto::VariableGraph graph;
+  for (const std::string_view body : nodes) {
+    if (!parse_text(without_margins(body), *graph.add_node())) graph.mutable_node()->RemoveLast();
+  }
+  return graph.SerializeAsString();
 }
 
 }  // namespace
 
 bool has_printed_step_stats(std::string_view text) {
   static const RE2 kPattern(R"(node_stats:?\s*\{[^{}]{0,200}node_name: *")", RE2::Latin1);
-  return contains(text, "node_stats") && RE2::PartialMatch(text, kPattern);
+  static const RE2 kInsideNode(R"(node_name: *"[^"\n]*"[\s#>*|/]*all_start_micros: *\d)",
+                               RE2::Latin1);
+  return contains(text, "node_name") &&
+         (RE2::PartialMatch(text, kPattern) || RE2::PartialMatch(text, kInsideNode));
 }
 
 void read_printed_step_stats(std::string_view text, Reading& reading) {
@@ -188,7 +212,10 @@ void read_printed_step_stats(std::string_view text, Reading& reading) {
     }
   }
   reading.profile().is_step_stats = true;
-  add_rows(rows, reading);
+  const std::string graph = reading.memory ? encode_graph(outline.variable_nodes) : "";
+  step_stats::Graphs graphs;
+  graphs.add_source_graph(graph);
+  add_rows(rows, graphs, reading);
 }
 
 std::optional<std::string> encode_timeline_tensor(std::string text) {

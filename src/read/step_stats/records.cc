@@ -7,8 +7,10 @@
 #include "base/json_writer.h"
 #include "base/lanes.h"
 #include "read/conventions/traceme.h"
+#include "read/step_stats/lifetimes.h"
 #include "read/step_stats/rows.h"
 #include "read/step_stats/tensors.h"
+#include "read/step_stats/variables.h"
 #include "read/wire.h"
 
 namespace opscope::step_stats {
@@ -45,13 +47,14 @@ void add_label_fields(std::string_view label, Fields& fields, LinkFields& links)
 class RowReader {
  public:
   RowReader(const Row& row, const RowRecords& source, Reading& reading, TraceMeEvents& trace_me,
-            std::shared_ptr<LabelDecoder> decoder)
+            std::shared_ptr<LabelDecoder> decoder, NodeMemory& memory)
       : row_(row),
         source_(source),
         reading_(reading),
         builder_(reading.builder),
         trace_me_(trace_me),
         decoder_(std::move(decoder)),
+        memory_(memory),
         process_(builder_.process(row.name)) {}
 
   void add(const Record& record) {
@@ -69,7 +72,10 @@ class RowReader {
     const Meaning meaning = by_thread ? host_meaning(record, links) : node_meaning(record);
     const EventIndex event = track.add(time.start, time.length(), meaning.label);
     if (!links.empty()) add_links(track, event, meaning, links);
-    if (reading_.details) add_details(record, {id, event});
+    if (reading_.details) track.arguments.push_back(decoder_->keep(record.label));
+    if (reading_.details || (reading_.memory && row_.content == Row::Content::kExecutor)) {
+      add_node(record, {id, event});
+    }
   }
 
  private:
@@ -109,16 +115,15 @@ class RowReader {
     return {.label = labels_[id]};
   }
 
-  void add_details(const Record& record, EventRef event) {
+  void add_node(const Record& record, EventRef event) {
     Profile& profile = reading_.profile();
-    builder_.track(event.track).arguments.push_back(decoder_->keep(record.label));
     Node& node = profile.nodes.emplace_back(Node{.event = event});
     if (row_.content != Row::Content::kExecutor) return;
     for (const std::string_view input : parse_node_label(record.label).inputs) {
       node.inputs.push_back(builder_.intern(input));
     }
     for (WireReader reader(record.message); reader.next();) {
-      if (reader.key() == bytes_field(6)) add_allocations(reader.bytes(), record, event.track);
+      if (reader.key() == bytes_field(6)) add_memory(reader.bytes(), record);
       if (reader.key() != bytes_field(7)) continue;
       Tensor tensor = parse_tensor(bytes_in(reader.bytes(), 3), builder_);
       const std::uint64_t slot = varint_in(reader.bytes(), 1);
@@ -129,8 +134,14 @@ class RowReader {
     }
   }
 
-  void add_allocations(std::string_view memory, const Record& record, TrackId track) {
-    Profile& profile = reading_.profile();
+  void add_memory(std::string_view memory, const Record& record) {
+    const Profile& profile = reading_.profile();
+    const auto node = static_cast<std::uint32_t>(profile.nodes.size() - 1);
+    const StringId allocator = builder_.intern(bytes_in(memory, 1));
+    if (const auto in_use = static_cast<std::int64_t>(varint_in(memory, 5));
+        is_byte_count(in_use)) {
+      memory_.levels.push_back({node, allocator, in_use});
+    }
     for (WireReader reader(memory); reader.next(bytes_field(6));) {
       const WideDuration time =
           microseconds(static_cast<std::int64_t>(varint_in(reader.bytes(), 1))) - profile.origin;
@@ -138,12 +149,8 @@ class RowReader {
         reading_.faults.untimed.add(record.offset);
         continue;
       }
-      profile.allocations.push_back(
-          {.time = narrow(time),
-           .track = track,
-           .allocator = builder_.intern(bytes_in(memory, 1)),
-           .bytes = static_cast<std::int64_t>(varint_in(reader.bytes(), 2)),
-           .op = builder_.intern(record.node_name)});
+      const auto bytes = static_cast<std::int64_t>(varint_in(reader.bytes(), 2));
+      memory_.changes.push_back({node, allocator, narrow(time), bytes});
     }
   }
 
@@ -153,6 +160,7 @@ class RowReader {
   ProfileBuilder& builder_;
   TraceMeEvents& trace_me_;
   std::shared_ptr<LabelDecoder> decoder_;
+  NodeMemory& memory_;
   std::uint32_t process_;
   Lanes lanes_;
   HashMap<std::uint32_t, TrackId> tracks_;
@@ -210,7 +218,7 @@ bool parse_record(std::string_view message, Record& record) {
   return !reader.damaged();
 }
 
-void add_rows(const Rows& rows, Reading& reading) {
+void add_rows(const Rows& rows, const Graphs& graphs, Reading& reading) {
   std::vector<Row> parsed;
   for (const RowRecords& row : rows.all()) {
     parsed.push_back(parse_row(row.name));
@@ -221,12 +229,16 @@ void add_rows(const Rows& rows, Reading& reading) {
   profile.origin = choose_origin(rows);
   TraceMeEvents trace_me(reading.builder);
   const auto decoder = std::make_shared<LabelDecoder>();
+  NodeMemory memory;
   for (size_t i = 0; i < parsed.size(); ++i) {
-    RowReader reader(parsed[i], rows.all()[i], reading, trace_me, decoder);
+    RowReader reader(parsed[i], rows.all()[i], reading, trace_me, decoder, memory);
     for (const Record& record : rows.all()[i].records) reader.add(record);
   }
   finish_rows(profile);
   trace_me.finish();
+  if (!reading.memory) return;
+  add_variables(graphs, reading.builder);
+  add_lifetimes(memory, profile);
 }
 
 }  // namespace opscope::step_stats

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "read/reading.h"
+#include "read/step_stats/graph.h"
 
 // The form that binary StepStats, printed StepStats and local.trace all reduce to.
 namespace opscope::step_stats {
@@ -41,6 +42,6 @@ class Rows {
 // Reads a binary NodeExecStats; false if it is damaged.
 bool parse_record(std::string_view message, Record& record);
 
-void add_rows(const Rows& rows, Reading& reading);
+void add_rows(const Rows& rows, const Graphs& graphs, Reading& reading);
 
 }  // namespace opscope::step_stats

@@ -6,24 +6,14 @@
 namespace opscope::step_stats {
 namespace {
 
-std::string shape_text(std::string_view shape) {
-  if (varint_in(shape, 3) != 0) return "";
-  std::string text = "[";
-  for (WireReader dimensions(shape); dimensions.next(bytes_field(2));) {
-    if (text.size() > 1) text += ',';
-    text += std::to_string(static_cast<std::int64_t>(varint_in(dimensions.bytes(), 1)));
-  }
-  return text + "]";
-}
-
 void parse_allocation(std::string_view allocation, ProfileBuilder& builder, Tensor& tensor) {
   for (WireReader reader(allocation); reader.next();) {
     switch (reader.key()) {
       case varint_field(1):
-        tensor.requested_bytes = reader.signed_value();
+        if (is_byte_count(reader.signed_value())) tensor.requested_bytes = reader.signed_value();
         break;
       case varint_field(2):
-        tensor.allocated_bytes = reader.signed_value();
+        if (is_byte_count(reader.signed_value())) tensor.allocated_bytes = reader.signed_value();
         break;
       case bytes_field(3):
         tensor.allocator = builder.intern(reader.bytes());
@@ -44,6 +34,16 @@ void parse_allocation(std::string_view allocation, ProfileBuilder& builder, Tens
 }
 
 }  // namespace
+
+std::string shape_text(std::string_view shape) {
+  if (varint_in(shape, 3) != 0) return "";
+  std::string text = "[";
+  for (WireReader dimensions(shape); dimensions.next(bytes_field(2));) {
+    if (text.size() > 1) text += ',';
+    text += std::to_string(static_cast<std::int64_t>(varint_in(dimensions.bytes(), 1)));
+  }
+  return text + "]";
+}
 
 Tensor parse_tensor(std::string_view description, ProfileBuilder& builder) {
   Tensor tensor;

@@ -7,9 +7,11 @@
 #include <map>
 
 #include "read/conventions/traceme.h"
+#include "read/step_stats/lifetimes.h"
 #include "read/step_stats/printed.h"
 #include "read/step_stats/rows.h"
 #include "read/step_stats/tensors.h"
+#include "read/step_stats/variables.h"
 #include "read/trace_json/dialect.h"
 
 namespace opscope::trace_json {
@@ -70,6 +72,8 @@ class TimelineDialect final : public Dialect {
     for (const Mark& mark : profile().marks) {
       if (mark.phase == 'O') add_tensor(mark);
     }
+    step_stats::add_variables({}, reading().builder);
+    step_stats::add_lifetimes({}, profile());
   }
 
  private:
