@@ -15,43 +15,60 @@ using namespace std::chrono_literals;
 // a few microseconds, and tens under a profiler; an op this long is computing.
 constexpr Duration kLongestBookkeeping = 100us;
 
-// Ops that compute nothing, that exist only on a host, or that go wherever their variable is.
-bool is_never_a_fallback(std::string_view type) {
-  if (type.starts_with("aten::")) {
-    type.remove_prefix(std::string_view("aten::").size());
-    return starts_with_any(type, {"empty", "resize", "as_strided", "view", "reshape", "detach",
-                                  "copy_", "_to_copy", "pin_memory", "_pin_memory", "is_", "set_",
-                                  "_local_scalar", "record_stream", "new_empty", "lift"}) ||
-           equals_any(type,
-                      {"to", "item", "t", "transpose", "permute", "slice", "select", "expand",
-                       "squeeze", "unsqueeze", "narrow", "alias", "unbind", "split", "flatten"});
-  }
-  return type.empty() || !is_upper(type.front()) || contains(type, "::") ||
-         contains_any(
-             type,
-             {"Variable", "Var",      "Resource",    "Apply",      "Assign",   "Gather",  "Scatter",
-              "Identity", "Shape",    "Call",        "Summary",    "Iterator", "Dataset", "Queue",
-              "Stage",    "Optional", "TensorArray", "TensorList", "Xla",      "Assert",  "Print",
-              "Save",     "Restore",  "Collective",  "Eager",      "Backward"}) ||
-         equals_any(type, {"NoOp",         "Const",   "HostConst",      "Reshape",  "Squeeze",
-                           "ExpandDims",   "Size",    "Rank",           "Switch",   "Merge",
-                           "Enter",        "Exit",    "NextIteration",  "LoopCond", "If",
-                           "StatelessIf",  "While",   "StatelessWhile", "Case",     "StatelessCase",
-                           "StopGradient", "Bitcast", "Placeholder",    "Unstage",  "RecvTensor"});
+// What an op does, as far as its place matters.
+enum class Role : std::uint8_t { kNone, kComputes, kFollowsVariable };
+
+// PyTorch has too many ops that only make views to list those, so this lists the ones that work.
+bool computes_in_pytorch(std::string_view type) {
+  constexpr std::string_view kPrefix = "aten::";
+  if (!type.starts_with(kPrefix)) return false;
+  type.remove_prefix(kPrefix.size());
+  if (type.ends_with('_')) type.remove_suffix(1);
+  return contains_any(type, {"convolution", "conv2d",    "mm",           "norm",   "softmax",
+                             "pool",        "embedding", "upsample",     "sort",   "unique",
+                             "index",       "scatter",   "masked",       "linalg", "fft",
+                             "dist",        "loss",      "grid_sampler", "einsum", "foreach"}) ||
+         equals_any(type, {"add",      "sub",         "mul",   "div",       "pow",       "exp",
+                           "log",      "sqrt",        "tanh",  "sin",       "cos",       "sigmoid",
+                           "relu",     "gelu",        "clamp", "clamp_min", "abs",       "sum",
+                           "mean",     "var",         "std",   "max",       "min",       "argmax",
+                           "argmin",   "cumsum",      "topk",  "cat",       "_cat",      "gather",
+                           "where",    "nonzero",     "eq",    "ne",        "lt",        "le",
+                           "gt",       "ge",          "fill",  "uniform",   "bernoulli", "random",
+                           "randperm", "multinomial", "triu",  "tril"});
+}
+
+Role role_in_tensorflow(std::string_view type) {
+  if (type.empty() || !is_upper(type.front())) return Role::kNone;
+  if (contains_any(type, {"Apply", "Gather", "Scatter"})) return Role::kFollowsVariable;
+  // These compute nothing, or exist only on a host.
+  const bool is_bookkeeping =
+      contains_any(type, {"Var",         "Resource",   "Assign",  "Identity", "Shape", "Call",
+                          "Summary",     "Iterator",   "Dataset", "Queue",    "Stage", "Optional",
+                          "TensorArray", "TensorList", "Xla",     "Assert",   "Print", "Save",
+                          "Restore",     "Collective", "Eager"}) ||
+      equals_any(type, {"NoOp",         "Const",   "HostConst",      "Reshape",  "Squeeze",
+                        "ExpandDims",   "Size",    "Rank",           "Switch",   "Merge",
+                        "Enter",        "Exit",    "NextIteration",  "LoopCond", "If",
+                        "StatelessIf",  "While",   "StatelessWhile", "Case",     "StatelessCase",
+                        "StopGradient", "Bitcast", "Placeholder",    "Unstage"});
+  return is_bookkeeping ? Role::kNone : Role::kComputes;
 }
 
 // By label.
-std::vector<bool> computing_labels(const Profile& profile) {
-  const bool is_pytorch = profile.framework == Framework::kPyTorch;
-  std::vector<bool> computes;
-  computes.reserve(profile.labels.size());
+std::vector<Role> roles_in(const Profile& profile) {
+  std::vector<Role> roles;
+  roles.reserve(profile.labels.size());
   for (const Label& label : profile.labels) {
     const bool is_op = label.kind == Kind::kOp && label.op != kNone && label.instruction == 0;
     const std::string_view type = is_op ? profile.strings[profile.ops[label.op].type] : "";
-    // PyTorch's other ranges are the user's Python, which has no device.
-    computes.push_back(type.starts_with("aten::") == is_pytorch && !is_never_a_fallback(type));
+    if (profile.framework == Framework::kPyTorch) {
+      roles.push_back(computes_in_pytorch(type) ? Role::kComputes : Role::kNone);
+    } else {
+      roles.push_back(role_in_tensorflow(type));
+    }
   }
-  return computes;
+  return roles;
 }
 
 // By op: whether it is on a CPU and reads, perhaps through other such ops, what a GPU made.
@@ -83,13 +100,13 @@ std::vector<bool> fed_by_gpu(const Profile& profile, const Dataflow& flow) {
 
 void add_recorded(const Selection& selection, std::vector<EventRef>& executions) {
   const Profile& profile = selection.profile();
-  const std::vector<bool> computes = computing_labels(profile);
+  const std::vector<Role> roles = roles_in(profile);
   const std::vector<bool> fed = fed_by_gpu(profile, selection.shared<Dataflow>());
   for (TrackId id = 0; id < profile.tracks.size(); ++id) {
     const Track& track = profile.tracks[id];
     if (!track.on_host() || !profile.devices[track.device].is_cpu()) continue;
     for (EventIndex event = 0; event < track.size(); ++event) {
-      if (computes[track.label[event]] && fed[profile.label_of(track, event).op]) {
+      if (roles[track.label[event]] == Role::kComputes && fed[profile.label_of(track, event).op]) {
         executions.push_back({id, event});
       }
     }
@@ -136,21 +153,32 @@ bool deals_with_device(const Profile& profile, const Track& track, EventIndex ev
   return false;
 }
 
-void add_inferred(const Profile& profile, std::vector<EventRef>& executions) {
+void add_inferred(const Profile& profile, Fallbacks& found) {
   const GpuUse gpu = gpu_use_in(profile);
-  const std::vector<bool> computes = computing_labels(profile);
+  const std::vector<Role> roles = roles_in(profile);
   // A PyTorch op's name is only its type, and says nothing of its other executions.
   const bool names_are_unique = profile.framework != Framework::kPyTorch;
   for (TrackId id = 0; id < profile.tracks.size(); ++id) {
     const Track& track = profile.tracks[id];
     if (!track.on_host()) continue;
     for (EventIndex event = 0; event < track.size(); ++event) {
-      if (track.self[event] < kLongestBookkeeping || !computes[track.label[event]]) continue;
+      const Role role = roles[track.label[event]];
+      if (role == Role::kNone || track.self[event] < kLongestBookkeeping) continue;
       if (track.feeds_pipeline[event] || !gpu.traced.contains(track.start[event])) continue;
       if (names_are_unique && gpu.by_op[profile.label_of(track, event).op]) continue;
-      if (!deals_with_device(profile, track, event)) executions.push_back({id, event});
+      if (deals_with_device(profile, track, event)) continue;
+      (role == Role::kComputes ? found.executions : found.beside_variables).push_back({id, event});
     }
   }
+}
+
+// Any op is slow now and then, when its thread is descheduled.
+void drop_rare(const Profile& profile, std::vector<EventRef>& executions) {
+  std::vector<size_t> counts(profile.ops.size());
+  for (const EventRef event : executions) ++counts[profile.label_of(event).op];
+  std::erase_if(executions, [&](EventRef event) {
+    return 2 * counts[profile.label_of(event).op] < profile.steps.size();
+  });
 }
 
 WideDuration exposed_time(const Selection& selection, std::vector<Interval> times) {
@@ -176,7 +204,9 @@ Fallbacks Fallbacks::of(const Selection& selection) {
   if (records_placement(profile)) {
     add_recorded(selection, found.executions);
   } else {
-    add_inferred(profile, found.executions);
+    add_inferred(profile, found);
+    drop_rare(profile, found.executions);
+    drop_rare(profile, found.beside_variables);
   }
   std::erase_if(found.executions, [&](EventRef event) {
     return !selection.in_steps(profile.tracks[event.track], event.index) ||

@@ -16,6 +16,8 @@ inline bool records_placement(const Profile& profile) { return !profile.session_
 // GPU. For `Selection::shared`.
 struct Fallbacks {
   std::vector<EventRef> executions;
+  // The same for lookups and updates, which are meant to run where their variable is.
+  std::vector<EventRef> beside_variables;
 
   static Fallbacks of(const Selection& selection);
 };

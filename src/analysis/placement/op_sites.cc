@@ -20,6 +20,11 @@ class SiteFinder {
       add(profile_.label_of(event).op, track.device,
           {Basis::kFallback, records_placement(profile_) ? Duration() : track.self[event.index]});
     }
+    for (const EventRef event : selection_.shared<Fallbacks>().beside_variables) {
+      const Track& track = profile_.tracks[event.track];
+      if (!selection_.in_steps(track, event.index)) continue;
+      add(profile_.label_of(event).op, track.device, {Basis::kHostWork, track.self[event.index]});
+    }
     add_allocators();
     add_host_ops();
     return named();
@@ -125,7 +130,7 @@ class SiteFinder {
 }  // namespace
 
 std::string_view name_of(Basis basis) {
-  constexpr std::array kNames{"",      "allocator", "kernels", "only_device",
+  constexpr std::array kNames{"",      "allocator", "kernels", "host_work", "only_device",
                               "input", "recorded",  "fallback"};
   return kNames[static_cast<size_t>(basis)];
 }

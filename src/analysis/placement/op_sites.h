@@ -15,6 +15,7 @@ enum class Basis : std::uint8_t {
   kUnknown,
   kAllocator,  // It allocated that device's memory.
   kKernels,    // It launched work there.
+  kHostWork,   // It took long on the host, and launched nothing.
   kOnlyDevice,
   kInput,  // It runs for the input pipeline.
   kRecorded,

@@ -44,14 +44,15 @@ TableSchema shards_schema() {
 }
 
 TableSchema op_placement_schema() {
-  return {"op_placement",
-          "Each op's device",
-          {{"name", kText, "The op"},
-           {"type", kText, "The kind of op"},
-           {"host", kText, "Its machine"},
-           {"device", kText, "Where it computes; null if the file cannot tell"},
-           {"basis", kText, "fallback, recorded, input, only_device, kernels or allocator"},
-           {"self_us", kMicroseconds, "Its time on that device"}}};
+  return {
+      "op_placement",
+      "Each op's device",
+      {{"name", kText, "The op"},
+       {"type", kText, "The kind of op"},
+       {"host", kText, "Its machine"},
+       {"device", kText, "Where it computes; null if the file cannot tell"},
+       {"basis", kText, "fallback, recorded, input, only_device, host_work, kernels or allocator"},
+       {"self_us", kMicroseconds, "Its time on that device"}}};
 }
 
 TableSchema transfers_schema() {

@@ -26,11 +26,14 @@ using Readers = HashMap<std::string_view, std::vector<Reader>>;
 
 void add_reader(std::string_view input, const Reader& reader, Readers& readers) {
   if (input.empty() || input.starts_with('^')) return;
-  // A tensor that went to another device arrives as "node/_12".
   const std::string_view node = before_first(input, ":");
-  const size_t mark = node.rfind("/_");
-  const bool was_sent = mark != std::string_view::npos && parse_number<int>(node.substr(mark + 2));
-  if (was_sent) readers[node.substr(0, mark)].push_back({reader.name, "_Send"});
+  // A tensor arrives on another device as "node/_12", and on another machine as "node_S3".
+  for (const std::string_view mark : {"/_", "_S", "_G"}) {
+    const size_t at = node.rfind(mark);
+    if (at != std::string_view::npos && parse_number<int>(node.substr(at + mark.size()))) {
+      readers[node.substr(0, at)].push_back({reader.name, "_Send"});
+    }
+  }
   readers[node].push_back(reader);
 }
 
