@@ -180,6 +180,17 @@ TEST(CpuFallback, CostsTheTimeThatTheGpuWaits) {
   EXPECT_NE(finding_in(around("aten::sort", 3ms, Framework::kPyTorch), "cpu-fallback"), nullptr);
 }
 
+TEST(CpuFallback, ItsTimeIsNotChargedAgain) {
+  TestProfile profile;
+  profile.thread("main").step(0ms, 10ms).op("conv:Conv2D", 0us, 20us).launch(1, 0us, 10us);
+  profile.op("ids:Unique", 1ms, 9ms).op("dense:MatMul", 9ms, 9020us).launch(2, 9ms, 9010us);
+  profile.stream("GPU:0").kernel("conv", 10us, 1ms, 1).kernel("gemm", 9010us, 10ms, 2);
+  const Result result = ask("report", profile.build());
+  ASSERT_EQ(result.findings.size(), 1U);
+  EXPECT_EQ(result.findings.front().id, "cpu-fallback");
+  EXPECT_EQ(result.findings.front().cost, WideDuration(8ms));
+}
+
 TEST(CpuFallback, ShortOrHiddenWorkIsNoAlarm) {
   EXPECT_TRUE(around("ids:Unique", 400us, Framework::kTensorFlow).findings.empty());
   EXPECT_TRUE(around("ids:Unique", 3ms, Framework::kTensorFlow, true).findings.empty());

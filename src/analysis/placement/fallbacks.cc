@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/activity.h"
+#include "analysis/idle_facts.h"
 #include "analysis/placement/dataflow.h"
 #include "base/text.h"
 
@@ -181,18 +181,21 @@ void drop_rare(const Profile& profile, std::vector<EventRef>& executions) {
   });
 }
 
-WideDuration exposed_time(const Selection& selection, std::vector<Interval> times) {
+IntervalSet time_of(const Profile& profile, const std::vector<EventRef>& executions) {
+  std::vector<Interval> times;
+  times.reserve(executions.size());
+  for (const EventRef event : executions) times.push_back(profile.interval_of(event));
   std::ranges::sort(times);
   IntervalSet running;
   for (const Interval time : times) running.append(time);
-  const auto& activity = selection.shared<Activity>();
-  running = running.without(activity.input).without(activity.compile).without(activity.exchange);
+  return running;
+}
+
+WideDuration exposed_time(const Selection& selection) {
+  const auto& devices = selection.shared<IdleBlame>().devices;
   WideDuration exposed{};
-  for (const Activity::OnDevice& device : activity.devices) {
-    const IntervalSet idle = running.without(device.busy);
-    for (const Interval window : selection.windows()) exposed += idle.length_within(window);
-  }
-  return activity.devices.empty() ? exposed : exposed / std::ssize(activity.devices);
+  for (const IdleBlame::OnDevice& device : devices) exposed += device.fallback.length();
+  return devices.empty() ? exposed : exposed / std::ssize(devices);
 }
 
 }  // namespace
@@ -208,6 +211,7 @@ Fallbacks Fallbacks::of(const Selection& selection) {
     drop_rare(profile, found.executions);
     drop_rare(profile, found.beside_variables);
   }
+  found.time = time_of(profile, found.executions);
   std::erase_if(found.executions, [&](EventRef event) {
     return !selection.in_steps(profile.tracks[event.track], event.index) ||
            !selection.matches_op(profile.label_of(event).op);
@@ -224,14 +228,12 @@ void FallbackFacts::Totals::merge(Totals&& other) {  // NOLINT(*-not-moved): it 
 FallbackFacts FallbackFacts::of(const Selection& selection) {
   const Profile& profile = selection.profile();
   FallbackFacts facts;
-  std::vector<Interval> times;
   for (const EventRef event : selection.shared<Fallbacks>().executions) {
     const Op& op = profile.ops[profile.label_of(event).op];
     facts.ops[{std::string(profile.strings[op.name]), std::string(profile.strings[op.type])}].merge(
         {1, profile.tracks[event.track].self[event.index], selection.place_of(event)});
-    times.push_back(profile.interval_of(event));
   }
-  if (!times.empty()) facts.exposed = exposed_time(selection, std::move(times));
+  if (!facts.ops.empty()) facts.exposed = exposed_time(selection);
   return facts;
 }
 

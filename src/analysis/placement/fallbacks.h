@@ -16,7 +16,8 @@ inline bool records_placement(const Profile& profile) { return !profile.session_
 // GPU. For `Selection::shared`.
 struct Fallbacks {
   std::vector<EventRef> executions;
-  // The same for lookups and updates, which are meant to run where their variable is.
+  IntervalSet time;  // When any of them ran, whatever the filters.
+  // Those of lookups and updates, which are meant to run where their variable is.
   std::vector<EventRef> beside_variables;
 
   static Fallbacks of(const Selection& selection);
@@ -34,7 +35,7 @@ struct FallbackFacts {
   };
 
   std::map<std::pair<std::string, std::string>, Totals> ops;  // By name and type.
-  // Within the steps, while a GPU had no work and the host neither waited for input nor compiled.
+  // Within the steps, while a GPU had no work and nothing more specific was to blame.
   WideDuration exposed{};
 
   static FallbackFacts of(const Selection& selection);
