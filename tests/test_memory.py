@@ -187,3 +187,24 @@ def test_a_refusal_is_no_failure(opscope):
 
 def test_talk_of_running_out_is_no_log(opscope):
     opscope.run("memory", "-", stdin=b'if "CUDA out of memory" in str(error): retry()', status=2)
+
+
+def test_a_failure_inside_a_pytorch_trace(opscope):
+    state = {
+        "Device Type": 1,
+        "Device Id": 0,
+        "Total Allocated": 7 * GIB,
+        "Total Reserved": 7 * GIB,
+    }
+    instant = {"ph": "i", "cat": "cpu_instant_event", "pid": 1, "tid": 1}
+    trace = {
+        "deviceProperties": [{"id": 0, "name": "GPU", "totalGlobalMem": 8 * GIB}],
+        "traceEvents": [
+            {"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 1, "tid": 1, "ts": 0, "dur": 9},
+            instant | {"name": "[memory]", "ts": 2, "args": state | {"Bytes": GIB, "Addr": 64}},
+            instant | {"name": "[OutOfMemory]", "ts": 5, "args": state | {"Bytes": 2 * GIB}},
+        ],
+    }
+    tables = from_log(opscope, json.dumps(trace))["tables"]
+    assert [(row["time_us"], row["cause"]) for row in tables["failures"]] == [(5, "full")]
+    assert tables["allocators"][0]["peak_bytes"] == 7 * GIB
