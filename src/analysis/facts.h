@@ -13,7 +13,7 @@
 namespace opscope {
 
 // Typed facts reduce from one profile, hold no pointer into it, and merge in any order.
-// They may also declare `static constexpr bool kNeedsDetails` or `kUsesOptions`.
+// They may also declare `static constexpr bool kNeedsDetails`, `kNeedsMemory` or `kUsesOptions`.
 template <class T>
 concept Reducible = std::default_initializable<T> && requires(T facts, const Selection& selection) {
   { T::of(selection) } -> std::same_as<T>;
@@ -23,7 +23,8 @@ concept Reducible = std::default_initializable<T> && requires(T facts, const Sel
 // One such type, for code that handles them all alike.
 struct FactType {
   std::type_index id;
-  bool needs_details = false;  // Of the reader: arguments, allocations and tensors.
+  bool needs_details = false;  // Of the reader: every event's arguments, and all else.
+  bool needs_memory = false;   // Of the reader: allocations, variables and dataflow.
   bool uses_options = false;   // Else they hold for every request with the same filter.
   std::shared_ptr<void> (*of)(const Selection&) = nullptr;
   void (*merge)(void* into, void* from) = nullptr;
@@ -34,6 +35,7 @@ FactType fact_type() {
   return {
       .id = typeid(T),
       .needs_details = requires { requires T::kNeedsDetails; },
+      .needs_memory = requires { requires T::kNeedsMemory; },
       .uses_options = requires { requires T::kUsesOptions; },
       .of = [](const Selection& selection) -> std::shared_ptr<void> {
         return std::make_shared<T>(T::of(selection));

@@ -6,6 +6,7 @@
 #include "analysis/activity.h"
 #include "analysis/eager_dispatch.h"
 #include "analysis/host_states.h"
+#include "analysis/placement/fallbacks.h"
 #include "analysis/replay/dependencies.h"
 
 namespace opscope {
@@ -87,6 +88,8 @@ IdleBlame::OnDevice blame_device(const Selection& selection, const Activity::OnD
   charge(IdleCause::kSync, catching_up(known, device.busy));
   charge(IdleCause::kSync, host.during(HostState::kWait).without(host.running()));
   charge(IdleCause::kEager, selection.shared<EagerDispatch>().overhead);
+  blame.fallback = idle.within(selection.shared<Fallbacks>().time);
+  charge(IdleCause::kHostOp, blame.fallback);
   blame.stalls = idle.within(long_gaps);
   blame.trickle = idle.without(long_gaps);
   charge(IdleCause::kLaunch, host.during(HostState::kLaunch));

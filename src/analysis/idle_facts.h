@@ -33,7 +33,8 @@ struct IdleBlame {
   struct OnDevice {
     std::uint32_t device = 0;
     std::array<IntervalSet, kIdleCauses> by_cause;
-    // The causes from kLaunch on, split by whether the device's gap is short or long.
+    IntervalSet fallback;  // The part of kHostOp in which ops that fell back to the CPU ran.
+    // The rest of the causes from kLaunch on, split by whether the device's gap is short or long.
     IntervalSet trickle;
     IntervalSet stalls;
 

@@ -112,6 +112,8 @@ Paragraph run_heading(const Context& context) {
   std::vector<std::string> parts{context.run.path, std::string(name_of(inventory.framework())),
                                  count_of(participants, has_ranks ? "rank" : "host"),
                                  describe_devices(inventory)};
+  // A log or a graph does not say what the job ran on.
+  if (inventory.files.front().source.events == 0) parts.resize(2);
   if (inventory.selected_steps > 0) {
     const std::int64_t each = (inventory.selected_steps + participants - 1) / participants;
     parts.push_back(count_of(each, "step"));

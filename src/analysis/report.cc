@@ -58,8 +58,11 @@ TableView top_view(std::string title, std::string table, std::vector<ViewColumn>
 Result present(const Context& context) {
   Result result{.layout = {run_heading(context)}};
   add_step_overview(context, result);
-  result.layout.emplace_back(
-      FindingList{"Nothing stands out. What time there is goes to the ops below."});
+  const bool has_events = context.facts.get<Inventory>().files.front().source.events > 0;
+  if (!has_events) result.layout.resize(1);
+  result.layout.emplace_back(FindingList{
+      has_events ? "Nothing stands out. What time there is goes to the ops below."
+                 : "This file holds no timings. `opscope placement` lists its variables."});
 
   const std::string accelerator = context.facts.get<Inventory>().accelerator();
   const OpFacts ops =

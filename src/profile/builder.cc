@@ -56,7 +56,9 @@ void sort_tracks(Profile& profile) {
     const std::vector<EventIndex>& moves = moved_to[node.event.track];
     if (!moves.empty()) node.event.index = moves[node.event.index];
   }
-  std::ranges::stable_sort(profile.allocations, {}, &Allocation::time);
+  if (!std::ranges::is_sorted(profile.allocations, {}, &Allocation::time)) {
+    std::ranges::stable_sort(profile.allocations, {}, &Allocation::time);
+  }
   std::ranges::stable_sort(profile.counters, {}, &CounterSample::time);
 }
 
@@ -82,6 +84,9 @@ void move_origin(Profile& profile) {
     for (Duration& start : profile.tracks[track].start) start -= span.start;
   });
   for (Allocation& allocation : profile.allocations) allocation.time -= span.start;
+  for (MemoryFailure& failure : profile.memory_failures) {
+    if (failure.time) *failure.time -= span.start;
+  }
   for (CounterSample& sample : profile.counters) sample.time -= span.start;
   for (Mark& mark : profile.marks) mark.time -= span.start;
   for (Interval& run : profile.session_runs) run = {run.start - span.start, run.end - span.start};

@@ -97,10 +97,13 @@ struct Profile {
   // Whether `nodes` lists every event, so that the file can be drawn as TensorFlow's Timeline.
   bool is_step_stats = false;
 
-  // Read only when details are asked for.
+  // Read only when memory or details are asked for.
   std::vector<Allocation> allocations;
+  std::vector<MemoryFailure> memory_failures;
+  std::vector<Variable> variables;
   std::vector<Node> nodes;  // In the file's order.
   std::vector<Tensor> tensors;
+  // Read only when details are asked for.
   std::vector<CounterSample> counters;
   std::vector<Mark> marks;
   std::vector<std::pair<std::string, std::string>> metadata;  // Keys and their values as JSON.

@@ -16,6 +16,7 @@ Reduction reduce_run(const ChosenRun& run, const Request& request, Needs needs,
                      Progress* progress) {
   needs.push_back(fact_type<Inventory>());
   const ReadOptions options{.details = std::ranges::any_of(needs, &FactType::needs_details),
+                            .memory = std::ranges::any_of(needs, &FactType::needs_memory),
                             .progress = progress};
   Reduction reduction;
   std::mutex merging;

@@ -14,8 +14,9 @@ constexpr size_t kFiltersKept = 8;
 
 LoadedRun::LoadedRun(ChosenRun run, bool must_own, Progress* progress)
     : run_(std::move(run)),
-      loaded_(load_profiles(run_.run, {},
-                            {.details = true, .must_own = must_own, .progress = progress})) {}
+      loaded_(load_profiles(
+          run_.run, {},
+          {.details = true, .memory = true, .must_own = must_own, .progress = progress})) {}
 
 Facts& LoadedRun::cached(const Filter& filter) const {
   const auto known = std::ranges::find(cache_, filter, &std::pair<Filter, Facts>::first);

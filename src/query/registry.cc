@@ -7,7 +7,9 @@
 #include "analysis/input.h"
 #include "analysis/inventory.h"
 #include "analysis/kernels.h"
+#include "analysis/memory/memory.h"
 #include "analysis/ops.h"
+#include "analysis/placement/placement.h"
 #include "analysis/report.h"
 #include "analysis/roofline.h"
 #include "analysis/steps.h"
@@ -56,14 +58,16 @@ Analysis with_advice(Analysis analysis) {
 
 const std::vector<Analysis>& analyses() {
   static const std::vector<Analysis> kAnalyses{
-      with_advice(report_analysis()),    //
-      with_advice(info_analysis()),      //
-      with_advice(ops_analysis()),       //
-      with_advice(kernels_analysis()),   //
-      with_advice(steps_analysis()),     //
-      with_advice(input_analysis()),     //
-      with_advice(whatif_analysis()),    //
-      with_advice(roofline_analysis()),  //
+      with_advice(report_analysis()),     //
+      with_advice(info_analysis()),       //
+      with_advice(ops_analysis()),        //
+      with_advice(kernels_analysis()),    //
+      with_advice(steps_analysis()),      //
+      with_advice(input_analysis()),      //
+      with_advice(whatif_analysis()),     //
+      with_advice(roofline_analysis()),   //
+      with_advice(memory_analysis()),     //
+      with_advice(placement_analysis()),  //
   };
   return kAnalyses;
 }

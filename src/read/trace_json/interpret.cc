@@ -86,7 +86,7 @@ class Interpreter {
       if (meaning.label == kNone)
         meaning = dialect_->interpret(placement, trace_.fields_of(signature));
       track.label[event] = meaning.label;
-      if (meaning.is_allocation && reading_.details) add_allocation(signature, {id, event});
+      if (meaning.is_allocation && reading_.memory) add_allocation(signature, {id, event});
       if (link == raw.causes.end() || link->event != event) continue;
       LinkFields fields;
       for (; link != raw.causes.end() && link->event == event; ++link) {
@@ -97,10 +97,15 @@ class Interpreter {
   }
 
   void add_allocation(StringId signature, EventRef event) {
-    Allocation allocation = dialect_->allocation(trace_.fields_of(signature));
+    const Fields fields = trace_.fields_of(signature);
+    Allocation allocation = dialect_->allocation(fields);
     allocation.time = reading_.profile().interval_of(event).start;
     allocation.track = event.track;
-    reading_.profile().allocations.push_back(allocation);
+    if (fields[Field::kEventName] == "[OutOfMemory]") {
+      reading_.add_failed_allocation(allocation);
+    } else {
+      reading_.profile().allocations.push_back(allocation);
+    }
   }
 
   void add_mark(Mark mark) {

@@ -153,7 +153,7 @@ class PyTorchDialect final : public Dialect {
       spec.kind = Kind::kWait;
     }
     Meaning meaning = meaning_of(spec);
-    meaning.is_allocation = spec.name == "[memory]";
+    meaning.is_allocation = equals_any(spec.name, {"[memory]", "[OutOfMemory]"});
     if (meaning.is_allocation && fields[Field::kDeviceType] == "1") profile().drives_gpu = true;
     return meaning;
   }

@@ -109,16 +109,10 @@ class TimelineDecoder {
     Track& track = is_async ? timeline_.async_events : track_;
     const EventIndex added = track.add(start, event.duration, meaning.label);
     if (!links_.empty() && !is_async) add_links(track, added, meaning, links_);
-    if (!decoding_.reading.details) return;
-
-    track.arguments.push_back(message);
-    if (meaning.is_allocation) {
-      std::deque<std::string> texts;
-      Allocation allocation = decoding_.trace_me.allocation(plane_.event_metadata()[index].name,
-                                                            fields_of(message, index, texts));
-      allocation.time = start;
-      allocation.track = timeline_.track;
-      timeline_.allocations.push_back(allocation);
+    if (decoding_.reading.details) track.arguments.push_back(message);
+    if (meaning.is_allocation && decoding_.reading.memory) {
+      timeline_.allocations.push_back(
+          {start, message.data(), static_cast<std::uint32_t>(message.size()), index});
     }
   }
 

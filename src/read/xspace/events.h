@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "read/conventions/traceme.h"
+#include "read/memory/xspace_allocations.h"
 #include "read/reading.h"
 #include "read/xspace/plane.h"
 
@@ -22,7 +23,7 @@ struct Timeline {
   TrackId track = kNone;
 
   Track async_events;
-  std::vector<Allocation> allocations;
+  std::vector<AllocatorEvent> allocations;
   Faults faults;
   std::int64_t records = 0;
 };

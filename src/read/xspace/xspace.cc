@@ -173,11 +173,11 @@ class SpaceReader {
                  [&](size_t i) { decode_timeline(decoding, *largest_first[i]); });
 
     Profile& profile = reading_.profile();
+    std::vector<AllocatorEvents> allocations;
     for (Timeline& timeline : timelines_) {
       profile.file.events += timeline.records;
       reading_.faults.merge(timeline.faults);
-      profile.allocations.insert(profile.allocations.end(), timeline.allocations.begin(),
-                                 timeline.allocations.end());
+      allocations.push_back({timeline.plane, timeline.track, std::move(timeline.allocations)});
       if (timeline.async_events.size() == 0) continue;
       const Track& thread = profile.tracks[timeline.track];
       Track& async = timeline.async_events;
@@ -188,6 +188,7 @@ class SpaceReader {
       async.decoder = thread.decoder;
       profile.tracks.push_back(std::move(async));
     }
+    add_allocations(allocations, reading_.builder);
   }
 
   const Bytes& file_;
