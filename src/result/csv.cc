@@ -10,10 +10,12 @@ namespace opscope {
 namespace {
 
 std::string quoted(std::string_view raw) {
-  std::string text = printable(raw);
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(raw, "\n")) lines.push_back(printable(line));
+  std::string text = join(lines, "\n");
   // A spreadsheet would run such a name as a formula.
   if (starts_with_any(trim(text), {"=", "+", "-", "@"})) text.insert(0, 1, '\'');
-  if (text.find_first_of(",\";") == std::string::npos) return text;
+  if (text.find_first_of(",\";\n") == std::string::npos) return text;
   return '"' + replace_all(text, "\"", "\"\"") + '"';
 }
 
@@ -36,6 +38,8 @@ void write_csv(const Table& table, Output& output) {
   for (const Row& row : table.rows) {
     fields.clear();
     for (const Cell& cell : row) fields.push_back(std::visit(CellText{}, cell.value()));
+    // Readers skip an empty line, and would lose the row.
+    if (fields.size() == 1 && fields.front().empty()) fields.front() = "\"\"";
     output.write(join(fields, ",") + "\n");
   }
 }

@@ -1,6 +1,7 @@
 #include "result/grid.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/unicode.h"
 
@@ -22,6 +23,7 @@ Rows rows_in_view(const Table& table, const TableView& view) {
 }
 
 bool says_nothing(const Rows& rows, size_t column, Show show) {
+  if (show == Show::kEvenIfEmpty) return false;
   return std::ranges::all_of(rows, [&](const Row* row) {
     const Cell& cell = (*row)[column];
     if (show == Show::kIfVaries) return cell == (*rows.front())[column];
@@ -32,7 +34,10 @@ bool says_nothing(const Rows& rows, size_t column, Show show) {
 // A share fills its part of the bar; other units are drawn against the largest value.
 std::vector<double> bar_shares(const Rows& rows, size_t column, Unit unit) {
   std::vector<double> shares;
-  for (const Row* row : rows) shares.push_back(std::max((*row)[column].number().value_or(0), 0.0));
+  for (const Row* row : rows) {
+    const double value = (*row)[column].number().value_or(0);
+    shares.push_back(std::isfinite(value) && value > 0 ? value : 0);
+  }
   const double whole = unit == Unit::kShare ? 1 : std::ranges::max(shares);
   for (double& value : shares) value = whole > 0 ? std::min(value / whole, 1.0) : 0;
   return shares;
@@ -45,7 +50,33 @@ std::string indentation(const Table& table, const Row& row) {
                    : std::string(static_cast<size_t>(std::min(depth, kDeepest)) - 1, ' ') + "└ ";
 }
 
+Unit unit_in(const TableSchema& schema, const Row& row, size_t column) {
+  const Unit unit = schema.columns[column].unit;
+  if (unit != Unit::kVaries) return unit;
+  const auto named = std::ranges::find(schema.columns, "unit", &Column::name);
+  if (named == schema.columns.end()) return unit;
+  const Cell& name = row[static_cast<size_t>(named - schema.columns.begin())];
+  for (const Unit each : {Unit::kCount, Unit::kMicroseconds, Unit::kBytes, Unit::kShare}) {
+    if (name == Cell(name_of(each))) return each;
+  }
+  return unit;
+}
+
+std::string cell_text(const Table& table, const Row& row, size_t column, const ViewColumn& view) {
+  const Unit unit = unit_in(table.schema, row, column);
+  const auto format = view.is_change ? format_change : format_cell;
+  return (view.show == Show::kAsTree ? indentation(table, row) : "") +
+         printable(format(row[column], unit));
+}
+
 }  // namespace
+
+size_t rows_to_show(const TableView& view, std::optional<size_t> top, size_t fallback) {
+  if (view.is_whole) return SIZE_MAX;
+  // A table with no headings is a figure, of which every row is part.
+  if (std::ranges::all_of(view.columns, &std::string::empty, &ViewColumn::heading)) return SIZE_MAX;
+  return top.value_or(view.top.value_or(fallback));
+}
 
 bool Grid::has_headings() const {
   return std::ranges::any_of(columns, [](const Column& column) { return !column.heading.empty(); });
@@ -67,13 +98,11 @@ Grid make_grid(const Table& table, const TableView& view, size_t most_rows) {
     if (column.is_bar()) {
       column.bar_shares = bar_shares(shown, index, unit);
     } else {
-      for (const Row* row : shown) {
-        column.cells.push_back((wanted.show == Show::kAsTree ? indentation(table, *row) : "") +
-                               printable(format_cell((*row)[index], unit)));
-      }
+      for (const Row* row : shown) column.cells.push_back(cell_text(table, *row, index, wanted));
     }
     grid.columns.push_back(std::move(column));
   }
+  if (grid.columns.empty()) return {};
   return grid;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,10 @@ struct Grid {
 
   bool has_headings() const;
 };
+
+// `top` is the user's choice, and `fallback` the format's.
+std::size_t rows_to_show(const TableView& view, std::optional<std::size_t> top,
+                         std::size_t fallback);
 
 Grid make_grid(const Table& table, const TableView& view, std::size_t most_rows);
 

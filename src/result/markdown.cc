@@ -11,29 +11,67 @@
 namespace opscope {
 namespace {
 
+// Invisible, and ends whatever GitHub would have turned into a link.
+constexpr std::string_view kBreak = "<!-- -->";
+
 // Names from a profile must not become links, markup or mentions in a pull request.
 std::string escaped(std::string_view text) {
+  const auto is_alphanumeric = [&](size_t at) {
+    return at < text.size() && is_word(text[at]) && text[at] != '_';
+  };
   std::string safe;
-  for (const char c : text) {
-    if (std::string_view("\\`*_[]<>|&~#!$").find(c) != std::string_view::npos) safe += '\\';
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    // An underscore inside a word is never emphasis.
+    const bool is_inside_word = c == '_' && is_alphanumeric(at - 1) && is_alphanumeric(at + 1);
+    if (contains("\\`*_[]<>|&~#!$", text.substr(at, 1)) && !is_inside_word) safe += '\\';
     safe += c;
-    if (c == '@') safe += "<!-- -->";
+    const std::string_view rest = text.substr(at + 1);
+    if (c == '@' || (c == '#' && is_alphanumeric(at + 1)) || (c == ':' && rest.starts_with("//")) ||
+        (rest.starts_with('.') && text.substr(0, at + 1).ends_with("www"))) {
+      safe += kBreak;
+    }
   }
-  return replace_all(safe, "://", ":<!-- -->//");
+  return safe;
+}
+
+// At the start of a line, "- " and "1. " would open a list.
+std::string escaped_line(std::string_view text) {
+  std::string safe = escaped(printable(text));
+  const size_t mark = safe.find_first_not_of("0123456789");
+  if (mark == std::string::npos) return safe;
+  const std::string_view rest = std::string_view(safe).substr(mark);
+  if (mark == 0 ? starts_with_any(rest, {"-", "+"}) : starts_with_any(rest, {". ", ") "})) {
+    safe.insert(mark, 1, '\\');
+  }
+  return safe;
+}
+
+// A table's cell loses the spaces that indent a tree.
+std::string escaped_cell(std::string_view text) {
+  std::string safe;
+  for (; text.starts_with(' '); text.remove_prefix(1)) safe += "&nbsp;";
+  return safe + escaped(text);
 }
 
 // Code lines become an indented block, which no content can break out of.
-std::string prose_and_code(std::string_view text) {
+std::string prose_and_code(std::string_view text, std::string_view emphasis = "") {
+  const std::vector<std::string_view> lines = split(text, "\n");
+  size_t margin = std::string_view::npos;
+  for (const std::string_view line : lines) {
+    if (line.starts_with(' ')) margin = std::min(margin, line.find_first_not_of(' '));
+  }
   std::string markdown;
   bool in_code = false;
-  for (const std::string_view line : split(text, "\n")) {
+  for (const std::string_view line : lines) {
+    if (trim(line).empty()) continue;
     const bool is_code = line.starts_with(' ');
     if (!markdown.empty()) markdown += in_code && is_code ? "\n" : "\n\n";
-    markdown += is_code ? "  " + std::string(line.starts_with("  ") ? "" : " ") + printable(line)
-                        : escaped(printable(line));
+    markdown += is_code ? "    " + printable(line.substr(margin))
+                        : fmt::format("{0}{1}{0}", emphasis, escaped_line(trim(line)));
     in_code = is_code;
   }
-  return markdown;
+  return markdown.empty() ? markdown : markdown + "\n";
 }
 
 class MarkdownPage {
@@ -41,14 +79,13 @@ class MarkdownPage {
   MarkdownPage(const Result& result, std::optional<size_t> top) : result_(result), top_(top) {}
 
   std::string operator()(const Paragraph& paragraph) const {
-    const std::string text = prose_and_code(paragraph.text);
-    return paragraph.style == Paragraph::Style::kStrong ? "**" + text + "**\n" : text + "\n";
+    return prose_and_code(paragraph.text, paragraph.style == Paragraph::Style::kStrong ? "**" : "");
   }
 
   std::string operator()(const TableView& view) const {
-    Grid grid = make_grid(result_.table(view.table), view, top_.value_or(SIZE_MAX));
-    if (grid.rows == 0) return "";
+    Grid grid = make_grid(result_.table(view.table), view, rows_to_show(view, top_, SIZE_MAX));
     std::erase_if(grid.columns, [](const Grid::Column& column) { return column.is_bar(); });
+    if (grid.columns.empty()) return "";
     std::string text = view.title.empty() ? "" : "### " + escaped(printable(view.title)) + "\n\n";
     const auto line = [&](auto cell_of) {
       for (const Grid::Column& column : grid.columns) text += "| " + cell_of(column) + " ";
@@ -57,9 +94,9 @@ class MarkdownPage {
     line([](const Grid::Column& column) { return escaped(column.heading); });
     line([](const Grid::Column& column) { return std::string(column.is_text ? "---" : "--:"); });
     for (size_t row = 0; row < grid.rows; ++row) {
-      line([&](const Grid::Column& column) { return escaped(column.cells[row]); });
+      line([&](const Grid::Column& column) { return escaped_cell(column.cells[row]); });
     }
-    if (grid.rows_left_out > 0) {
+    if (grid.rows_left_out > 0 && !view.top) {
       text += fmt::format("\n{} left out.\n",
                           count_of(static_cast<std::int64_t>(grid.rows_left_out), "row"));
     }
@@ -67,17 +104,18 @@ class MarkdownPage {
   }
 
   std::string operator()(const FindingList& list) const {
-    if (result_.findings.empty() && !list.when_empty.empty())
-      return (*this)(Paragraph{list.when_empty});
+    if (result_.findings.empty()) return prose_and_code(list.when_empty);
     std::vector<std::string> parts;
     for (size_t i = 0; i < result_.findings.size(); ++i) {
       const Finding& finding = result_.findings[i];
       parts.push_back(fmt::format("### {}. {} ({})\n", i + 1, escaped(printable(finding.title)),
                                   name_of(finding.severity)));
       for (const Evidence& evidence : finding.evidence) {
-        parts.push_back(escaped(printable(evidence.text)) + "\n");
+        parts.push_back(escaped_line(trim(evidence.text)) + "\n");
       }
-      parts.push_back("**Fix:** " + prose_and_code(finding.fix) + "\n");
+      if (finding.fix.empty()) continue;
+      parts.push_back((finding.fix.starts_with(' ') ? "**Fix:**\n\n" : "**Fix:** ") +
+                      prose_and_code(finding.fix));
     }
     return join(parts, "\n");
   }

@@ -9,6 +9,8 @@
 
 namespace opscope {
 
+constexpr std::size_t kDefaultTextRows = 20;
+
 struct TextOptions {
   int width = 120;
   bool colour = false;

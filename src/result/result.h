@@ -26,12 +26,14 @@ struct ViewColumn {
     kIfRoom,     // Gives way in a narrow terminal, the rightmost first.
     kIfVaries,   // Left out when every row has the same value.
     kIfNotZero,  // Left out when every row has zero.
+    kEvenIfEmpty,
     kAsBar,
     kAsTree,  // Text, indented by the table's `depth` column.
   };
   std::string name;
   std::string heading;
   Show show = Show::kAlways;
+  bool is_change = false;  // Its numbers carry their sign.
 };
 
 // How people see a table, or those of its rows whose `where_column` holds `where_value`.
@@ -43,6 +45,7 @@ struct TableView {
   std::string where_column;
   std::string where_value;
   std::optional<std::size_t> top;  // For an excerpt, which says nothing of the rows left out.
+  bool is_whole = false;           // Every row is shown, whatever --top says.
 };
 
 struct FindingList {

@@ -55,6 +55,7 @@ enum class Unit : std::uint8_t {
   kMicroseconds,
   kBytes,
   kShare,
+  kVaries,  // As the row's `unit` column names it, if the table has one.
 };
 
 std::string_view name_of(Unit unit);
@@ -87,5 +88,7 @@ struct Table {
 
 // The value as people read it, in its unit. Text comes back as it is.
 std::string format_cell(const Cell& cell, Unit unit);
+// The same with its sign: "+12%", "-1.50 ms".
+std::string format_change(const Cell& cell, Unit unit);
 
 }  // namespace opscope

@@ -12,7 +12,6 @@
 namespace opscope {
 namespace {
 
-constexpr size_t kDefaultTop = 20;
 // Longer lines of prose are hard to read, however wide the terminal.
 constexpr int kWidestProse = 110;
 
@@ -60,14 +59,12 @@ class TextPage {
   }
 
   std::string operator()(const TableView& view) const {
-    const size_t top = options_.top.value_or(view.top.value_or(kDefaultTop));
-    // A table with no headings is a figure, of which every row is part.
-    const bool is_figure =
-        std::ranges::all_of(view.columns, &std::string::empty, &ViewColumn::heading);
-    const Grid grid = make_grid(result_.table(view.table), view, is_figure ? SIZE_MAX : top);
+    const Grid grid = make_grid(result_.table(view.table), view,
+                                rows_to_show(view, options_.top, kDefaultTextRows));
     if (grid.rows == 0) return "";
-    std::string text =
-        view.title.empty() ? "" : (*this)(Paragraph{view.title, Paragraph::Style::kStrong});
+    std::string text = view.title.empty()
+                           ? ""
+                           : (*this)(Paragraph{printable(view.title), Paragraph::Style::kStrong});
     text += draw_grid(grid, options_.width, paint_);
     if (grid.rows_left_out > 0 && !view.top) {
       const auto left_out = static_cast<std::int64_t>(grid.rows_left_out);
@@ -101,7 +98,8 @@ class TextPage {
       for (const std::string& line : wrap(paragraph, width)) text += indent + line + "\n";
     };
     for (const Evidence& evidence : finding.evidence) add(printable(evidence.text));
-    add("Fix: " + finding.fix);
+    if (!finding.fix.empty())
+      add((finding.fix.starts_with(' ') ? "Fix:\n" : "Fix: ") + finding.fix);
     if (!finding.command.empty() && !result_.run_arguments.empty()) {
       text += indent +
               paint_.quiet(fmt::format("More: opscope {} {}", finding.command,

@@ -16,7 +16,7 @@ struct Paint {
   std::string quiet(std::string_view text) const { return (*this)("2", text); }
 };
 
-// Aligned, indented lines within `width` columns, as far as the numbers alone allow.
+// Aligned, indented lines within `width` columns, in several bands if they must be.
 std::string draw_grid(Grid grid, int width, Paint paint);
 
 }  // namespace opscope
