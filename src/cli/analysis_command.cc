@@ -2,20 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "base/units.h"
 #include "cli/console.h"
 #include "query/analyse.h"
 #include "query/registry.h"
 
 namespace opscope {
 namespace {
-
-std::string describe_tables(const Analysis& analysis) {
-  std::string text = "Tables:";
-  for (const TableSchema& table : analysis.tables) {
-    text += fmt::format("\n  {:<27} {}", table.name, table.summary);
-  }
-  return text;
-}
 
 Result answer(const Analysis& analysis, const Options& given) {
   const Request request = make_request(analysis, given);
@@ -24,13 +19,50 @@ Result answer(const Analysis& analysis, const Options& given) {
                  bar.progress());
 }
 
+// What `report` takes beyond any other analysis; `run_report` acts on them.
+std::vector<Flag> report_flags() {
+  return {{{"fail-on",
+            "",
+            "Exit with status 1 if a finding is this severe or worse",
+            {"high", "medium", "low"}},
+           "Gate"}};
+}
+
+std::int64_t count_at_least(const std::vector<Finding>& findings, std::string_view severity) {
+  for (const Severity least : {Severity::kHigh, Severity::kMedium, Severity::kLow}) {
+    if (name_of(least) != severity) continue;
+    return std::ranges::count_if(findings, [&](const Finding& f) { return f.severity <= least; });
+  }
+  return 0;
+}
+
+ExitStatus run_report(const Analysis& report, const Options& given) {
+  Result result = answer(report, given);
+  const std::string severity = value_of(given, "fail-on");
+  const std::int64_t failures = count_at_least(result.findings, severity);
+  print_result(std::move(result), given);
+  if (failures == 0) return ExitStatus::kDone;
+  print_message(fmt::format("failed --fail-on {}: {}.", severity, count_of(failures, "finding")));
+  return ExitStatus::kGateFailed;
+}
+
 }  // namespace
+
+std::string describe_tables(const std::vector<TableSchema>& tables) {
+  std::string text = "Tables:";
+  for (const TableSchema& table : tables) {
+    text += fmt::format("\n  {:<27} {}", table.name, table.summary);
+  }
+  return text;
+}
+
+Filter filter_in(const Options& given) { return make_request({}, given).filter; }
 
 Command analysis_command(const Analysis& analysis) {
   Command command{.name = analysis.name,
                   .summary = analysis.summary,
                   .positionals = {path_positional()},
-                  .footer = describe_tables(analysis)};
+                  .footer = describe_tables(analysis.tables)};
   for (const OptionSpec& spec : analysis.options) command.flags.push_back({spec});
   for (const std::vector<Flag>& flags :
        {{run_flag(), threads_flag()}, filter_flags(), output_flags()}) {
@@ -40,6 +72,10 @@ Command analysis_command(const Analysis& analysis) {
     print_result(answer(analysis, given), given);
     return ExitStatus::kDone;
   };
+  if (analysis.name == "report") {
+    std::ranges::copy(report_flags(), std::back_inserter(command.flags));
+    command.run = [&analysis](const Options& given) { return run_report(analysis, given); };
+  }
   return command;
 }
 

@@ -8,4 +8,8 @@ namespace opscope {
 // `analysis` must outlive the command, as the registry's do.
 Command analysis_command(const Analysis& analysis);
 
+// For commands that are not in the registry, and should read like those that are.
+std::string describe_tables(const std::vector<TableSchema>& tables);
+Filter filter_in(const Options& given);
+
 }  // namespace opscope
