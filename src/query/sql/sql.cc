@@ -1,0 +1,90 @@
+#include "query/sql/sql.h"
+
+#include <sqlite3.h>
+
+#include <algorithm>
+
+#include "analysis/inventory.h"
+#include "query/sql/statement.h"
+
+namespace opscope {
+namespace {
+
+// Streams the run through each analysis, unless the query has had to load it anyway.
+class RunFiles {
+ public:
+  RunFiles(const ChosenRun& run, const Filter& filter, Progress* progress)
+      : run_(run), filter_(filter), progress_(progress) {}
+
+  std::span<const Profile> load(bool details, std::vector<Warning>& warnings) {
+    const LoadedProfiles& loaded = loaded_.emplace(
+        load_profiles(run_.run, filter_, {.details = details, .progress = progress_}));
+    has_details_ = details;
+    if (filter_.steps || !filter_.devices.empty()) reduce(loaded, {filter_}, {});
+    warnings.insert(warnings.end(), loaded.warnings.begin(), loaded.warnings.end());
+    return loaded.profiles;
+  }
+
+  Result answer(const Analysis& analysis, const Request& request) const {
+    const Needs needs = analysis.needs(request.options);
+    if (!loaded_ || (!has_details_ && std::ranges::any_of(needs, &FactType::needs_details))) {
+      return analyse(analysis, request, run_, progress_);
+    }
+    return present_reduction(analysis, request, run_, reduce(*loaded_, request, needs));
+  }
+
+ private:
+  // Throws if a filter lets nothing through.
+  static Reduction reduce(const LoadedProfiles& loaded, const Request& request, Needs needs) {
+    needs.push_back(fact_type<Inventory>());
+    Reduction reduction;
+    for (const Profile& profile : loaded.profiles) {
+      reduction.facts.merge(Facts::of(Selection(profile, request), needs));
+    }
+    check_filter(request.filter, reduction.facts);
+    return reduction;
+  }
+
+  const ChosenRun& run_;
+  const Filter& filter_;
+  Progress* progress_;
+  std::optional<LoadedProfiles> loaded_;
+  bool has_details_ = false;
+};
+
+Result answer(const ChosenRun& run, sql::RunAccess access, const std::string& query,
+              const Filter& filter, const SqlLimits& limits) {
+  sql::RunData data(sql::catalog(), std::move(access), filter);
+  Result result = sql::execute(query, data, limits);
+  for (const Warning& warning : run.warnings) {
+    if (std::ranges::count(result.warnings, warning) == 0) result.warnings.push_back(warning);
+  }
+  result.run_arguments = run.arguments;
+  return result;
+}
+
+}  // namespace
+
+Result run_sql(const ChosenRun& run, const std::string& query, const Filter& filter,
+               const SqlLimits& limits, Progress* progress) {
+  RunFiles files(run, filter, progress);
+  return answer(
+      run, {std::bind_front(&RunFiles::load, &files), std::bind_front(&RunFiles::answer, &files)},
+      query, filter, limits);
+}
+
+Result run_sql(const LoadedRun& run, const std::string& query, const Filter& filter,
+               const SqlLimits& limits) {
+  const auto profiles = [&](bool /*details*/, std::vector<Warning>& warnings) {
+    // Reducing throws if a filter lets nothing through.
+    const Reduction reduction = run.reduce({filter}, {});
+    warnings.insert(warnings.end(), reduction.warnings.begin(), reduction.warnings.end());
+    return std::span(run.profiles());
+  };
+  return answer(run.run(), {profiles, std::bind_front(&LoadedRun::analyse, &run)}, query, filter,
+                limits);
+}
+
+void limit_sql_memory(std::int64_t bytes) { sqlite3_hard_heap_limit64(bytes); }
+
+}  // namespace opscope

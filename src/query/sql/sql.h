@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "query/loaded_run.h"
+
+// Read-only SQLite over a run's model and every analysis's tables. A query can touch no file.
+namespace opscope {
+
+struct SqlLimits {
+  // Passing either throws. Neither interrupts an analysis that the query has asked for.
+  std::optional<std::chrono::milliseconds> time;
+  std::stop_token stop;
+  // Passing either cuts the result short, with the warning `rows-left-out`.
+  std::size_t rows = SIZE_MAX;
+  std::size_t bytes = SIZE_MAX;  // Of the result in memory.
+  // Runs the query to its end, so that the warning's count is of all the rows left out.
+  bool counts_the_rest = false;
+};
+
+// Both return the table `result`, and throw SQLite's message for a wrong query.
+
+// Reads only as much of the run as the query needs.
+Result run_sql(const ChosenRun& run, const std::string& query, const Filter& filter = {},
+               const SqlLimits& limits = {}, Progress* progress = nullptr);
+// Safe to call from several threads.
+Result run_sql(const LoadedRun& run, const std::string& query, const Filter& filter = {},
+               const SqlLimits& limits = {});
+
+// Caps what all of the process's queries together may take for sorting and grouping.
+void limit_sql_memory(std::int64_t bytes);
+
+}  // namespace opscope
