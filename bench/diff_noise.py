@@ -1,0 +1,114 @@
+"""Measures how often `opscope diff` cries wolf, and how often it finds a planted change.
+
+Records one PyTorch program many times, each in a process of its own: unchanged, and with more
+layers. Then compares the recordings in pairs, and prints a Markdown table of the verdicts.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import platform
+import statistics
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bench.measure import BenchmarkError, failure
+
+LAYERS = 20
+PLANTED_LAYERS = (22, 25, 30)
+STEPS = 40
+FEW_STEPS = 10
+GATE = "5%"
+VERDICTS = ("better", "worse", "same", "unsure")
+
+Pair = tuple[Path, Path]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench.diff_noise", description=__doc__)
+    add = parser.add_argument
+    add("--opscope", type=Path, default=Path("build/opscope"), help="the program to measure")
+    add("--runs", type=int, default=12, help="runs of the unchanged program (default: 12)")
+    add("--keep", type=Path, help="a folder that keeps the recordings, and reuses those it has")
+    arguments = parser.parse_args()
+    if not arguments.opscope.is_file():
+        parser.error(f"{arguments.opscope} does not exist. Run make first.")
+    if arguments.runs < len(PLANTED_LAYERS):
+        parser.error(f"--runs must be at least {len(PLANTED_LAYERS)}.")
+    return arguments
+
+
+def run(command: Sequence[str], allowed: Sequence[int] = (0,)) -> tuple[int, bytes]:
+    done = subprocess.run(command, capture_output=True, check=False)
+    if done.returncode not in allowed:
+        raise failure(command, done.returncode, done.stderr)
+    return done.returncode, done.stdout
+
+
+def record_all(folder: Path, runs: int) -> dict[int, list[Path]]:
+    """By number of layers. Changed runs go between unchanged ones, to share the machine's moods."""
+    recordings: dict[int, list[Path]] = {}
+    for number, planted in zip(range(runs), itertools.cycle(PLANTED_LAYERS)):
+        for layers in (LAYERS, planted):
+            path = folder / f"layers{layers}-run{number}.json"
+            if not path.exists():
+                print(f"Recording {path.name}", file=sys.stderr)
+                run(
+                    [sys.executable, "-m", "bench.diff_program", str(path), str(layers), str(STEPS)]
+                )
+            recordings.setdefault(layers, []).append(path)
+    return recordings
+
+
+def table_row(opscope: Path, title: str, pairs: list[Pair], steps: int) -> list[str]:
+    verdicts: Counter[str] = Counter()
+    changes = []
+    failed = 0
+    for before, after in pairs:
+        command = [str(opscope), "diff", str(before), str(after), "--steps", f":{steps - 1}"]
+        status, output = run([*command, "--fail-over", GATE, "--format", "json"], allowed=(0, 1))
+        (step,) = (r for r in json.loads(output)["tables"]["summary"] if r["metric"] == "step_us")
+        verdicts[step["verdict"]] += 1
+        changes.append(step["change_share"])
+        failed += status
+    spread = f"{statistics.median(changes):+.0%} ({min(changes):+.0%} to {max(changes):+.0%})"
+    counts = [len(pairs), *(verdicts[verdict] for verdict in VERDICTS), failed]
+    return [title, str(steps), spread, *map(str, counts)]
+
+
+def table(opscope: Path, recordings: dict[int, list[Path]]) -> str:
+    unchanged = recordings[LAYERS]
+    cases = {"none": list(itertools.combinations(unchanged, 2))}
+    for layers in PLANTED_LAYERS:
+        title = f"{layers / LAYERS - 1:.0%} more layers"
+        cases[title] = list(itertools.product(unchanged, recordings[layers]))
+    headings = ["change", "steps", "measured change", "pairs", *VERDICTS, f"fail a {GATE} gate"]
+    rows = [headings, ["---"] * len(headings)]
+    for (title, pairs), steps in itertools.product(cases.items(), (FEW_STEPS, STEPS)):
+        rows.append(table_row(opscope, title, pairs, steps))
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    try:
+        with TemporaryDirectory() as scratch:
+            folder = arguments.keep or Path(scratch)
+            folder.mkdir(parents=True, exist_ok=True)
+            recordings = record_all(folder, arguments.runs)
+            load = os.getloadavg()[0]
+            print(table(arguments.opscope.resolve(), recordings))
+    except BenchmarkError as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 2
+    print(f"\n{platform.machine()}, {os.cpu_count()} cores, load average {load:.1f}.")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
