@@ -79,7 +79,7 @@ def test_too_few_steps_fail_the_gate_only_on_request(opscope, tmp_path):
 def test_two_runs_of_one_folder_and_a_pipe(opscope, tmp_path):
     old = write_steps(tmp_path / "old" / "trace.json", 100)
     new = write_steps(tmp_path / "new" / "trace.json", 150)
-    named = metrics(opscope, tmp_path, tmp_path, "--before-run", "old/", "--after-run", "new/")
+    named = metrics(opscope, tmp_path, tmp_path, "--before-run", "old", "--after-run", "new")
     piped = metrics(opscope, "-", new, stdin=old.read_bytes())
     assert named["step_us"]["change_share"] == piped["step_us"]["change_share"] == 0.5
 

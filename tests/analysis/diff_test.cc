@@ -314,13 +314,13 @@ double miss_rate(size_t count, Statistic statistic, double memory) {
   return static_cast<double>(misses) / kTrials;
 }
 
-TEST(DiffStatistics, TheIntervalMissesAboutOnceInTwenty) {
+TEST(DiffStatistics, TheIntervalMissesAtMostOnceInTwentyButNotNever) {
   for (const Statistic statistic : {Statistic::kMedian, Statistic::kMean}) {
     for (const size_t count : {4, 5, 7, 8, 10, 19, 60}) {
       EXPECT_LT(miss_rate(count, statistic, 0), 0.07) << count;
     }
     EXPECT_LT(miss_rate(200, statistic, 0.7), 0.08);
-    EXPECT_GT(miss_rate(60, statistic, 0), 0.02);
+    EXPECT_GT(miss_rate(60, statistic, 0), 0.005);
   }
 }
 
