@@ -39,9 +39,9 @@ class Sql : public testing::Test {
   Sql() { profiles.push_back(example()); }
 
   Result run(const std::string& query, const SqlLimits& limits = {}) {
-    const auto load = [&](bool details, std::vector<Warning>& /*warnings*/) {
+    const auto load = [&](const ReadOptions& least, std::vector<Warning>& /*warnings*/) {
       const std::scoped_lock lock(mutex);
-      asked.emplace_back(details ? "details" : "events");
+      asked.emplace_back(least.details ? "details" : "events");
       return std::span<const Profile>(profiles);
     };
     const auto analyse = [&](const Analysis& analysis, const Request& request) {

@@ -7,9 +7,10 @@
 #include <cmath>
 
 #include "analysis/diff/op_changes.h"
-#include "analysis/diff/peak_memory.h"
 #include "analysis/diff/statistics.h"
 #include "analysis/diff/steady_run.h"
+#include "analysis/memory/allocator_name.h"
+#include "analysis/memory/memory_facts.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -159,12 +160,20 @@ void add_time_metrics(const DiffSide& before, const DiffSide& after, double nois
   }
 }
 
+// Of the fullest allocator of that kind, on any host or rank.
+std::optional<std::int64_t> peak_of(const DiffSide& side, bool on_accelerator) {
+  std::optional<std::int64_t> highest;
+  for (const auto& [key, facts] : side.context.facts.get<MemoryFacts>().allocators) {
+    if (is_device_allocator(key.name) != on_accelerator) continue;
+    highest = std::max(highest.value_or(0), facts.peak.bytes);
+  }
+  return highest;
+}
+
 void add_peak(const DiffSide& before, const DiffSide& after, double noise, Result& result) {
-  const auto& first = before.context.facts.get<PeakMemory>();
-  const auto& second = after.context.facts.get<PeakMemory>();
-  const bool on_accelerator = first.has_accelerator() || second.has_accelerator();
-  const std::optional<std::int64_t> from = first.headline(on_accelerator);
-  const std::optional<std::int64_t> to = second.headline(on_accelerator);
+  const bool on_accelerator = peak_of(before, true) || peak_of(after, true);
+  const std::optional<std::int64_t> from = peak_of(before, on_accelerator);
+  const std::optional<std::int64_t> to = peak_of(after, on_accelerator);
   if (!from && !to) return;
   const std::string_view label = on_accelerator ? "Peak device memory" : "Peak host memory";
   std::vector<Row>& rows = result.tables.front().rows;
@@ -302,7 +311,7 @@ std::vector<std::string> diff_metrics() {
   return metrics;
 }
 
-Needs diff_needs() { return needs<StepSamples, PeakMemory>(); }
+Needs diff_needs() { return needs<StepSamples, MemoryFacts>(); }
 
 Result present_diff(const Context& before, const Context& after, const DiffOptions& options) {
   const DiffSide first("before", before, options);

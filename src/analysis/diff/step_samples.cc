@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/kernel_sequences.h"
+
 namespace opscope {
 namespace {
 
@@ -51,7 +53,11 @@ class StepTally {
     if (origin.op == kNone) {
       ++totals.executions;
     } else if (!run || profile_.label_of(run).op != origin.op) {
-      count_piece(totals, profile_.label_of(event));
+      if (const Label& label = profile_.label_of(event); label.instruction != 0) {
+        count_piece(totals, label);
+      } else {
+        sequences_.add(event.track, track.device, origin.op, track.label[event.index]);
+      }
     } else if (executions_.insert((std::uint64_t{run.track} << 32U) | run.index).second) {
       ++totals.executions;
     }
@@ -59,6 +65,9 @@ class StepTally {
 
   // Ends the step.
   std::vector<Use> take() {
+    std::exchange(sequences_, {}).for_each([&](OpId op, std::int64_t count) {
+      totals_for(Side::kDevice, op).executions += count;
+    });
     std::vector<Use> uses;
     for (const size_t slot : touched_) {
       Totals& totals = totals_[slot];
@@ -95,7 +104,7 @@ class StepTally {
     return totals;
   }
 
-  // An op that shows only as its instructions or kernels ran as often as the most frequent of them.
+  // An op that shows only as its instructions ran as often as the most frequent of them.
   void count_piece(Totals& totals, const Label& piece) {
     const std::int64_t count = ++pieces_[{totals.id, piece.instruction, piece.name}];
     totals.most_of_a_piece = std::max(totals.most_of_a_piece, count);
@@ -108,6 +117,7 @@ class StepTally {
   std::vector<size_t> touched_;
   std::map<std::tuple<std::uint32_t, StringId, StringId>, std::int64_t> pieces_;
   HashSet<std::uint64_t> executions_;
+  KernelSequences sequences_;
 };
 
 // Device work goes with the step that launched it. With no steps, all of it is in the one list.

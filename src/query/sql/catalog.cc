@@ -46,11 +46,14 @@ TableSchema findings_schema() {
            {"estimated", Unit::kFlag, "Whether the cost is an estimate"}}};
 }
 
-// Only a choice or a number: any other option might name a file.
+// Only options that are known not to name a file.
 std::vector<OptionSpec> options_for_sql(const Analysis& analysis) {
   std::vector<OptionSpec> options;
   for (const OptionSpec& option : analysis.options) {
-    if (!option.choices.empty() || parse_number<double>(option.fallback)) options.push_back(option);
+    const std::string_view kind = before_first(option.placeholder, ",");
+    if (!option.choices.empty() || equals_any(kind, {"N", "FACTOR", "PERCENT", "TIME", "CAUSE"})) {
+      options.push_back(option);
+    }
   }
   if (analysis.uses_match) {
     options.push_back(*std::ranges::find(filter_specs(), "match", &OptionSpec::name));

@@ -22,8 +22,8 @@ std::optional<double> number_in(const Value& value);
 
 inline Value text_value(std::string_view text) { return text.empty() ? Value() : Value(text); }
 
-template <class Number>
-Value integer_value(const std::optional<Number>& number) {
+template <class Optional>
+Value integer_value(const Optional& number) {
   return number ? Value(static_cast<std::int64_t>(*number)) : Value();
 }
 

@@ -48,7 +48,7 @@ RecordColumns<Allocation> allocation_columns() {
   return with_time_and_place<Allocation>(
       {{{"allocator", Unit::kText, "Its allocator"},
         [](At at) { return at.text(at.record->allocator); }},
-       {{"bytes", Unit::kBytes, "Its size; negative for a free"},
+       {{"bytes", Unit::kBytes, "Its size; negative for a free, 0 for one of unstated size"},
         [](At at) -> Value { return at.record->bytes; }},
        {{"requested_bytes", Unit::kBytes, "The size asked for"},
         [](At at) { return integer_value(at.record->requested_bytes); }},
@@ -64,6 +64,9 @@ RecordColumns<Allocation> allocation_columns() {
         [](At at) { return at.text(at.record->dtype); }},
        {{"shape", Unit::kText, "The tensor's shape"},
         [](At at) { return at.text(at.record->shape); }},
+       {{"estimated", Unit::kFlag,
+         "Whether it is worked out from when a tensor is made and last used"},
+        [](At at) -> Value { return std::int64_t{at.record->estimated ? 1 : 0}; }},
        {{"track", Unit::kId, "The id of the track that recorded it"}, [](At at) -> Value {
           if (at.record->track == kNone) return {};
           return static_cast<std::int64_t>(at.file->first_track + at.record->track);
@@ -163,8 +166,7 @@ Table tracks_table(const Model& model) {
 }
 
 TableSchema allocations_schema() {
-  return schema_of("allocations", "Every allocation and free, as the file records it",
-                   allocation_columns());
+  return schema_of("allocations", "Every allocation and free", allocation_columns());
 }
 
 Rows allocation_rows(const Model& model) {

@@ -15,9 +15,12 @@ RunData::RunData(const std::vector<TableEntry>& entries, RunAccess access, Filte
 
 void RunData::expect(const TableEntry& entry, bool reads_arguments) {
   const TableEntry::Source source = entry.source;
-  const bool is_detail = source == kArguments || source == kAllocations || source == kCounters;
-  expects_model_ = expects_model_ || is_detail || source == kEvents || source == kTracks;
-  expects_details_ = expects_details_ || is_detail || (source == kEvents && reads_arguments);
+  if (source == kAllocations) expected_.memory = true;
+  if (source == kArguments || source == kCounters || (source == kEvents && reads_arguments)) {
+    expected_.details = true;
+  }
+  expects_model_ = expects_model_ || expected_.memory || expected_.details || source == kEvents ||
+                   source == kTracks;
 }
 
 Plan RunData::plan(const TableEntry& entry, std::span<const Constraint> constraints) {
@@ -36,7 +39,7 @@ std::unique_ptr<Cursor> RunData::open(const TableEntry& entry, const Options& op
 }
 
 const Model& RunData::model() {
-  if (!model_) model_.emplace(access_.profiles(expects_details_, warnings_), request_);
+  if (!model_) model_.emplace(access_.profiles(expected_, warnings_), request_);
   return *model_;
 }
 

@@ -10,13 +10,15 @@
 #include "query/sql/catalog.h"
 #include "query/sql/model.h"
 #include "query/sql/rows.h"
+#include "read/read.h"
 
 namespace opscope::sql {
 
 // Where a query's data comes from: a run in memory, or its files.
 struct RunAccess {
-  // Called at most once. With `details`, the profiles hold arguments, allocations and counters.
-  std::function<std::span<const Profile>(bool details, std::vector<Warning>& warnings)> profiles;
+  // Called at most once, with the least that the profiles must hold.
+  std::function<std::span<const Profile>(const ReadOptions& least, std::vector<Warning>& warnings)>
+      profiles;
   std::function<Result(const Analysis&, const Request&)> analyse;
 };
 
@@ -45,7 +47,7 @@ class RunData {
   RunAccess access_;
   Request request_;
   bool expects_model_ = false;
-  bool expects_details_ = false;
+  ReadOptions expected_;
   std::vector<Warning> warnings_;
   std::optional<Model> model_;
   std::map<std::pair<const Analysis*, Options>, Result> results_;

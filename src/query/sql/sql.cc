@@ -16,10 +16,10 @@ class RunFiles {
   RunFiles(const ChosenRun& run, const Filter& filter, Progress* progress)
       : run_(run), filter_(filter), progress_(progress) {}
 
-  std::span<const Profile> load(bool details, std::vector<Warning>& warnings) {
-    const LoadedProfiles& loaded = loaded_.emplace(
-        load_profiles(run_.run, filter_, {.details = details, .progress = progress_}));
-    has_details_ = details;
+  std::span<const Profile> load(const ReadOptions& least, std::vector<Warning>& warnings) {
+    read_ = least;
+    read_.progress = progress_;
+    const LoadedProfiles& loaded = loaded_.emplace(load_profiles(run_.run, filter_, read_));
     if (filter_.steps || !filter_.devices.empty()) reduce(loaded, {filter_}, {});
     warnings.insert(warnings.end(), loaded.warnings.begin(), loaded.warnings.end());
     return loaded.profiles;
@@ -27,7 +27,10 @@ class RunFiles {
 
   Result answer(const Analysis& analysis, const Request& request) const {
     const Needs needs = analysis.needs(request.options);
-    if (!loaded_ || (!has_details_ && std::ranges::any_of(needs, &FactType::needs_details))) {
+    const auto is_unread = [&](const FactType& type) {
+      return !read_.details && (type.needs_details || (type.needs_memory && !read_.memory));
+    };
+    if (!loaded_ || std::ranges::any_of(needs, is_unread)) {
       return analyse(analysis, request, run_, progress_);
     }
     return present_reduction(analysis, request, run_, reduce(*loaded_, request, needs));
@@ -49,7 +52,7 @@ class RunFiles {
   const Filter& filter_;
   Progress* progress_;
   std::optional<LoadedProfiles> loaded_;
-  bool has_details_ = false;
+  ReadOptions read_;
 };
 
 Result answer(const ChosenRun& run, sql::RunAccess access, const std::string& query,
@@ -75,7 +78,7 @@ Result run_sql(const ChosenRun& run, const std::string& query, const Filter& fil
 
 Result run_sql(const LoadedRun& run, const std::string& query, const Filter& filter,
                const SqlLimits& limits) {
-  const auto profiles = [&](bool /*details*/, std::vector<Warning>& warnings) {
+  const auto profiles = [&](const ReadOptions& /*least*/, std::vector<Warning>& warnings) {
     // Reducing throws if a filter lets nothing through.
     const Reduction reduction = run.reduce({filter}, {});
     warnings.insert(warnings.end(), reduction.warnings.begin(), reduction.warnings.end());
