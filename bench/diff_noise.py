@@ -33,7 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench.diff_noise", description=__doc__)
     add = parser.add_argument
     add("--opscope", type=Path, default=Path("build/opscope"), help="the program to measure")
-    add("--runs", type=int, default=12, help="runs of the unchanged program (default: 12)")
+    add("--runs", type=int, default=9, help="runs of the unchanged program (default: 9)")
     add("--keep", type=Path, help="a folder that keeps the recordings, and reuses those it has")
     arguments = parser.parse_args()
     if not arguments.opscope.is_file():
