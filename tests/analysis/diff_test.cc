@@ -249,9 +249,20 @@ Profile allocating(std::int64_t bytes) {
   add_steps(test, {100, 100});
   const StringId gpu = test.builder().intern("GPU_0_bfc");
   test.builder().profile().allocations = {
-      {.time = 1us, .allocator = gpu, .bytes = bytes, .address = 1, .in_use_bytes = 500 + bytes},
-      {.time = 2us, .allocator = gpu, .bytes = -bytes, .address = 1, .in_use_bytes = 500},
+      {.time = 1us,
+       .track = 0,
+       .allocator = gpu,
+       .bytes = bytes,
+       .address = 1,
+       .in_use_bytes = 500 + bytes},
+      {.time = 2us,
+       .track = 0,
+       .allocator = gpu,
+       .bytes = -bytes,
+       .address = 1,
+       .in_use_bytes = 500},
       {.time = 3us,
+       .track = 0,
        .allocator = test.builder().intern("bfc_cpu_allocator_for_gpu"),
        .bytes = 9000}};
   return test.build();

@@ -230,7 +230,7 @@ sqlite3_module make_module() {
     *id = cursor_of(cursor).rows->row_id();
     // SQLite merges the branches of an OR by id, and other options give other rows.
     for (const auto& [name, text] : cursor_of(cursor).options) {
-      *id ^= static_cast<sqlite3_int64>(Hash{}(name + "=" + text) << 32U);
+      *id ^= static_cast<sqlite3_int64>((Hash{}(name) + mix_bits(Hash{}(text))) << 32U);
     }
     return SQLITE_OK;
   };
