@@ -24,7 +24,7 @@ opscope_folder(derive USES profile)
 opscope_folder(analysis USES profile result LIBRARIES re2)
 opscope_folder(advice USES analysis)
 opscope_folder(export USES profile)
-opscope_folder(query USES read derive advice export)
+opscope_folder(query USES read derive advice export LIBRARIES re2 sqlite3)
 opscope_folder(cli USES query)
 
 add_executable(opscope src/cli/main.cc)

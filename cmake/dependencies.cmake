@@ -23,6 +23,7 @@ opscope_find_header(rapidjson/writer.h)
 opscope_find_header(tsl/robin_map.h)
 opscope_find_library(isal isa-l/igzip_lib.h)
 opscope_find_library(re2 re2/re2.h)
+opscope_find_library(sqlite3 sqlite3.h)
 opscope_find_library(utf8proc utf8proc.h)
 opscope_find_library(zstd zstd.h)
 

@@ -1,7 +1,8 @@
 #include "analysis/op_facts.h"
 
 #include <algorithm>
-#include <ranges>
+
+#include "analysis/kernel_sequences.h"
 
 namespace opscope {
 namespace {
@@ -85,29 +86,6 @@ void add_executions(const Selection& selection, const Track& track, Launched& la
   }
 }
 
-// Counts the executions of ops that show only as their kernels. On a stream, one starts after
-// another op's kernel, or when its first kernel comes again. Its side streams count no further.
-class KernelSequences {
- public:
-  void add(TrackId track, std::uint32_t device, OpId op, LabelId kernel) {
-    if (track == track_ && op == op_ && kernel != first_kernel_) return;
-    std::tie(track_, op_, first_kernel_) = std::tuple(track, op, kernel);
-    ++counts_[{op, device}][track];
-  }
-
-  void add_to(Tally& tally) const {
-    for (const auto& [key, by_track] : counts_) {
-      tally[key.first].count += std::ranges::max(by_track | std::views::values);
-    }
-  }
-
- private:
-  TrackId track_ = kNone;
-  OpId op_ = kNone;
-  LabelId first_kernel_ = kNone;
-  std::map<std::pair<OpId, std::uint32_t>, std::map<TrackId, std::int64_t>> counts_;
-};
-
 void add_device_ops(const Selection& selection, OpFacts& facts) {
   const Profile& profile = selection.profile();
   Tally tally(profile);
@@ -141,7 +119,7 @@ void add_device_ops(const Selection& selection, OpFacts& facts) {
       }
     }
   }
-  sequences.add_to(tally);
+  sequences.for_each([&](OpId op, std::int64_t count) { tally[op].count += count; });
   for (const auto& [key, count] : pieces) {
     tally.count_piece(static_cast<OpId>(key >> 32), profile.labels[static_cast<LabelId>(key)],
                       count);

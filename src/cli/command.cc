@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "cli/analysis_command.h"
 #include "cli/convert_command.h"
+#include "cli/diff_command.h"
+#include "cli/sql_command.h"
 #include "query/registry.h"
 
 namespace opscope {
@@ -12,6 +14,8 @@ const std::vector<Command>& commands() {
   static const std::vector<Command> kCommands = [] {
     std::vector<Command> all;
     for (const Analysis& analysis : analyses()) all.push_back(analysis_command(analysis));
+    all.push_back(diff_command());
+    all.push_back(sql_command());
     all.push_back(convert_command());
     return all;
   }();
