@@ -10,31 +10,47 @@
 namespace opscope {
 namespace {
 
-// What removes the cause without padding, where the framework has such a thing.
+// What removes the cause without padding.
 std::string_view first_choice(Framework framework, bool compiles) {
   if (framework == Framework::kPyTorch) {
-    return "Compile once for all sizes, at some cost in kernel speed. TORCH_LOGS=recompiles says "
-           "what changed.\n"
+    return "Compile once for all sizes, at some cost in kernel speed.\n"
            "  model = torch.compile(model, dynamic=True)";
-  }
-  if (framework == Framework::kJax) {
-    return "If it is not a size that changes, it is a dtype, a static argument or the function "
-           "itself. This says which:\n"
-           "  jax.config.update(\"jax_explain_cache_misses\", True)";
   }
   if (compiles) {
     return "Do without XLA, which compiles for every size, and lose its fusion.\n"
            "  @tf.function(jit_compile=False, reduce_retracing=True)";
   }
-  return "Trace once for all sizes, at no cost in padding. Pass numbers as tensors, and make the "
-         "function outside the loop.\n"
+  return "Trace once for all sizes, with no padding.\n"
          "  @tf.function(reduce_retracing=True)  # or input_signature, with None for the sizes";
 }
 
-std::string_view how_to_drop_short_batch(Framework framework) {
-  if (framework == Framework::kPyTorch) return "DataLoader(..., drop_last=True)";
-  if (framework == Framework::kJax) return "jax.config.update(\"jax_explain_cache_misses\", True)";
-  return "ds = ds.batch(n, drop_remainder=True)";
+// A profile does not say why, and a size is only the usual reason.
+std::string_view other_causes(Framework framework) {
+  if (framework == Framework::kPyTorch) {
+    return "If no size changes, this says what does:\n  export TORCH_LOGS=recompiles";
+  }
+  if (framework == Framework::kJax) {
+    return "If no size changes, this says what does:\n"
+           "  jax.config.update(\"jax_explain_cache_misses\", True)";
+  }
+  return "If no size changes, pass Python numbers as tensors, and make the tf.function outside the "
+         "loop.";
+}
+
+std::string fix_for_repeats(const Context& context, bool compiles, bool churns) {
+  const Framework framework = context.facts.get<Inventory>().framework();
+  std::string fix;
+  if (!churns) {
+    fix =
+        "One more shape is often a short last batch, and is paid for once: drop or pad that "
+        "batch. A longer profile shows whether more follow.";
+  } else if (framework == Framework::kJax) {
+    fix = "Choose one.\n" + padding_choices(context, 1);
+  } else {
+    fix = fmt::format("Choose one.\n1) {}\n{}", first_choice(framework, compiles),
+                      padding_choices(context, 2));
+  }
+  return fmt::format("{}\n{}", fix, other_causes(framework));
 }
 
 std::optional<Finding> find_repeats(const Context& context, const ShapeCost& cost, bool compiles,
@@ -42,33 +58,26 @@ std::optional<Finding> find_repeats(const Context& context, const ShapeCost& cos
   std::optional<Finding> finding = price_shape_cost(context, cost, churns);
   if (!finding) return std::nullopt;
   const StepSummary summary = context.facts.get<StepFacts>().summary();
-  const Framework framework = context.facts.get<Inventory>().framework();
   const ShapeFacts::Occasion& worst = cost.costliest();
   const std::string_view verb = compiles ? "compiled" : "traced";
   std::set<std::pair<std::uint32_t, std::int64_t>> steps;
   for (const ShapeFacts::Occasion* each : cost.occasions) {
     if (each->step) steps.emplace(each->participant.number, *each->step);
   }
-  const std::string how_often =
-      summary.steps > 1
-          ? fmt::format("It happens in {} of {} steps, and takes", steps.size(), summary.steps)
-          : "It takes";
+  const std::string how_often = summary.steps > 1
+                                    ? fmt::format("It happens in {} of {} steps. The longest takes",
+                                                  steps.size(), summary.steps)
+                                    : "The longest takes";
+  finding->fix = fix_for_repeats(context, compiles, churns);
   finding->id = compiles ? "recompilation" : "retracing";
-  finding->evidence = {
-      {fmt::format("{} up to {}.", how_often, format_duration(worst.place.length())),
-       "compilations", worst.place}};
+  finding->evidence = {{fmt::format("{} {}.", how_often, format_duration(worst.place.length())),
+                        "compilations", worst.place}};
   if (churns) {
     finding->title = fmt::format("{} is {} again and again, which costs {}", worst.name, verb,
                                  per_step(*finding->cost, summary));
-    finding->fix = fmt::format("Choose one.\n1) {}\n{}", first_choice(framework, compiles),
-                               padding_choices(context, 2));
   } else {
     finding->title = fmt::format("{} is {} once more, which costs {}", worst.name, verb,
                                  format_duration(*finding->cost));
-    finding->fix = fmt::format(
-        "One more shape is often a short last batch, and is paid for once: drop or pad that "
-        "batch. A longer profile shows whether more follow.\n  {}",
-        how_to_drop_short_batch(framework));
   }
   return finding;
 }

@@ -66,7 +66,7 @@ std::string padding_choices(const Context& context, int number) {
   if (seen == nullptr || !run.step_us) {
     return fmt::format(
         "{}) Crop or pad every input to one size. That saves all of it, less the work on padding.\n"
-        "{}) Pad to a few buckets and warm each one up, for {} a bucket, once. This prices both, "
+        "{}) Pad to a few buckets and warm each one up, for {} a bucket, once.\nThis prices both, "
         "and prints the code:\n  opscope shapes PATH --sizes FILE  # each sample's size on a line",
         number, number + 1, format_microseconds(run.shape_us.value_or(0)));
   }

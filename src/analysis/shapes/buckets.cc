@@ -13,6 +13,8 @@ namespace {
 constexpr int kLevelsPerAxis = 32;
 // It nearly always settles in two or three.
 constexpr int kMostSwapPasses = 8;
+// Comparisons of a cell with a box that further starts may take: some 20 ms for each plan.
+constexpr size_t kRestartBudget = 10'000'000;
 // Smaller gains are rounding.
 constexpr double kLeastGain = 1e-12;
 
@@ -111,11 +113,7 @@ class BoxPlanner {
     while (std::ssize(chosen_) < most) {
       chosen_.push_back(chosen_.front());
       if (!improve(chosen_.size() - 1)) break;
-      bool improved = true;
-      for (int pass = 0; improved && pass < kMostSwapPasses; ++pass) {
-        improved = false;
-        for (size_t slot = 0; slot < chosen_.size(); ++slot) improved = improve(slot) || improved;
-      }
+      settle_from_several_starts();
       BucketSizes& plan = found.emplace_back();
       for (const size_t box : chosen_) plan.push_back(boxes_[box].size);
     }
@@ -181,6 +179,37 @@ class BoxPlanner {
       }
     }
     return chosen_[slot] != before;
+  }
+
+  // Swaps until nothing gains, and returns the padded work.
+  double settle() {
+    bool improved = true;
+    for (int pass = 0; improved && pass < kMostSwapPasses; ++pass) {
+      improved = false;
+      for (size_t slot = 0; slot < chosen_.size(); ++slot) improved = improve(slot) || improved;
+    }
+    vacate(chosen_.size());
+    double work = 0;
+    for (const Cell& cell : cells_) work += cell.samples * cell.work;
+    return work;
+  }
+
+  // The best box to add now can lead to a worse plan than another, so others are tried too.
+  void settle_from_several_starts() {
+    const std::vector<size_t> start = chosen_;
+    double least = settle();
+    std::vector<size_t> best = chosen_;
+    const size_t starts =
+        std::min(kRestartBudget / (start.size() * boxes_.size() * cells_.size()), boxes_.size());
+    for (size_t i = 0; i < starts; ++i) {
+      chosen_ = start;
+      chosen_.back() = (2 * i + 1) * boxes_.size() / (2 * starts);
+      if (const double work = settle(); work < least) {
+        least = work;
+        best = chosen_;
+      }
+    }
+    chosen_ = best;
   }
 
   const BucketRules& rules_;

@@ -121,9 +121,9 @@ std::string shapes_headline(const ShapeFacts& facts, WideDuration lost, const St
   }
   if (parts.empty()) return "Nothing is tuned, traced or compiled in this profile.";
   return fmt::format(
-      "New shapes cost {}, or {} of the recorded time: {}.", format_duration(lost),
+      "New shapes cost {}, or {} of the {}: {}.", format_duration(lost),
       format_share(share(lost, steps.summary().duration() * std::ssize(steps.rows()))),
-      join(parts, ", "));
+      steps.steps.empty() ? "recorded time" : "time within steps", join(parts, ", "));
 }
 
 void add_shapes_views(Result& result) {
@@ -166,11 +166,11 @@ void plan_for_seen_sizes(const Context& context, bool shapes_cost_time, Result& 
     // Sizes that cost nothing are best left as they are.
     const Options& options = context.request.options;
     if (!shapes_cost_time && options.at("buckets").empty()) {
-      result.layout.emplace_back(Paragraph{
-          fmt::format("The input of {} has {}, at no cost that shows here. --buckets N plans "
-                      "padding all the same.",
-                      input.op, count_of(std::ssize(counts), "size")),
-          Paragraph::Style::kQuiet});
+      result.layout.emplace_back(
+          Paragraph{fmt::format("The input of {} has {}, at no recurring cost. --buckets N plans "
+                                "padding all the same.",
+                                input.op, count_of(std::ssize(counts), "size")),
+                    Paragraph::Style::kQuiet});
       return;
     }
     add_padding_plan({origin, counts, static_cast<int>(input.axes.size()), input.axes}, options,
@@ -200,7 +200,10 @@ Result present_shapes(const Context& context) {
       Paragraph::Style::kStrong});
   add_shapes_views(result);
   if (!context.request.options.contains("sizes")) {
-    plan_for_seen_sizes(context, later > Duration(), result);
+    const auto churns = [](const Recurrence& kind) {
+      return kind.later_phase == Recurrence::Phase::kChurn;
+    };
+    plan_for_seen_sizes(context, churns(tuning) || churns(compiling), result);
   }
   return result;
 }

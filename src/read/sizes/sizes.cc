@@ -109,6 +109,13 @@ Heading meaning_of_heading(std::string_view heading) {
   return is_length ? Heading::kLength : Heading::kUnknown;
 }
 
+bool names_a_size(const TextRow& row) {
+  return std::ranges::any_of(row.cells, [](const std::string& cell) {
+    const Heading meaning = meaning_of_heading(cell);
+    return meaning >= Heading::kHeight && meaning <= Heading::kLength;
+  });
+}
+
 class SizeTable {
  public:
   explicit SizeTable(std::vector<TextRow> rows) : rows_(std::move(rows)) {
@@ -118,16 +125,24 @@ class SizeTable {
     });
     if (first == rows_.end()) throw Error("it holds no sizes. Give one whole number a line.");
     data_ = std::span(first, rows_.end());
-    if (first != rows_.begin()) header_ = *(first - 1);
-    if (header_.cells.size() == 1 && data_.front().cells.size() > 2) header_ = {};
+    // A row of units, or a first row with no valid size, can follow the header.
+    auto header = std::ranges::find_if(std::make_reverse_iterator(first), rows_.rend(), names_a_size);
+    if (header == rows_.rend() || header->cells.size() < first->cells.size())
+      header = std::make_reverse_iterator(first);
+    if (header != rows_.rend() && (header->cells.size() > 1 || first->cells.size() <= 2)) {
+      header_ = *header;
+      if (header_.cells.size() == 1) data_ = std::span(header.base(), rows_.end());
+    }
     // pandas heads unnamed columns with their numbers, and its index with nothing.
     if (first == rows_.begin() && data_.size() > 1 && cell_at(*first, 0).empty() &&
         cell_at(*first, 1) == "0") {
       header_ = *first;
       data_ = data_.subspan(1);
     }
-    if (const auto titles = first - rows_.begin() - (header_.cells.empty() ? 0 : 1); titles > 0) {
-      warn("title-skipped", titles, rows_.front().line, "above the table");
+    const auto titles = std::ssize(rows_) - std::ssize(data_) - (header_.cells.empty() ? 0 : 1);
+    if (titles > 0) {
+      const TextRow& title = rows_[rows_.front().line == header_.line ? 1 : 0];
+      warn("title-skipped", titles, title.line, "above the first sizes");
     }
   }
 
@@ -140,11 +155,15 @@ class SizeTable {
       }
     }
     file_.dimensions = static_cast<int>(columns.size());
-    if (data_.front().cells.size() > 1) file_.columns = name_columns(columns, " by ");
+    if (!header_.cells.empty() || data_.front().cells.size() > 1) {
+      file_.columns = name_columns(columns, " by ");
+    }
     if (counts) file_.columns += ", counted by " + name_columns({*counts}, "");
     for (const size_t column : columns) refuse_points_for_thousands(column);
     add_rows(columns, counts);
-    if (file_.counts.empty()) throw Error("it holds no size above zero.");
+    if (file_.counts.empty()) {
+      throw Error("no row has a size above zero in {}.", name_columns(columns, " and "));
+    }
     return std::move(file_);
   }
 
@@ -156,11 +175,7 @@ class SizeTable {
     if (index >= kMostTitleRows || number_in_cell(row.cells.front())) return false;
     const auto end = rows_.begin() + std::min(kMostTitleRows + 1, std::ssize(rows_) - 1);
     return std::any_of(std::min(rows_.begin() + index + 1, end), end, [](const TextRow& later) {
-      return !has_number(later) && !is_missing_size(later.cells.back()) &&
-             std::ranges::any_of(later.cells, [](const std::string& cell) {
-               const Heading meaning = meaning_of_heading(cell);
-               return meaning >= Heading::kHeight && meaning <= Heading::kLength;
-             });
+      return !has_number(later) && !is_missing_size(later.cells.back()) && names_a_size(later);
     });
   }
 
@@ -219,8 +234,9 @@ class SizeTable {
     std::vector<size_t> columns = numeric_columns();
     const auto headed = [&](Heading meaning) {
       std::vector<size_t> found;
-      std::ranges::copy_if(columns, std::back_inserter(found),
-                           [&](size_t column) { return heading(column) == meaning; });
+      for (size_t column = 0; column < header_.cells.size(); ++column) {
+        if (heading(column) == meaning) found.push_back(column);
+      }
       return found;
     };
     const std::vector<size_t> heights = headed(Heading::kHeight);

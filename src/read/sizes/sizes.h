@@ -16,7 +16,7 @@ struct SizeFile {
   // How many have each size. With one dimension, the second is 1.
   std::map<std::array<std::int64_t, 2>, std::int64_t> counts;
   int dimensions = 1;
-  std::string columns;  // For people: which were read. Empty when there is only one.
+  std::string columns;  // For people: which were read. Empty for a bare list.
   std::vector<Warning> warnings;
 };
 

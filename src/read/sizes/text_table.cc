@@ -23,10 +23,13 @@ class RowSplitter {
     while (!rest_.empty() && rows.size() < most) {
       TextRow row{line_};
       skip_blanks();
-      // "#,length" is a header, though.
+      // "#,length" is a header, though, and "#DIV/0!" a spreadsheet's error.
       const bool is_comment =
-          rest_.starts_with('#') && (separator_ == ' ' || !rest_.substr(1).starts_with(separator_));
-      if (is_comment) rest_.remove_prefix(std::min(rest_.find('\n'), rest_.size()));
+          rest_.starts_with('#') &&
+          !starts_with_any(rest_, {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"}) &&
+          (separator_ == ' ' || !rest_.substr(1).starts_with(separator_));
+      if (is_comment || rest_.starts_with("```"))
+        rest_.remove_prefix(std::min(rest_.find('\n'), rest_.size()));
       do {
         row.cells.push_back(next_cell());
       } while (pass_separator());
