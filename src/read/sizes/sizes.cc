@@ -120,13 +120,13 @@ class SizeTable {
  public:
   explicit SizeTable(std::vector<TextRow> rows) : rows_(std::move(rows)) {
     spread_shapes(rows_);
-    const auto first = std::find_if(rows_.begin(), rows_.end(), [&](const TextRow& row) {
-      return has_number(row) && !is_title(row);
-    });
+    const auto first = std::ranges::find_if(
+        rows_, [&](const TextRow& row) { return has_number(row) && !is_title(row); });
     if (first == rows_.end()) throw Error("it holds no sizes. Give one whole number a line.");
     data_ = std::span(first, rows_.end());
     // A row of units, or a first row with no valid size, can follow the header.
-    auto header = std::ranges::find_if(std::make_reverse_iterator(first), rows_.rend(), names_a_size);
+    auto header =
+        std::ranges::find_if(std::make_reverse_iterator(first), rows_.rend(), names_a_size);
     if (header == rows_.rend() || header->cells.size() < first->cells.size())
       header = std::make_reverse_iterator(first);
     if (header != rows_.rend() && (header->cells.size() > 1 || first->cells.size() <= 2)) {
