@@ -5,6 +5,7 @@
 #include "advice/eager_ops.h"
 #include "advice/host_sync.h"
 #include "advice/input_bound.h"
+#include "advice/shapes/new_shapes.h"
 #include "advice/slow_copies.h"
 #include "advice/tensor_cores.h"
 #include "advice/tracing.h"
@@ -17,7 +18,8 @@ const std::vector<Advisor>& advisors() {
       no_gpu_events_advisor(), events_dropped_advisor(), input_bound_advisor(),
       eager_ops_advisor(),     communication_advisor(),  slow_copies_advisor(),
       host_sync_advisor(),     launch_bound_advisor(),   device_idle_advisor(),
-      tensor_cores_advisor(),  unsteady_steps_advisor(),
+      tensor_cores_advisor(),  unsteady_steps_advisor(), tuning_advisor(),
+      compiling_advisor(),
   };
   return kAdvisors;
 }

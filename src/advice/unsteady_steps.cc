@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "advice/pricing.h"
+#include "analysis/shapes/shape_facts.h"
 #include "base/units.h"
 
 namespace opscope {
@@ -25,12 +26,12 @@ struct SlowSteps {
   const StepRow* worst = nullptr;
 };
 
-SlowSteps find_slow_steps(const StepFacts& facts, WideDuration median) {
+SlowSteps find_slow_steps(const StepFacts& facts, const ShapeFacts& shapes, WideDuration median) {
   SlowSteps slow;
   for (size_t i = 0; i < facts.steps.size(); ++i) {
     const StepRow& step = facts.steps[i];
     const WideDuration excess = step.place.length() - median;
-    WideDuration explained{};
+    WideDuration explained = shapes.tuning_in(step);
     for (const Part part : kPartsWithOwnFindings) explained += step.parts[part];
     if (step.place.length() <= median * kSlowStepFactor ||
         share(explained, excess) >= kExplainedShare) {
@@ -51,7 +52,7 @@ std::vector<Finding> find_unsteady_steps(const Context& context) {
   const auto participants =
       static_cast<std::int64_t>(context.facts.get<Inventory>().participants());
   if (summary.steps < kLeastStepsForMedian * participants) return {};
-  const SlowSteps slow = find_slow_steps(facts, summary.median);
+  const SlowSteps slow = find_slow_steps(facts, context.facts.get<ShapeFacts>(), summary.median);
   if (share(slow.excess / summary.steps, summary.duration()) < kUnsteadyShare) return {};
 
   if (!slow.only_first && summary.steps < kLeastStepsForHabit * participants) return {};
@@ -91,6 +92,8 @@ std::vector<Finding> find_unsteady_steps(const Context& context) {
 
 }  // namespace
 
-Advisor unsteady_steps_advisor() { return {{"steps"}, needs<StepFacts>(), find_unsteady_steps}; }
+Advisor unsteady_steps_advisor() {
+  return {{"steps"}, needs<StepFacts, ShapeFacts>(), find_unsteady_steps};
+}
 
 }  // namespace opscope

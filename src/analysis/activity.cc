@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/shapes/compilations.h"
 #include "base/parallel.h"
 #include "profile/sweep.h"
 
@@ -14,7 +15,6 @@ struct TrackActivity {
   IntervalSet communication;
   IntervalSet copy;
   IntervalSet input;
-  IntervalSet compile;
   IntervalSet host;
 };
 
@@ -36,7 +36,6 @@ TrackActivity thread_activity(const Profile& profile, const Track& track) {
     const Kind kind = profile.label_of(track, event).kind;
     activity.host.append(track.interval(event));
     if (kind == Kind::kInputWait) activity.input.append(track.interval(event));
-    if (kind == Kind::kCompile) activity.compile.append(track.interval(event));
     if (kind == Kind::kExchange) activity.communication.append(track.interval(event));
   }
   // An op that only encloses a wait is not running meanwhile.
@@ -94,7 +93,7 @@ Activity Activity::of(const Selection& selection) {
 
   Activity activity{.input = unite(threads, &TrackActivity::input),
                     .exchange = unite(threads, &TrackActivity::communication),
-                    .compile = unite(threads, &TrackActivity::compile),
+                    .compile = selection.shared<Compilations>().time,
                     .host = unite(threads, &TrackActivity::host)};
   if (!activity.input.empty()) {
     activity.input = activity.input.without(unite(threads, &TrackActivity::compute));

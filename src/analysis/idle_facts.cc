@@ -7,6 +7,7 @@
 #include "analysis/eager_dispatch.h"
 #include "analysis/host_states.h"
 #include "analysis/replay/dependencies.h"
+#include "analysis/shapes/episodes.h"
 
 namespace opscope {
 namespace {
@@ -17,6 +18,7 @@ constexpr Duration kStall = std::chrono::milliseconds(1);
 constexpr std::array<std::pair<std::string_view, std::string_view>, kIdleCauses> kCauseTexts{{
     {"input", "waiting for the next batch"},
     {"compile", "tracing or compiling"},
+    {"autotune", "timing algorithms for a new shape"},
     {"communication", "exchanging data with other hosts"},
     {"latency", "ahead: the next kernel was launched, and waited for something else"},
     {"copy", "copying to or from the device"},
@@ -81,6 +83,7 @@ IdleBlame::OnDevice blame_device(const Selection& selection, const Activity::OnD
   };
   charge(IdleCause::kInput, activity.input.united_with(device.input));
   charge(IdleCause::kCompile, activity.compile);
+  charge(IdleCause::kAutotune, selection.shared<Tuning>().lost);
   charge(IdleCause::kCommunication, activity.exchange);
   charge(IdleCause::kLatency, queued_time(profile, known, device.device));
   charge(IdleCause::kCopy, host.during(HostState::kCopy));

@@ -12,6 +12,7 @@ namespace opscope {
 enum class IdleCause : std::uint8_t {
   kInput,
   kCompile,
+  kAutotune,
   kCommunication,
   kLatency,
   kCopy,

@@ -5,6 +5,7 @@
 #include "analysis/activity.h"
 #include "analysis/eager_dispatch.h"
 #include "analysis/host_states.h"
+#include "analysis/shapes/episodes.h"
 #include "analysis/source_lines.h"
 #include "base/parallel.h"
 #include "base/text.h"
@@ -72,9 +73,11 @@ class CulpritTally {
 Culprits find_culprits(const Selection& selection, Remedy remedy, const IntervalSet& lost) {
   const Profile& profile = selection.profile();
   const auto& known = selection.shared<Dependencies>();
+  const auto& tuning = selection.shared<Tuning>();
   CulpritTally tally(selection);
   if (remedy == Remedy::kSync) {
     for (const Dependencies::Wait& wait : known.waits) {
+      if (tuning.covers(wait.blocked.start)) continue;
       if (wait.call && selection.in_steps(profile.tracks[wait.call.track], wait.call.index)) {
         tally.add(enclosing_op(profile, wait.call), wait.blocked);
       }
@@ -130,6 +133,7 @@ bool misses_tensor_cores(const Label& label) {
 void count_work(const Selection& selection, LossFacts& facts) {
   const Profile& profile = selection.profile();
   const auto& known = selection.shared<Dependencies>();
+  const auto& tuning = selection.shared<Tuning>();
   std::vector<bool> is_capable;
   is_capable.reserve(profile.devices.size());
   for (const Device& device : profile.devices) is_capable.push_back(has_tensor_cores(device));
@@ -138,6 +142,7 @@ void count_work(const Selection& selection, LossFacts& facts) {
   for (const Dependencies::Work& item : known.work) {
     const Track& track = profile.tracks[item.event.track];
     if (item.step == kNone || !selection.in_steps(track, item.event.index)) continue;
+    if (tuning.covers(item.time.start)) continue;
     const Label& label = profile.label_of(item.event);
     const Duration time = item.time.length();
     if (crosses_host_link(label)) {
@@ -156,14 +161,17 @@ void count_work(const Selection& selection, LossFacts& facts) {
   }
   facts.off_tensor_cores = tally.finish();
   counts.waits = std::ranges::count_if(known.waits, [&](const Dependencies::Wait& wait) {
-    return wait.call && selection.in_steps(profile.tracks[wait.call.track], wait.call.index);
+    return wait.call && !tuning.covers(wait.blocked.start) &&
+           selection.in_steps(profile.tracks[wait.call.track], wait.call.index);
   });
   counts.eager_ops = selection.shared<EagerDispatch>().count;
 }
 
 void price_tensor_cores(const Selection& selection, LossFacts& facts) {
   if (share(facts.counts.off_tensor_cores, facts.counts.kernel_time) < kNegligibleShare) return;
+  const auto& tuning = selection.shared<Tuning>();
   const Change change{.scale_of_work = [&](EventRef work) {
+    if (tuning.covers(selection.profile().interval_of(work).start)) return 1.0;
     return misses_tensor_cores(selection.profile().label_of(work)) ? 1 / kTensorCoreSpeedUp : 1;
   }};
   const std::vector<Duration> saved = savings(selection, change);

@@ -10,6 +10,7 @@
 #include "analysis/ops.h"
 #include "analysis/report.h"
 #include "analysis/roofline.h"
+#include "analysis/shapes/shapes.h"
 #include "analysis/steps.h"
 #include "analysis/whatif.h"
 #include "base/error.h"
@@ -64,6 +65,7 @@ const std::vector<Analysis>& analyses() {
       with_advice(input_analysis()),     //
       with_advice(whatif_analysis()),    //
       with_advice(roofline_analysis()),  //
+      with_advice(shapes_analysis()),    //
   };
   return kAnalyses;
 }

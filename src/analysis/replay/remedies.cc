@@ -6,6 +6,7 @@
 #include "analysis/eager_dispatch.h"
 #include "analysis/host_states.h"
 #include "analysis/idle_facts.h"
+#include "analysis/shapes/episodes.h"
 #include "profile/sweep.h"
 
 namespace opscope {
@@ -100,6 +101,7 @@ std::vector<IntervalSet> time_lost_to(const Selection& selection, Remedy remedy)
   for (size_t i = 0; i < activity.devices.size(); ++i) {
     lost.push_back(lost_on_device(selection.profile(), activity.devices[i],
                                   selection.shared<IdleBlame>().devices[i], remedy));
+    if (remedy > Remedy::kCompile) lost[i] = lost[i].without(selection.shared<Tuning>().lost);
   }
   if (!lost.empty()) return lost;
   if (remedy == Remedy::kInput) return activity.exposed_input();

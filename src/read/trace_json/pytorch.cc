@@ -55,7 +55,7 @@ enum Context : std::uint8_t { kKineto, kLegacyOnHost, kLegacyOnDevice };
 
 void describe_range(bool is_op, LabelSpec& spec) {
   static const RE2 kCompilation(
-      R"(.*\(dynamo_timed\)|_compile\..*|compile_fx.*|entire_frame_compile)");
+      R"(.*\(dynamo_timed\)|_compile\..*|compile_fx.*|entire_\w+_compile|dynamo)");
   const std::string_view name = spec.name;
   if (name.starts_with("ProfilerStep#")) {
     spec.kind = Kind::kStepMarker;
@@ -66,7 +66,7 @@ void describe_range(bool is_op, LabelSpec& spec) {
     spec.kind = Kind::kInputWait;
   } else if (name.starts_with("gloo:")) {
     spec.kind = Kind::kExchange;
-  } else if (is_op && !name.starts_with("Optimizer.")) {
+  } else if (is_op && !name.starts_with("Optimizer.") && !RE2::FullMatch(name, kCompilation)) {
     spec.kind = Kind::kOp;
   } else {
     spec.kind = RE2::FullMatch(name, kCompilation) ? Kind::kCompile : Kind::kPython;
