@@ -6,6 +6,7 @@
 #include "cli/convert_command.h"
 #include "cli/diff_command.h"
 #include "cli/sql_command.h"
+#include "cli/shapes_command.h"
 #include "query/registry.h"
 
 namespace opscope {
@@ -16,6 +17,10 @@ const std::vector<Command>& commands() {
     for (const Analysis& analysis : analyses()) all.push_back(analysis_command(analysis));
     all.push_back(diff_command());
     all.push_back(sql_command());
+    for (const Analysis& analysis : analyses()) {
+      all.push_back(analysis.name == "shapes" ? shapes_command(analysis)
+                                              : analysis_command(analysis));
+    }
     all.push_back(convert_command());
     return all;
   }();

@@ -12,6 +12,7 @@
 #include "analysis/placement/placement.h"
 #include "analysis/report.h"
 #include "analysis/roofline.h"
+#include "analysis/shapes/shapes.h"
 #include "analysis/steps.h"
 #include "analysis/whatif.h"
 #include "base/error.h"
@@ -68,6 +69,15 @@ const std::vector<Analysis>& analyses() {
       with_advice(roofline_analysis()),   //
       with_advice(memory_analysis()),     //
       with_advice(placement_analysis()),  //
+      with_advice(report_analysis()),    //
+      with_advice(info_analysis()),      //
+      with_advice(ops_analysis()),       //
+      with_advice(kernels_analysis()),   //
+      with_advice(steps_analysis()),     //
+      with_advice(input_analysis()),     //
+      with_advice(whatif_analysis()),    //
+      with_advice(roofline_analysis()),  //
+      with_advice(shapes_analysis()),    //
   };
   return kAnalyses;
 }
