@@ -1,0 +1,31 @@
+#include "cli/layout_command.h"
+
+#include "cli/analysis_command.h"
+#include "cli/console.h"
+#include "query/layout_query.h"
+
+namespace opscope {
+namespace {
+
+Result answer_with_progress(const Options& given) {
+  ProgressBar bar;
+  return answer_layout(given.at("path"), given, bar.progress());
+}
+
+}  // namespace
+
+Command layout_command(const Analysis& analysis) {
+  Command command = analysis_command(analysis);
+  command.positionals.front().spec.help =
+      "A profile or a graph (GraphDef, MetaGraphDef, SavedModel, event file), a folder or archive "
+      "that holds one, or -";
+  for (const OptionSpec& spec : layout_graph_options())
+    command.flags.push_back({spec, "For a graph"});
+  command.run = [](const Options& given) {
+    print_result(answer_with_progress(given), given);
+    return ExitStatus::kDone;
+  };
+  return command;
+}
+
+}  // namespace opscope

@@ -1,0 +1,120 @@
+#include "graph/shapes.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/text.h"
+#include "graph/layout_ops.h"
+#include "graph/shape_rules.h"
+
+namespace opscope::graph {
+namespace {
+
+using shape_rules::Outputs;
+using shape_rules::Site;
+
+const Attribute& first_attribute_of(const Operation& node, Words keys) {
+  const auto* found = std::ranges::find_if(
+      keys, [&](std::string_view key) { return node.attributes.contains(key); });
+  return node.attribute(found == keys.end() ? "" : *found);
+}
+
+// For inputs, variables and any op with no rule. A variable's handle stands for its value.
+Outputs as_declared(const Site& site) {
+  const std::vector<DataType>& types =
+      first_attribute_of(site.node, {"_handle_dtypes", "output_types", "component_types", "dtypes",
+                                     "dtype", "Tout", "out_type", "tensor_type", "T"})
+          .types;
+  const std::vector<Shape>& shapes =
+      first_attribute_of(site.node, {"_handle_shapes", "output_shapes", "shapes", "shape"}).shapes;
+  Outputs outputs(std::max(types.size(), shapes.size()));
+  for (size_t i = 0; i < types.size(); ++i) outputs[i].dtype = types[i];
+  for (size_t i = 0; i < shapes.size(); ++i) outputs[i].shape = shapes[i];
+  return outputs;
+}
+
+Outputs infer_by_rule(const Site& site) {
+  static const auto kByType = [] {
+    std::unordered_map<std::string_view, Outputs (*)(const Site&)> by_type;
+    for (const auto rules :
+         {shape_rules::array_rules(), shape_rules::math_rules(), shape_rules::image_rules()}) {
+      for (const auto& [types, infer] : rules) {
+        for (const std::string_view type : split(types, " ")) by_type[type] = infer;
+      }
+    }
+    return by_type;
+  }();
+  if (const auto rule = kByType.find(site.node.type); rule != kByType.end())
+    return rule->second(site);
+  switch (family_of(site.node.type)) {
+    case OpFamily::kUnary:
+      return shape_rules::unary(site);
+    case OpFamily::kBinary:
+      return shape_rules::binary(site);
+    case OpFamily::kReduce:
+      return shape_rules::reduce(site);
+    default:
+      return as_declared(site);
+  }
+}
+
+// What Python knew when it built the graph fills the gaps.
+void add_recorded_shapes(const Operation& node, Outputs& outputs) {
+  const std::vector<Shape>& recorded = node.attribute("_output_shapes").shapes;
+  outputs.resize(std::max(outputs.size(), recorded.size()));
+  for (size_t i = 0; i < recorded.size(); ++i) {
+    outputs[i].shape = shape_rules::combine(std::move(outputs[i].shape), recorded[i]);
+  }
+}
+
+void discard_nonsense(TensorType& tensor) {
+  if (tensor.rank() > shape_rules::kHighestRank) tensor.shape.reset();
+  if (tensor.shape) {
+    std::ranges::replace_if(
+        *tensor.shape, [](std::int64_t size) { return size < 0; }, kUnknownNumber);
+  }
+  if (tensor.values && (tensor.elements() != std::ssize(*tensor.values) ||
+                        std::ssize(*tensor.values) > kMostTrackedValues)) {
+    tensor.values.reset();
+  }
+}
+
+}  // namespace
+
+bool is_graph_input(const Operation& node) {
+  return starts_with_any(node.type, {"Placeholder", "IteratorGetNext", "QueueDequeue"}) ||
+         (node.type == "_Arg" && !node.attributes.contains("_handle_shapes"));
+}
+
+TensorTypes::TensorTypes(const Graph& graph, const InputSizes& sizes)
+    : outputs_(graph.nodes.size()) {
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    const GraphNode& node = graph.nodes[id];
+    Outputs outputs = infer_by_rule({node, *this});
+    add_recorded_shapes(node, outputs);
+    apply(sizes, node, outputs);
+    for (TensorType& output : outputs) discard_nonsense(output);
+    outputs_[id] = std::move(outputs);
+  }
+}
+
+void TensorTypes::apply(const InputSizes& sizes, const GraphNode& node, Outputs& outputs) {
+  if (const auto given = sizes.shapes.find(node.name); given != sizes.shapes.end()) {
+    outputs.resize(std::max<size_t>(outputs.size(), 1));
+    outputs.front().shape = given->second;
+  }
+  if (!sizes.batch || !is_graph_input(node)) return;
+  for (TensorType& output : outputs) {
+    if (output.rank() < 1 || output.dim(0) >= 0) continue;
+    output.shape->front() = *sizes.batch;
+    used_batch_ = true;
+  }
+}
+
+const TensorType& TensorTypes::operator[](Port port) const {
+  static const TensorType kNothing;
+  const Outputs& outputs = outputs_[port.node];
+  return port.index < outputs.size() ? outputs[port.index] : kNothing;
+}
+
+}  // namespace opscope::graph

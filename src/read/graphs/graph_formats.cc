@@ -1,0 +1,114 @@
+#include "read/graphs/graph_formats.h"
+
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/text_format.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "graph.pb.h"
+#include "read/step_stats/event_file.h"
+#include "read/wire.h"
+
+namespace opscope {
+namespace {
+
+class FirstGraphError final : public google::protobuf::io::ErrorCollector {
+ public:
+  const std::string& text() const { return text_; }
+
+ private:
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  void RecordError(int line, int /*column*/, absl::string_view message) override {
+    keep(line, std::string(message));
+  }
+#else
+  void AddError(int line, int /*column*/, const std::string& message) override {
+    keep(line, message);
+  }
+#endif
+  void keep(int line, const std::string& message) {
+    if (text_.empty()) text_ = fmt::format("line {}: {}", line + 1, message);
+  }
+
+  std::string text_;
+};
+
+// A name, then a type.
+bool is_node_def(std::string_view message) {
+  WireReader field(message);
+  if (!field.next() || field.key() != bytes_field(1) || field.bytes().empty()) return false;
+  const auto is_printable = [](char c) { return c > ' ' && c <= '~'; };
+  return std::ranges::all_of(field.bytes(), is_printable) && field.next() &&
+         field.key() == bytes_field(2) && !field.bytes().empty() &&
+         std::ranges::all_of(field.bytes(), [](char c) { return is_word(c) || c == '>'; });
+}
+
+bool is_graph_def(std::string_view message) { return is_node_def(bytes_in(message, 1)); }
+
+// Its list of ops can be longer than the head, and so hide the graph.
+bool is_meta_graph(std::string_view message) {
+  const std::string_view first_op = bytes_in(bytes_in(bytes_in(bytes_in(message, 1), 2), 1), 1);
+  return is_graph_def(bytes_in(message, 2)) || (bytes_in(message, 2).empty() && !first_op.empty() &&
+                                                std::ranges::all_of(first_op, is_word));
+}
+
+std::optional<GraphFormat> printed_graph_format(std::string_view head) {
+  static const RE2 kFirstField(R"(^(?:\s|#[^\n]*)*(\w+)\s*[:{<])", RE2::Latin1);
+  std::string field;
+  if (!RE2::PartialMatch(head, kFirstField, &field)) return std::nullopt;
+  if (equals_any(field, {"saved_model_schema_version", "meta_graphs"}))
+    return GraphFormat::kSavedModel;
+  if (equals_any(field, {"meta_info_def", "graph_def"})) return GraphFormat::kMetaGraph;
+  if (equals_any(field, {"node", "library", "versions"}) && contains(head, "op"))
+    return GraphFormat::kGraphDef;
+  return std::nullopt;
+}
+
+template <class Message>
+std::string encode_printed(std::string_view text) {
+  constexpr int kDeepestNesting = 64;
+  if (text.size() > INT_MAX) throw Error("it is over 2 GiB of text. Save it in binary.");
+  FirstGraphError error;
+  google::protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.AllowUnknownField(true);
+  parser.SetRecursionLimit(kDeepestNesting);
+  google::protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  Message message;
+  if (!parser.Parse(&stream, &message)) {
+    throw Error("{}\nIf the file is whole, save the graph in binary (as_text=False).",
+                error.text());
+  }
+  return message.SerializeAsString();
+}
+
+}  // namespace
+
+std::string_view name_of(GraphFormat format) {
+  constexpr std::array kNames{"SavedModel", "MetaGraphDef", "GraphDef", "event file"};
+  return kNames[static_cast<size_t>(format)];
+}
+
+std::optional<GraphDetection> detect_graph(std::string_view head) {
+  if (is_event_file(head)) return GraphDetection{GraphFormat::kEventFile};
+  if (is_graph_def(head)) return GraphDetection{GraphFormat::kGraphDef};
+  if (varint_in(head, 1) == 1 && is_meta_graph(bytes_in(head, 2)))
+    return GraphDetection{GraphFormat::kSavedModel};
+  if (is_meta_graph(head)) return GraphDetection{GraphFormat::kMetaGraph};
+  if (const auto format = printed_graph_format(head)) return GraphDetection{*format, true};
+  return std::nullopt;
+}
+
+std::string encode_printed_graph(std::string_view text, GraphFormat format) {
+  if (format == GraphFormat::kSavedModel) return encode_printed<graph_proto::SavedModel>(text);
+  if (format == GraphFormat::kMetaGraph) return encode_printed<graph_proto::MetaGraph>(text);
+  return encode_printed<graph_proto::Graph>(text);
+}
+
+}  // namespace opscope
