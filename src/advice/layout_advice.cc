@@ -56,8 +56,8 @@ class LayoutAdvice {
     finding.evidence.front().place = charge.work.longest;
     if (2 * charge.saving >= charge.in_steps) return;
     finding.evidence.push_back({fmt::format(
-        "Removing them would save only {} for now, because the step waits for other things.",
-        per_step(mean(charge.saving), steps_))});
+        "Removing them would save {} for now, because the step waits for other things.",
+        charge.saving > Duration() ? "only " + per_step(mean(charge.saving), steps_) : "nothing")});
   }
 
   Finding failure() const {
@@ -138,13 +138,14 @@ class LayoutAdvice {
   std::string fix_for_tensorflow() const {
     constexpr int kFirstWithTensorCores = 7;
     const Device* device = layout_device(context_);
-    const graph::Layout fastest = fastest_layout(context_).value_or(graph::Layout::kChannelsFirst);
+    const graph::Layout fastest =
+        fastest_layout(context_).value_or(facts_.target.value_or(graph::Layout::kChannelsFirst));
     if (facts_.runs_eagerly && leading_kind() == TransposeKind::kInOp) {
       return "Eager ops are never optimized. Run the step as a graph, which transposes only at the "
              "network's ends:\n  train_step = tf.function(train_step)";
     }
     if (fastest == graph::Layout::kChannelsLast && facts_.target == graph::Layout::kChannelsFirst) {
-      return "The optimizer converts to NCHW, and cuDNN converts back for its tensor cores. Train "
+      return "The optimizer converts to NCHW, but this GPU's tensor cores want NHWC. Train "
              "in "
              "half precision, where both keep NHWC:\n"
              "  tf.keras.mixed_precision.set_global_policy(\"mixed_float16\")\n"
@@ -211,8 +212,8 @@ class LayoutAdvice {
         .evidence = {{diagnosis(), "transposes"}},
         .command = "layout"};
     if (charge.work.count < all.work.count) {
-      finding.evidence.push_back(
-          {fmt::format("Of that, {} is not charged to another finding.", kernel_time(charge))});
+      finding.evidence.push_back({fmt::format(
+          "This finding's cost counts only the {} that no other explains.", kernel_time(charge))});
     }
     price(finding, charge);
     if (charge.work.count == 0) finding.evidence.front().place = all.work.longest;

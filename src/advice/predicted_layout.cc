@@ -12,10 +12,10 @@
 namespace opscope {
 namespace {
 
-// A graph has no times, so transposes are weighed against its memory traffic. Convolutions also
-// compute, which makes a share of traffic about twice the same share of time.
-constexpr double kNotableTraffic = 0.1;
-constexpr double kHeavyTraffic = 0.2;
+// A graph has no times, so transposes are weighed against its memory traffic. The shares are
+// those that hold for a profile's time.
+constexpr double kNotableTraffic = 0.05;
+constexpr double kHeavyTraffic = 0.1;
 // An unbroken network transposes at both ends, forward and backward.
 constexpr std::int64_t kTransposesOfWholeRegion = 4;
 

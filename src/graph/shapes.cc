@@ -33,7 +33,8 @@ Outputs as_declared(const Site& site) {
   return outputs;
 }
 
-Outputs infer_by_rule(const Site& site) {
+// Nothing for an op that has no rule.
+std::optional<Outputs> infer_by_rule(const Site& site) {
   static const auto kByType = [] {
     std::unordered_map<std::string_view, Outputs (*)(const Site&)> by_type;
     for (const auto rules :
@@ -54,7 +55,7 @@ Outputs infer_by_rule(const Site& site) {
     case OpFamily::kReduce:
       return shape_rules::reduce(site);
     default:
-      return as_declared(site);
+      return std::nullopt;
   }
 }
 
@@ -65,6 +66,12 @@ void add_recorded_shapes(const Operation& node, Outputs& outputs) {
   for (size_t i = 0; i < recorded.size(); ++i) {
     outputs[i].shape = shape_rules::combine(std::move(outputs[i].shape), recorded[i]);
   }
+}
+
+// A function's arguments are placeholders only until it is instantiated.
+bool is_fed(const Operation& node) {
+  return node.type == "Placeholder" && !node.attributes.contains("_user_specified_name") &&
+         node.attribute("dtype").types != std::vector{DataType::kResource};
 }
 
 void discard_nonsense(TensorType& tensor) {
@@ -90,8 +97,12 @@ TensorTypes::TensorTypes(const Graph& graph, const InputSizes& sizes)
     : outputs_(graph.nodes.size()) {
   for (NodeId id = 0; id < graph.nodes.size(); ++id) {
     const GraphNode& node = graph.nodes[id];
-    Outputs outputs = infer_by_rule({node, *this});
-    add_recorded_shapes(node, outputs);
+    std::optional<Outputs> inferred = infer_by_rule({node, *this});
+    // Grappler has a rule for every op that has none here, bar those that run Python.
+    const bool uses_record = !sizes.as_grappler || (!inferred && !contains(node.type, "PyFunc"));
+    Outputs outputs = inferred ? std::move(*inferred) : as_declared({node, *this});
+    if (uses_record) add_recorded_shapes(node, outputs);
+    if (sizes.as_grappler && is_fed(node) && !outputs.empty()) outputs.front().shape.reset();
     apply(sizes, node, outputs);
     for (TensorType& output : outputs) discard_nonsense(output);
     outputs_[id] = std::move(outputs);

@@ -13,6 +13,9 @@ namespace opscope::graph {
 struct InputSizes {
   std::optional<std::int64_t> batch;      // For an input's first dimension.
   std::map<std::string, Numbers> shapes;  // By node.
+  // Knows only what Grappler does: it trusts neither the shape of a placeholder that is fed, nor
+  // those that Python recorded.
+  bool as_grappler = false;
 };
 
 // The type of every tensor in a graph, as far as it follows from the graph alone.

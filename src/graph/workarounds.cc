@@ -71,7 +71,8 @@ Workaround workaround_by_type(std::string_view type) {
 }  // namespace
 
 Workaround workaround_for(const Break& broken) {
-  if (!broken.avoidable) return {.reason = "the images end here, at a dense layer or the loss"};
+  if (!broken.avoidable)
+    return {.reason = "it leads back in only through vectors or the loss, which have no layout"};
   if (broken.type.empty()) {
     return {"the profile does not show this op, so it ran no kernel, as a reshape does not",
             "Record with host_tracer_level=3, or give opscope layout the model's graph."};
@@ -84,8 +85,9 @@ Workaround workaround_for(const Break& broken) {
               "Keep the tensor at rank 4, and say so where TensorFlow cannot tell.",
               "x = tf.ensure_shape(x, [None] * 4)"};
     case Obstacle::kOperandRank:
-      return {"an operand has rank 2 or 3, or an unknown one",
-              "Give that operand the rank of the image.", "y = y[tf.newaxis]  # until rank 4"};
+      return {"an operand has rank 2 or 3, or an unknown one, as a fed placeholder has",
+              "Give that operand the rank of the image.",
+              "y = tf.reshape(y, [1] * (4 - y.shape.rank) + y.shape)"};
     case Obstacle::kAxes:
       if (broken.type == "Squeeze") break;
       return {"it adds or drops axes in a way that the optimizer cannot follow",

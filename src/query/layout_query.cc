@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/unicode.h"
 #include "graph/assemble.h"
+#include "graph/fold.h"
 #include "query/analyse.h"
 #include "query/registry.h"
 #include "read/graphs/graph_files.h"
@@ -118,6 +119,7 @@ graph::Graph open_graph(const GraphFile& file, const Options& given, const graph
     }
     graph::Graph assembled = assemble(stored, choose_fetches(stored, given, warnings));
     check_input_names(assembled, sizes);
+    if (layout_option(given, "fold") != "no") fold_idle_broadcasts(assembled);
     return assembled;
   } catch (const Error& error) {
     throw Error("cannot use the graph in {}: {}", printable(file.source.path), error.what());
@@ -180,6 +182,10 @@ const std::vector<OptionSpec>& layout_graph_options() {
       {"inputs", "NAME=SHAPE,...", "The shapes of inputs, such as image=32x224x224x3"},
       {"signature", "NAME", "Which signature of a SavedModel; by default serving_default"},
       {"fetch", "NODE,...", "Only what these nodes need; by default the whole graph"},
+      {"fold",
+       "",
+       "First drop the gradients of broadcasts that do nothing, as TensorFlow does; by default yes",
+       {"yes", "no"}},
   };
   return kOptions;
 }

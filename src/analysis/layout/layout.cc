@@ -136,8 +136,12 @@ std::optional<graph::Layout> fastest_layout(const Context& context) {
   }
   if (2 * facts.convolutions_on_tensor_cores >= facts.convolutions)
     return graph::Layout::kChannelsLast;
-  if (!device->compute_major) return facts.target;
-  return *device->compute_major >= kFirstWithTensorCores && facts.has_half_precision
+  // cuDNN's own conversions are for tensor-core kernels, whose names do not all say what they are.
+  const bool library_converts = matters(facts, facts.time_of(TransposeKind::kInLibrary));
+  if (!device->compute_major)
+    return library_converts ? std::optional(graph::Layout::kChannelsLast) : std::nullopt;
+  return *device->compute_major >= kFirstWithTensorCores &&
+                 (facts.has_half_precision || library_converts)
              ? graph::Layout::kChannelsLast
              : graph::Layout::kChannelsFirst;
 }

@@ -181,6 +181,43 @@ class LayoutScan {
   std::unordered_map<std::uint64_t, WorkGroup> groups_;  // By label and op.
 };
 
+// Reads the first of "float[8,3,32,32];int32[4]". Its count is zero unless its size is known.
+TransposedTensors::Sizes first_input_in(std::string_view shapes) {
+  const std::string_view input = before_first(shapes, "]");
+  const std::string_view dtype = before_first(input, "[");
+  const std::string_view sizes = after_last(input, "[");
+  double bytes = 0;
+  if (equals_any(dtype, {"float", "float32", "int32"})) bytes = 4;
+  if (equals_any(dtype, {"half", "float16", "bfloat16", "c10::Half", "c10::BFloat16"})) bytes = 2;
+  for (const std::string_view size : split(sizes, ","))
+    bytes *= parse_number<std::uint32_t>(size).value_or(0);
+  if (bytes == 0) return {};
+  return {1, bytes, {"[" + std::string(sizes) + "]"}, std::string(dtype)};
+}
+
+// For ops of which no output was recorded.
+void add_input_sizes(const Profile& profile, const std::vector<bool>& transposes,
+                     TransposedTensors& found) {
+  std::map<LabelId, std::int64_t> runs;
+  for (const Track& track : profile.tracks) {
+    for (EventIndex event = 0; track.on_host() && event < track.size(); ++event) {
+      const Label& label = profile.label_of(track, event);
+      if (label.shapes != 0 && label.op != kNone && transposes[profile.ops[label.op].name])
+        ++runs[track.label[event]];
+    }
+  }
+  std::map<std::string, TransposedTensors::Sizes> by_op;
+  for (const auto& [id, count] : runs) {
+    const Label& label = profile.labels[id];
+    TransposedTensors::Sizes sizes = first_input_in(profile.strings[label.shapes]);
+    if (sizes.count == 0) continue;
+    sizes.count = count;
+    sizes.bytes *= static_cast<double>(count);
+    by_op[std::string(profile.strings[profile.ops[label.op].name])] += sizes;
+  }
+  found.by_op.merge(by_op);
+}
+
 }  // namespace
 
 LayoutFacts::Totals& LayoutFacts::Totals::operator+=(const Totals& other) {
@@ -267,6 +304,7 @@ TransposedTensors TransposedTensors::of(const Selection& selection) {
     add(allocation.op, allocation.requested_bytes.value_or(allocation.bytes), allocation.shape,
         allocation.dtype);
   }
+  add_input_sizes(profile, transposes, found);
   return found;
 }
 

@@ -16,6 +16,7 @@ TableSchema transposes_schema() {
       "transposes",
       "Transposes, the costliest first",
       {{"op", Unit::kText, "The transpose op, or the op that it is hidden in"},
+       {"short_name", Unit::kText, "That without the ending that the optimizer gives its own"},
        {"source", Unit::kText,
         "optimizer (TensorFlow's layout pass added it), model, or kernel (hidden in another op)"},
        {"direction", Unit::kText, "Such as NHWC_to_NCHW; filter for a convolution's weights"},
@@ -23,8 +24,7 @@ TableSchema transposes_schema() {
        {"total_us", Unit::kMicroseconds, "Their summed time; in a graph, an estimate"},
        {"total_share", Unit::kShare, "Of all kernel time; in a graph, of all memory traffic"},
        {"bytes", Unit::kBytes, "The summed size of what they transpose"},
-       {"shape", Unit::kText,
-        "That tensor's shape: the output's in a profile, else as in the model"},
+       {"shape", Unit::kText, "That tensor's shape: in a graph, as the model has it"},
        {"dtype", Unit::kText, "Its data type"},
        {"free_because", Unit::kText,
         "In a graph, why it costs nothing: size_one, constant, duplicate, cancelled or unused"}}};
@@ -36,8 +36,7 @@ TableSchema breaks_schema() {
           {{"op", Unit::kText,
             "Its name; (op after X) if it ran no kernel and so is not in the profile"},
            {"type", Unit::kText, "Its type"},
-           {"avoidable", Unit::kFlag,
-            "False where the way back in is through dense layers or the loss"},
+           {"avoidable", Unit::kFlag, "False where the way back in is through vectors or the loss"},
            {"inferred", Unit::kFlag, "Whether it is a guess from the order of launches"},
            {"region", Unit::kId, "The region that it ends"},
            {"next_region", Unit::kId, "The nearest one that it leads to"},
@@ -122,9 +121,11 @@ class TransposesByName {
 Table transposes_table(const std::vector<TransposeRow>& rows) {
   Table table{transposes_schema()};
   for (const TransposeRow& row : rows) {
-    table.rows.push_back({row.op, row.source, text_or_null(row.direction), row.count, row.total,
-                          row.share, row.bytes, text_or_null(row.shape), text_or_null(row.dtype),
-                          text_or_null(row.free_because)});
+    const std::string_view short_name =
+        std::string_view(row.op).substr(0, row.op.rfind("-TransposeN"));
+    table.rows.push_back({row.op, short_name, row.source, text_or_null(row.direction), row.count,
+                          row.total, row.share, row.bytes, text_or_null(row.shape),
+                          text_or_null(row.dtype), text_or_null(row.free_because)});
   }
   return table;
 }
@@ -168,14 +169,14 @@ std::vector<Block> layout_views(bool predicted) {
   const char* const time = predicted ? "estimate" : "total";
   return {TableView{"Transposes",
                     "transposes",
-                    {{"op", "op"},
+                    {{predicted ? "op" : "short_name", "op"},
                      {"source", "source"},
                      {"count", "count", predicted ? kIfVaries : kAlways},
                      {"total_us", time},
                      {"bytes", "size"},
                      {"free_because", "free"},
+                     {"direction", "direction", predicted ? kIfRoom : kAlways},
                      {"total_share", "share", kIfRoom},
-                     {"direction", "direction", kIfRoom},
                      {"shape", "shape", kIfRoom}}},
           TableView{"Regions",
                     "regions",
@@ -224,7 +225,8 @@ std::string name_breaks(const std::vector<const graph::Break*>& breaks) {
   std::string names = breaks.front()->op;
   if (breaks.size() == 2) names += " and " + breaks[1]->op;
   if (breaks.size() > 2) names += fmt::format(" and {} more", breaks.size() - 1);
-  return fmt::format("{} ({})", names, breaks.front()->type);
+  return names == breaks.front()->type ? names
+                                       : fmt::format("{} ({})", names, breaks.front()->type);
 }
 
 }  // namespace opscope

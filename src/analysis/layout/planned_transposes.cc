@@ -139,6 +139,10 @@ class TransposePricer {
         gpu_.has_tensor_cores_for(graph::data_type_of(graph_, types_, id))) {
       return false;
     }
+    // Nothing reads the gradient of the images, so it never runs.
+    if (contains(node.type, "Backprop") && contains(node.name, "gradient") && readers_[id] == 0 &&
+        !node.is_fetched)
+      return false;
     const TensorType& filter =
         contains(node.type, "BackpropFilter") ? types_[{id, 0}] : types_[node.inputs[1]];
     const auto is_one = [](std::int64_t size) { return size == 1; };

@@ -74,7 +74,8 @@ void warn_of_lost_ranks(const graph::Graph& graph, const graph::TensorTypes& typ
     for (const Port input : node.inputs) {
       const GraphNode& source = graph.nodes[input.node];
       if (types[input].rank() < 0 && is_agnostic(graph::family_of(node.type)) &&
-          !source.inputs.empty() && types[source.inputs.front()].rank() >= 4 && input.node < id) {
+          !source.inputs.empty() && types[source.inputs.front()].rank() >= 4 && input.node < id &&
+          (input.index == 0 || types.outputs(input.node).empty())) {
         lost.insert(source.type);
       }
     }
@@ -128,8 +129,7 @@ std::string prediction_overview(const LayoutPrediction& prediction) {
   }
   const auto all = std::ssize(prediction.transposes);
   if (all > added) {
-    text += fmt::format(" The model and its convolutions run {} of their own.",
-                        count_of(all - added, "transpose"));
+    text += fmt::format(" The model's own ops run {}.", count_of(all - added, "transpose"));
   }
   if (all > costly) {
     text += fmt::format(" {} of the {} {} nothing.", format_count(all - costly), format_count(all),
@@ -146,8 +146,9 @@ std::string prediction_overview(const LayoutPrediction& prediction) {
 
 LayoutPrediction predict_layout(const graph::Graph& graph, const graph::TargetGpu& gpu,
                                 const graph::InputSizes& sizes) {
-  // The optimizer knows only what the graph says, which can be less than the user does.
-  const graph::LayoutPlan plan = plan_layout(graph, graph::TensorTypes(graph), gpu);
+  // The optimizer knows less of shapes than the graph and the user say.
+  const graph::LayoutPlan plan =
+      plan_layout(graph, graph::TensorTypes(graph, {.as_grappler = true}), gpu);
   const graph::TensorTypes types(graph, {sizes.batch.value_or(1), sizes.shapes});
   LayoutPrediction prediction{.gpu = gpu,
                               .nodes = std::ssize(graph.nodes),

@@ -102,7 +102,9 @@ Flow flow_from_inputs(const Selection& selection, Layout target) {
   std::erase_if(nodes, [&](const Node* node) {
     const OpId op = profile.label_of(node->event).op;
     const std::string_view name = profile.strings[profile.ops[op].name];
-    if (producer_in(name) != name || !by_name.emplace(name, flow.size()).second) return true;
+    if (producer_in(name) != name || profile.strings[profile.ops[op].type] == "Const" ||
+        contains(name, "PermConst") || !by_name.emplace(name, flow.size()).second)
+      return true;
     FlowNode& added = flow.emplace_back(flow_node_of(profile, op, target));
     if (profile.devices[profile.tracks[node->event.track].device].is_cpu()) {
       added.obstacle = graph::Obstacle::kDevice;
@@ -170,7 +172,8 @@ class FlowGuesser {
           append(std::move(node), {owner == inside_.end() ? last_inside_ : owner->second}));
       is_inside_ = false;
       outside_ = kNone;
-    } else if (needs_an_image(family) || (is_inside_ && family != OpFamily::kUnconvertible)) {
+    } else if (needs_an_image(family) ||
+               (family != OpFamily::kUnconvertible && continues_region(node))) {
       add_inside(std::move(node));
     } else if (!is_inside_ && may_follow_exit(node, family)) {
       if (outside_ == kNone && !exits_.empty() && (node.flattens || follows_1d_layer())) {
@@ -187,6 +190,15 @@ class FlowGuesser {
     node.inferred = true;
     flow_.push_back(std::move(node));
     return static_cast<std::uint32_t>(flow_.size() - 1);
+  }
+
+  // Weight updates run in between, under a scope of their own.
+  bool continues_region(const FlowNode& node) const {
+    const auto scope_of = [](std::string_view name) {
+      return contains(name, "/") ? before_first(name, "/") : "";
+    };
+    return is_inside_ &&
+           (sees_every_op_ || scope_of(node.name) == scope_of(flow_[last_inside_].name));
   }
 
   void add_inside(FlowNode node) {

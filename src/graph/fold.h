@@ -1,0 +1,12 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace opscope::graph {
+
+// Where a size is open, the gradient of an elementwise op sums and reshapes in case its operands
+// were broadcast. TensorFlow's constant folding, which runs before the layout optimizer, removes
+// both when the operands have the same shape. This turns them into identities likewise.
+void fold_idle_broadcasts(Graph& graph);
+
+}  // namespace opscope::graph
