@@ -54,7 +54,9 @@ def compare(opscope: Path, seed: int) -> Comparison:
     after = optimize(meta_graph, network.capability)
     real = added_transposes(after)
     answer = predict(opscope, meta_graph, network.capability)
-    rows = {row["op"]: row for row in answer["tables"]["transposes"] if row["source"] == "optimizer"}
+    rows = {
+        row["op"]: row for row in answer["tables"]["transposes"] if row["source"] == "optimizer"
+    }
 
     faults = [f"missed {name}" for name in sorted(real - rows.keys())]
     faults += [f"invented {name}" for name in sorted(rows.keys() - real)]

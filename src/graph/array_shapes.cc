@@ -69,7 +69,25 @@ Outputs transpose(const Site& site) {
   Shape sizes = site.vector(1);
   if (!sizes) return site.like(0, unknown_sizes(site.in(0).rank()));
   for (std::int64_t& size : *sizes) size = site.in(0).dim(size);
-  return site.like(0, sizes);
+  TensorType result{site.in(0).dtype, sizes};
+  // The gradient of Tile interleaves two shapes in this way.
+  if (const std::optional<Numbers>& values = site.in(0).values;
+      values && site.in(0).rank() == 2 && site.constant(1) == Numbers{1, 0}) {
+    const auto rows = static_cast<size_t>(site.in(0).dim(0));
+    result.values.emplace();
+    for (size_t i = 0; i < values->size(); ++i)
+      result.values->push_back((*values)[i % rows * (values->size() / rows) + i / rows]);
+  }
+  return {result};
+}
+
+Outputs invert_permutation(const Site& site) {
+  TensorType result{site.in(0).dtype, site.in(0).shape, site.constant(0)};
+  if (!result.values) return {result};
+  const Numbers order = *result.values;
+  for (std::int64_t axis = 0; std::int64_t& value : *result.values)
+    value = std::ranges::find(order, axis++) - order.begin();
+  return {result};
 }
 
 // The elements of inputs `first` to `last`, one after another.
@@ -331,6 +349,7 @@ constexpr Rule kArrayRules[] = {
     {"ExpandDims", expand_dims},
     {"Squeeze", squeeze},
     {"Transpose ConjugateTranspose", transpose},
+    {"InvertPermutation", invert_permutation},
     {"Pack", pack},
     {"Unpack", unpack},
     {"Concat ConcatV2", concat},

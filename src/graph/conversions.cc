@@ -47,8 +47,7 @@ class Converter {
         return image(output_rank(), {0, 1}, {}, {0});
       case kMaxPoolV2:
         return exactly(4, input(0).rank(), {0}, {1, 2}, {0});
-      case kMaxPool3D:
-        return exactly(5, input(0).rank(), {0}, {}, {0});
+
       case kMaxPoolGrad:
         return exactly(4, output_rank(), {0, 1, 2}, {}, {0});
       default:

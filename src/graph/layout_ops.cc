@@ -14,6 +14,7 @@ struct FamilyMembers {
   std::string_view types;
 };
 
+// The optimizer lists MaxPool3D too, but never converts one.
 constexpr FamilyMembers kFamilies[] = {
     {OpFamily::kImage,
      "AvgPool Conv2D Conv3D DepthToSpace DepthwiseConv2dNative FusedBatchNorm FusedBatchNormV2 "
@@ -28,7 +29,7 @@ constexpr FamilyMembers kFamilies[] = {
     {OpFamily::kBatchNormEx, "_FusedBatchNormEx"},
     {OpFamily::kBatchNormGrad, "FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3"},
     {OpFamily::kMaxPoolV2, "MaxPoolV2"},
-    {OpFamily::kMaxPool3D, "MaxPool3D"},
+
     {OpFamily::kMaxPoolGrad, "MaxPoolGrad MaxPoolGradGrad"},
     {OpFamily::kMaxPoolGradV2, "MaxPoolGradV2 MaxPoolGradGradV2"},
     {OpFamily::kUnary,

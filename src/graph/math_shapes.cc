@@ -217,7 +217,7 @@ constexpr Rule kMathRules[] = {
     {"Softmax LogSoftmax Softsign ClipByValue Cumsum Cumprod Roll ReverseV2 Reverse Invert Erfinv "
      "Assign AssignAdd AssignSub BiasAddV1 CheckNumericsV2 Print DebugIdentityV2 AdjustContrastv2 "
      "AdjustHue AdjustSaturation RGBToHSV HSVToRGB FakeQuantWithMinMaxVarsPerChannel "
-     "FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVarsGradient InvertPermutation "
+     "FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVarsGradient  "
      "TensorScatterUpdate TensorScatterAdd MatrixBandPart CollectiveReduce CollectiveReduceV2 "
      "NcclAllReduce HorovodAllreduce",
      unary},

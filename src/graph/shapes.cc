@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "base/text.h"
-#include "graph/layout_ops.h"
+#include "graph/conversions.h"
 #include "graph/shape_rules.h"
 
 namespace opscope::graph {
@@ -74,6 +74,56 @@ bool is_fed(const Operation& node) {
          node.attribute("dtype").types != std::vector{DataType::kResource};
 }
 
+// The inputs that an op's shape function requires to have the rank of its output.
+std::vector<std::uint32_t> inputs_of_same_rank(const GraphNode& node) {
+  if (node.type == "Conv2DBackpropInput") return {2};
+  if (starts_with_any(node.type, {"LRN", "Resize", "Transpose", "AvgPool3D", "MaxPool3D"}))
+    return {0};
+  switch (const OpFamily family = family_of(node.type)) {
+    case OpFamily::kImage:
+    case OpFamily::kMaxPoolV2:
+    case OpFamily::kMaxPoolGrad:
+    case OpFamily::kMaxPoolGradV2:
+    case OpFamily::kUnary:
+    case OpFamily::kPad:
+    case OpFamily::kSlice:
+    case OpFamily::kTile:
+      return {0};
+    case OpFamily::kBatchNormGrad:
+      return {0, 1};
+    case OpFamily::kUnaryGrad:
+    case OpFamily::kAddN:
+    case OpFamily::kConcat:
+      return data_inputs_of(node, family);
+    default:
+      return node.type == "Select" ? Slots{1, 2} : Slots();
+  }
+}
+
+// Grappler lets what a consumer requires of a tensor count for its producer, and for the unary ops
+// that share its shape. It does not infer again from that.
+void share_required_ranks(const Graph& graph, std::vector<Outputs>& outputs) {
+  const auto give_rank = [&](Port from, Port to) {
+    if (from.index >= outputs[from.node].size() || to.index >= outputs[to.node].size()) return;
+    Shape& shape = outputs[to.node][to.index].shape;
+    if (!shape) shape = shape_rules::unknown_sizes(outputs[from.node][from.index].rank());
+  };
+  for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > 0;) {
+    const GraphNode& node = graph.nodes[id];
+    for (const std::uint32_t slot : inputs_of_same_rank(node)) {
+      if (slot < node.inputs.size()) give_rank({id, 0}, node.inputs[slot]);
+    }
+  }
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    const GraphNode& node = graph.nodes[id];
+    const OpFamily family = family_of(node.type);
+    if (!node.inputs.empty() && (family == OpFamily::kUnary || family == OpFamily::kUnaryGrad ||
+                                 family == OpFamily::kAddN)) {
+      give_rank(node.inputs.front(), {id, 0});
+    }
+  }
+}
+
 void discard_nonsense(TensorType& tensor) {
   if (tensor.rank() > shape_rules::kHighestRank) tensor.shape.reset();
   if (tensor.shape) {
@@ -107,6 +157,7 @@ TensorTypes::TensorTypes(const Graph& graph, const InputSizes& sizes)
     for (TensorType& output : outputs) discard_nonsense(output);
     outputs_[id] = std::move(outputs);
   }
+  if (sizes.as_grappler) share_required_ranks(graph, outputs_);
 }
 
 void TensorTypes::apply(const InputSizes& sizes, const GraphNode& node, Outputs& outputs) {

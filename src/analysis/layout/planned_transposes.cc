@@ -26,6 +26,32 @@ bool moves_only_unit_axes(const TensorType& tensor, const Numbers& permutation) 
   return !permutation.empty();
 }
 
+// Nodes that TensorFlow prunes. A graph that updates its weights has no use for a gradient that
+// nothing reads, such as that of the images.
+std::vector<bool> find_unused(const graph::Graph& graph) {
+  const auto updates = [](const GraphNode& node) {
+    return contains_any(node.type, {"Apply", "Assign", "Scatter"});
+  };
+  const bool trains = std::ranges::any_of(graph.nodes, updates);
+  std::vector<bool> has_reader(graph.nodes.size());
+  std::vector<bool> is_needed(graph.nodes.size());
+  for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > 0;) {
+    const GraphNode& node = graph.nodes[id];
+    const bool is_leftover = node.attributes.contains("_gradient_op_type") ||
+                             (trains && contains(node.name, "gradient") && !updates(node));
+    const bool is_result = !has_reader[id] && !is_leftover;
+    is_needed[id] = is_needed[id] || is_result || node.is_fetched || node.type == "NextIteration";
+    std::vector<NodeId> sources = node.controls;
+    for (const Port input : node.inputs) sources.push_back(input.node);
+    for (const NodeId source : sources) {
+      has_reader[source] = true;
+      if (is_needed[id]) is_needed[source] = true;
+    }
+  }
+  is_needed.flip();
+  return is_needed;
+}
+
 class TransposePricer {
  public:
   TransposePricer(const graph::Graph& graph, const graph::TensorTypes& types,
@@ -34,6 +60,7 @@ class TransposePricer {
         types_(types),
         plan_(plan),
         gpu_(gpu),
+        is_unused_(find_unused(graph)),
         is_constant_(graph.nodes.size()),
         readers_(graph.nodes.size()) {
     for (NodeId id = 0; id < graph.nodes.size(); ++id) {
@@ -50,7 +77,7 @@ class TransposePricer {
     for (const graph::PlannedTranspose& added : plan_.transposes) add_optimizers(added);
     for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
       const GraphNode& node = graph_.nodes[id];
-      if (!graph::runs_on_gpu(node)) continue;
+      if (!graph::runs_on_gpu(node) || is_unused_[id]) continue;
       if (node.type == "Transpose" && node.inputs.size() == 2) add_models(id);
       if (converts_for_itself(id)) add_hidden(id);
     }
@@ -86,13 +113,6 @@ class TransposePricer {
     return !permutation.empty() && !seen_.emplace(tensor, permutation).second ? "duplicate" : "";
   }
 
-  // A result that nothing needs, such as an unread output of a custom gradient's IdentityN.
-  bool is_unused(NodeId id) const {
-    return id < graph_.nodes.size() && readers_[id] == 0 && !graph_.nodes[id].is_fetched &&
-           graph_.nodes[id].type == "IdentityN" &&
-           graph_.nodes[id].attributes.contains("_gradient_op_type");
-  }
-
   void add_optimizers(const graph::PlannedTranspose& added) {
     const graph::Layout into = added.enters ? plan_.target : opposite(plan_.target);
     const Numbers permutation = permutation_into(into, added.rank);
@@ -103,7 +123,7 @@ class TransposePricer {
       row.free_because = "cancelled";
       ++undone_[neighbour].first;
       undone_[neighbour].second |= !added.enters;
-    } else if (!added.enters && is_unused(neighbour)) {
+    } else if (added.consumer.node < is_unused_.size() && is_unused_[added.consumer.node]) {
       row.free_because = "unused";
     } else {
       row.free_because = why_free(added.tensor, permutation);
@@ -139,10 +159,7 @@ class TransposePricer {
         gpu_.has_tensor_cores_for(graph::data_type_of(graph_, types_, id))) {
       return false;
     }
-    // Nothing reads the gradient of the images, so it never runs.
-    if (contains(node.type, "Backprop") && contains(node.name, "gradient") && readers_[id] == 0 &&
-        !node.is_fetched)
-      return false;
+
     const TensorType& filter =
         contains(node.type, "BackpropFilter") ? types_[{id, 0}] : types_[node.inputs[1]];
     const auto is_one = [](std::int64_t size) { return size == 1; };
@@ -168,6 +185,7 @@ class TransposePricer {
   const graph::TensorTypes& types_;
   const graph::LayoutPlan& plan_;
   const graph::TargetGpu& gpu_;
+  std::vector<bool> is_unused_;
   std::vector<bool> is_constant_;
   std::vector<int> readers_;
   std::set<std::pair<Port, Numbers>> seen_;
