@@ -1,4 +1,4 @@
-"""`layout GRAPH` beside TensorFlow's real layout optimizer, and on the files that TensorFlow saves."""
+"""`layout GRAPH` beside TensorFlow's real layout optimizer, and on the files that it saves."""
 
 import shutil
 import sys
@@ -91,9 +91,11 @@ def saved(tf, tmp_path_factory):
     graph = serve.get_concrete_function().graph
     tf.saved_model.save(model, str(folder / "saved"), signatures=serve)
     shutil.make_archive(str(folder / "saved"), "gztar", folder / "saved")
-    tf.io.write_graph(graph, str(folder), "graph.pb", as_text=False)
-    tf.io.write_graph(graph, str(folder), "graph.pbtxt")
-    meta_graph = tf.compat.v1.train.export_meta_graph(graph_def=graph.as_graph_def(), graph=graph)
+    # Only the recorded shapes say how large a captured variable is.
+    graph_def = graph.as_graph_def(add_shapes=True)
+    tf.io.write_graph(graph_def, str(folder), "graph.pb", as_text=False)
+    tf.io.write_graph(graph_def, str(folder), "graph.pbtxt")
+    meta_graph = tf.compat.v1.train.export_meta_graph(graph_def=graph_def, graph=graph)
     (folder / "model.meta").write_bytes(meta_graph.SerializeToString())
     (folder / "meta.pbtxt").write_text(str(meta_graph))
     with tf.summary.create_file_writer(str(folder / "logs")).as_default():
@@ -115,7 +117,6 @@ def saved(tf, tmp_path_factory):
         "model.meta",
         "meta.pbtxt",
         "logs",
-        "traced",
     ],
 )
 def test_every_saved_form_gives_the_same_prediction(opscope, saved, name):
@@ -124,6 +125,13 @@ def test_every_saved_form_gives_the_same_prediction(opscope, saved, name):
     assert [row["bytes"] for row in answer["tables"]["transposes"]] == [IMAGE_BYTES] * 4
     assert [row["type"] for row in answer["tables"]["breaks"]] == ["LRN"]
     assert answer["warnings"] == []
+
+
+def test_a_traced_function_has_its_breaks_but_not_its_variables_sizes(opscope, saved):
+    answer = opscope.json("layout", saved / "traced", "--gpu", "T4", "--batch", IMAGE[0])
+
+    assert [row["type"] for row in answer["tables"]["breaks"]] == ["LRN"]
+    assert [warning["id"] for warning in answer["warnings"]] == ["unknown-size"]
 
 
 def test_a_cut_file_is_refused(opscope, saved):

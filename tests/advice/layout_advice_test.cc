@@ -8,6 +8,10 @@ using testing::IsEmpty;
 
 constexpr std::string_view kSwapKernel = "SwapDimension1And2InTensor3UsingTiles<float, 256>";
 
+// A second kernel cannot take the place of a first that is removed: it was launched this much
+// later.
+constexpr Duration kLaunchGap = 2us;
+
 struct LayoutWork {
   std::string op;  // "name:Type", or a PyTorch op.
   Duration time{};
@@ -65,7 +69,7 @@ TEST(LayoutTransposes, CostWhatTheStepWouldLose) {
 
   const Finding* finding = finding_in(result, "layout-transposes");
   ASSERT_NE(finding, nullptr);
-  EXPECT_EQ(finding->cost, 1200us);
+  EXPECT_EQ(finding->cost, 1200us - kLaunchGap);
   EXPECT_THAT(finding->fix, HasSubstr("channels_first"));
   EXPECT_THAT(finding->fix, testing::Not(HasSubstr("mixed_float16")));
   EXPECT_EQ(finding_in(result, "layout-break"), nullptr);
@@ -96,7 +100,7 @@ TEST(LayoutTransposes, InsideCudnnCallForChannelsLast) {
   const Table& transposes = result.table("transposes");
   EXPECT_EQ(cell_where(transposes, "direction", "NCHW_to_NHWC", "total_us"), Cell(1000.0));
   EXPECT_EQ(cell_where(transposes, "direction", "NHWC_to_NCHW", "source"), Cell("kernel"));
-  EXPECT_EQ(result.findings.at(0).cost, 1500us);
+  EXPECT_EQ(result.findings.at(0).cost, 1500us - kLaunchGap);
   EXPECT_THAT(result.findings.at(0).fix, HasSubstr("torch.channels_last"));
 }
 

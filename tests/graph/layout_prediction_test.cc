@@ -22,12 +22,14 @@ std::string node_text(std::string_view name, std::string_view op, Words inputs,
   return text + " }\n";
 }
 
+// An argument of a tf.function.
 std::string placeholder_text(std::string_view name, std::initializer_list<int> sizes,
                              std::string_view type = "DT_FLOAT") {
   std::string dims;
   for (const int size : sizes) dims += fmt::format("dim {{ size: {} }} ", size);
   return node_text(name, "Placeholder", {},
-                   fmt::format("attr {{ key: 'dtype' value {{ type: {} }} }} "
+                   fmt::format("attr {{ key: '_user_specified_name' }} "
+                               "attr {{ key: 'dtype'  value {{ type: {} }} }} "
                                "attr {{ key: 'shape' value {{ shape {{ {} }} }} }}",
                                type, dims));
 }
@@ -150,6 +152,27 @@ TEST(LayoutPrediction, ManyTransposesOfImagesAreAFindingButThoseOfVectorsAreFree
   EXPECT_EQ(images.findings.at(0).cost_bytes, 5 * kImageBytes);
   EXPECT_EQ(vectors.table("transposes").at(4, "free_because"), Cell("size_one"));
   EXPECT_THAT(vectors.findings, IsEmpty());
+}
+
+TEST(LayoutPrediction, AFedOperandHasNoRankForTheOptimizer) {
+  const std::string model =
+      two_convs(placeholder_text("scale", {8}) + node_text("middle", "Mul", {"a", "scale"}));
+
+  EXPECT_THAT(predict_for(model).findings, IsEmpty());
+  EXPECT_EQ(
+      predict_for(replace_all(model, "_user_specified_name", "_other")).findings.at(0).subject,
+      "middle");
+}
+
+TEST(LayoutPrediction, TheGradientOfABroadcastThatDoesNothingIsFoldedAway) {
+  const std::string model = two_convs(
+      node_text("shape", "Shape", {"a"}) +
+          node_text("axes", "BroadcastGradientArgs", {"shape", "shape"}) +
+          node_text("sum", "Sum", {"a", "axes"}) + node_text("middle", "Reshape", {"sum", "shape"}),
+      "DT_FLOAT", -1);
+
+  EXPECT_THAT(predict_for(model).findings, IsEmpty());
+  EXPECT_EQ(predict_for(model, {{"fold", "no"}}).findings.at(0).subject, "sum");
 }
 
 TEST(LayoutPrediction, AnOpenBatchIsOneUnlessGiven) {

@@ -96,7 +96,8 @@ void warn_of_sizes(const graph::Graph& graph, LayoutPrediction& prediction) {
   const auto input = std::ranges::find_if(graph.nodes, graph::is_graph_input);
   prediction.warnings.push_back({"unknown-size",
                                  fmt::format("the size of {} is not fixed by the graph. Give its "
-                                             "inputs' shapes, as in --inputs {}=32x224x224x3.",
+                                             "inputs' shapes, as in --inputs {}=32x224x224x3, or "
+                                             "save it with as_graph_def(add_shapes=True).",
                                              count_of(unknown, "transpose"),
                                              input == graph.nodes.end() ? "NAME" : input->name),
                                  unknown});
