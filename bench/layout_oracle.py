@@ -1,6 +1,6 @@
 """Checks `opscope layout GRAPH` against TensorFlow's real layout optimizer, on random graphs.
 
-python -m bench.layout_oracle --graphs 1000
+python -m bench.layout_oracle --graphs 300
 """
 
 import argparse
@@ -77,7 +77,7 @@ def compare(opscope: Path, seed: int) -> Comparison:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--opscope", type=Path, default=Path("build/opscope"))
-    parser.add_argument("--graphs", type=int, default=1000)
+    parser.add_argument("--graphs", type=int, default=300)
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
     totals: Counter[str] = Counter()

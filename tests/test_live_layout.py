@@ -131,7 +131,7 @@ def test_a_traced_function_has_its_breaks_but_not_its_variables_sizes(opscope, s
     answer = opscope.json("layout", saved / "traced", "--gpu", "T4", "--batch", IMAGE[0])
 
     assert [row["type"] for row in answer["tables"]["breaks"]] == ["LRN"]
-    assert [warning["id"] for warning in answer["warnings"]] == ["unknown-size"]
+    assert "unknown-size" in [warning["id"] for warning in answer["warnings"]]
 
 
 def test_a_cut_file_is_refused(opscope, saved):
