@@ -152,8 +152,8 @@ class LayoutAdvice {
              "Or leave the model in NHWC, and compare the two with opscope diff:\n"
              "  tf.config.optimizer.set_experimental_options({\"layout_optimizer\": False})";
     }
-    return fix_for_tensorflow_layout(fastest,
-                                     device && device->compute_major >= kFirstWithTensorCores);
+    return fix_for_tensorflow_layout(
+        fastest, device != nullptr && device->compute_major >= kFirstWithTensorCores);
   }
 
   std::string fix() const {

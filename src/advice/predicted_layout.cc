@@ -38,7 +38,7 @@ struct PredictedCost {
 
   // "4 transposes of 12.3 MiB, about 80.0 µs a run"
   std::string describe() const {
-    const std::string transposes = count_of(count, "transpose");
+    std::string transposes = count_of(count, "transpose");
     if (!is_known) return transposes;
     return fmt::format("{} of {}, about {} a run", transposes,
                        format_bytes(static_cast<double>(bytes)), format_duration(time));

@@ -35,7 +35,6 @@ enum class OpFamily : std::uint8_t {
   kBatchNormEx,
   kBatchNormGrad,
   kMaxPoolV2,
-  kMaxPool3D,
   kMaxPoolGrad,
   kMaxPoolGradV2,
   // These work in any layout, and join a region that they follow.

@@ -75,6 +75,7 @@ void add_break_notes(const LayoutFacts& facts, Result& result) {
     if (is_actionable(broken)) by_type[broken.type].push_back(&broken);
   }
   std::vector<std::string> lines;
+  lines.reserve(by_type.size());
   for (const auto& [type, breaks] : by_type) {
     lines.push_back(fmt::format("{}: {}", type, graph::workaround_for(*breaks.front()).instead));
   }
@@ -130,7 +131,7 @@ std::optional<graph::Layout> fastest_layout(const Context& context) {
   constexpr int kFirstWithTensorCores = 7;
   const auto& facts = context.facts.get<LayoutFacts>();
   const Device* device = layout_device(context);
-  if (!device || !device->is_gpu() || facts.convolutions == Duration() ||
+  if (device == nullptr || !device->is_gpu() || facts.convolutions == Duration() ||
       contains_any(device->model, {"AMD", "Radeon", "Instinct"})) {
     return std::nullopt;
   }

@@ -37,7 +37,8 @@ class LayoutScan {
         profile_.tracks, [](const Track& track) { return track.on_device() && track.size() > 0; });
     for (TrackId id = 0; id < profile_.tracks.size(); ++id) add_track(id);
     RecordedFlow recorded = recorded_flow(selection_);
-    if ((facts_.target = recorded.target)) {
+    facts_.target = recorded.target;
+    if (facts_.target) {
       facts_.regions = graph::map_regions(recorded.flow);
       facts_.regions_file = profile_.file_number;
     }

@@ -22,7 +22,6 @@ class FirstGraphError final : public google::protobuf::io::ErrorCollector {
  public:
   const std::string& text() const { return text_; }
 
- private:
 #if GOOGLE_PROTOBUF_VERSION >= 4022000
   void RecordError(int line, int /*column*/, absl::string_view message) override {
     keep(line, std::string(message));
@@ -32,6 +31,8 @@ class FirstGraphError final : public google::protobuf::io::ErrorCollector {
     keep(line, message);
   }
 #endif
+
+ private:
   void keep(int line, const std::string& message) {
     if (text_.empty()) text_ = fmt::format("line {}: {}", line + 1, message);
   }

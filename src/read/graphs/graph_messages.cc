@@ -59,7 +59,7 @@ Numbers unpack_integers(std::string_view content) {
   Numbers numbers;
   for (; content.size() >= sizeof(Integer); content.remove_prefix(sizeof(Integer))) {
     Integer value = 0;
-    std::memcpy(&value, content.data(), sizeof(value));
+    content.copy(reinterpret_cast<char*>(&value), sizeof(value));
     numbers.push_back(value);
   }
   return numbers;
