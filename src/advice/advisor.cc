@@ -7,6 +7,7 @@
 #include "advice/input_bound.h"
 #include "advice/slow_copies.h"
 #include "advice/tensor_cores.h"
+#include "advice/layout_advice.h"
 #include "advice/tracing.h"
 #include "advice/unsteady_steps.h"
 
@@ -18,6 +19,7 @@ const std::vector<Advisor>& advisors() {
       eager_ops_advisor(),     communication_advisor(),  slow_copies_advisor(),
       host_sync_advisor(),     launch_bound_advisor(),   device_idle_advisor(),
       tensor_cores_advisor(),  unsteady_steps_advisor(),
+      layout_advisor(),
   };
   return kAdvisors;
 }

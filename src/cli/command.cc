@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/analysis_command.h"
 #include "cli/convert_command.h"
+#include "cli/layout_command.h"
 #include "query/registry.h"
 
 namespace opscope {
@@ -11,7 +12,9 @@ namespace opscope {
 const std::vector<Command>& commands() {
   static const std::vector<Command> kCommands = [] {
     std::vector<Command> all;
-    for (const Analysis& analysis : analyses()) all.push_back(analysis_command(analysis));
+    for (const Analysis& analysis : analyses()) {
+      all.push_back((analysis.name == "layout" ? layout_command : analysis_command)(analysis));
+    }
     all.push_back(convert_command());
     return all;
   }();

@@ -7,6 +7,7 @@
 #include "analysis/input.h"
 #include "analysis/inventory.h"
 #include "analysis/kernels.h"
+#include "analysis/layout/layout.h"
 #include "analysis/ops.h"
 #include "analysis/report.h"
 #include "analysis/roofline.h"
@@ -64,6 +65,7 @@ const std::vector<Analysis>& analyses() {
       with_advice(input_analysis()),     //
       with_advice(whatif_analysis()),    //
       with_advice(roofline_analysis()),  //
+      with_advice(layout_analysis()),   //
   };
   return kAnalyses;
 }
