@@ -9,6 +9,7 @@
 #include "advice/shapes/new_shapes.h"
 #include "advice/slow_copies.h"
 #include "advice/tensor_cores.h"
+#include "advice/layout_advice.h"
 #include "advice/tracing.h"
 #include "advice/unsteady_steps.h"
 
@@ -27,6 +28,8 @@ const std::vector<Advisor>& advisors() {
       host_sync_advisor(),     launch_bound_advisor(),   device_idle_advisor(),
       tensor_cores_advisor(),  unsteady_steps_advisor(), tuning_advisor(),
       compiling_advisor(),
+      tensor_cores_advisor(),  unsteady_steps_advisor(),
+      layout_advisor(),
   };
   return kAdvisors;
 }

@@ -7,6 +7,7 @@
 #include "cli/diff_command.h"
 #include "cli/sql_command.h"
 #include "cli/shapes_command.h"
+#include "cli/layout_command.h"
 #include "query/registry.h"
 
 namespace opscope {
@@ -20,6 +21,8 @@ const std::vector<Command>& commands() {
     for (const Analysis& analysis : analyses()) {
       all.push_back(analysis.name == "shapes" ? shapes_command(analysis)
                                               : analysis_command(analysis));
+    for (const Analysis& analysis : analyses()) {
+      all.push_back((analysis.name == "layout" ? layout_command : analysis_command)(analysis));
     }
     all.push_back(convert_command());
     return all;

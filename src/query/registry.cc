@@ -8,6 +8,7 @@
 #include "analysis/inventory.h"
 #include "analysis/kernels.h"
 #include "analysis/memory/memory.h"
+#include "analysis/layout/layout.h"
 #include "analysis/ops.h"
 #include "analysis/placement/placement.h"
 #include "analysis/report.h"
@@ -78,6 +79,7 @@ const std::vector<Analysis>& analyses() {
       with_advice(whatif_analysis()),    //
       with_advice(roofline_analysis()),  //
       with_advice(shapes_analysis()),    //
+      with_advice(layout_analysis()),   //
   };
   return kAnalyses;
 }
