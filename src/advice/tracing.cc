@@ -22,11 +22,10 @@ std::string fix_for_failed_tracing(Framework framework) {
             "ProfilerActivity.CUDA]). If you did, "
           : "Most often ";
   return fmt::format(
-      "{}CUPTI, NVIDIA's tracing library, was not found or was refused: search the job's log for "
-      "\"cupti\". If it was not found:\n"
-      "  export LD_LIBRARY_PATH=/usr/local/cuda/extras/CUPTI/lib64:$LD_LIBRARY_PATH\n"
-      "For INSUFFICIENT_PRIVILEGES, start the container with --cap-add=SYS_ADMIN, or load the "
-      "driver with NVreg_RestrictProfilingToAdminUsers=0.",
+      "{}CUPTI, NVIDIA's tracing library, was not found or was refused. Ask the job's log, or the "
+      "machine that ran it, for the cause and the fix:\n"
+      "  opscope doctor --log job.log\n"
+      "  opscope doctor",
       own_step);
 }
 
