@@ -1,0 +1,147 @@
+"""Saves a running recording when its process ends, in whichever way Python can still see."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import ctypes
+import functools
+import os
+import select
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+# Python handles a signal on its main thread, which may be stuck in native code for good.
+_MAIN_THREAD_PATIENCE_S = 5.0
+_TICK_S = 0.25
+
+
+def on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+def _native_handler() -> int | None:
+    """Unlike signal.getsignal, this sees a handler that a C library has set."""
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)
+    address: int | None = prototype(("PyOS_getsig", ctypes.pythonapi))(signal.SIGTERM)
+    return address
+
+
+def _die_of_sigterm() -> None:
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)
+    prototype(("PyOS_setsig", ctypes.pythonapi))(signal.SIGTERM, None)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+@contextlib.contextmanager
+def interrupt_deferred() -> Iterator[None]:
+    """Ctrl-C takes effect when the block ends."""
+    if not on_main_thread() or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    pressed: list[int] = []
+    signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if pressed:
+            raise KeyboardInterrupt
+
+
+class Guard:
+    """`finish(why, error)` saves, and is False if it cannot just now. `tick` runs regularly."""
+
+    def __init__(
+        self, finish: Callable[[str, BaseException | None], bool], tick: Callable[[], None]
+    ) -> None:
+        self._finish, self._tick = finish, tick
+        self._watches_exit = False
+        self._pipe: tuple[int, int] | None = None
+        self._handler: int | None = None
+        self._pending_tick = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self._run_tick)
+
+    def hold(self) -> None:
+        # Registered late, so that it runs before the frameworks' own clean-up.
+        if not self._watches_exit:
+            self._watches_exit = True
+            atexit.register(self._at_exit)
+            self._watch_hard_exit()
+        if self._pipe is not None:
+            return
+        self._pipe = os.pipe()
+        os.set_blocking(self._pipe[1], False)
+        if on_main_thread() and _native_handler() is None:
+            signal.signal(signal.SIGTERM, self._on_sigterm)
+            self._handler = _native_handler()
+            theirs = signal.set_wakeup_fd(self._pipe[1], warn_on_full_buffer=False)
+            if theirs != -1:
+                signal.set_wakeup_fd(theirs)
+        threading.Thread(target=self._watch, args=self._pipe, name="opscope", daemon=True).start()
+
+    def release(self) -> None:
+        """Gives SIGTERM back. Only the main thread can; until then the guard stays."""
+        if self._pipe is None or not on_main_thread():
+            return
+        (_, writer), self._pipe = self._pipe, None
+        if self._owns_sigterm():
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        theirs = signal.set_wakeup_fd(-1)
+        if theirs not in (-1, writer):
+            signal.set_wakeup_fd(theirs)
+        os.close(writer)
+
+    def tick_on_main_thread(self) -> None:
+        ctypes.pythonapi.Py_AddPendingCall(self._pending_tick, None)
+
+    def _run_tick(self, _: object) -> int:
+        self._tick()
+        return 0
+
+    def _owns_sigterm(self) -> bool:
+        ours = signal.getsignal(signal.SIGTERM) == self._on_sigterm
+        return ours and _native_handler() == self._handler
+
+    def _on_sigterm(self, number: int, _: object) -> None:
+        # The program's own handler may call the one that it replaced, and then decides by itself.
+        fatal = self._owns_sigterm()
+        if not self._finish("was sent SIGTERM", None) and self._pipe is not None:
+            os.write(self._pipe[1], bytes([number]))
+        elif fatal:
+            _die_of_sigterm()
+
+    def _watch(self, reader: int, _: int) -> None:
+        waiting = select.poll()
+        waiting.register(reader, select.POLLIN)
+        while True:
+            if not waiting.poll(_TICK_S * 1000):
+                self._tick()
+                continue
+            signals = os.read(reader, 256)
+            if not signals:
+                os.close(reader)
+                return
+            if signal.SIGTERM in signals and self._owns_sigterm():
+                time.sleep(_MAIN_THREAD_PATIENCE_S)
+                self._finish("was sent SIGTERM", None)
+                _die_of_sigterm()
+
+    def _at_exit(self) -> None:
+        self._finish("ended", getattr(sys, "last_value", None))
+
+    def _watch_hard_exit(self) -> None:
+        """multiprocessing's children end with os._exit, which skips atexit."""
+        leave = os._exit
+
+        @functools.wraps(leave)
+        def save_and_leave(*args: Any, **kwargs: Any) -> NoReturn:
+            try:
+                self._finish("ended", sys.exc_info()[1])
+            finally:
+                leave(*args, **kwargs)
+
+        os._exit = save_and_leave

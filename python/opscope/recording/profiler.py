@@ -1,0 +1,74 @@
+"""What the recorder needs from a framework's profiler."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+
+class Profiler(ABC):
+    framework: str
+    # The file's name, from {process} and the time as {seconds} or {nanoseconds}.
+    file_name: str
+    # Whether only the thread that started it can stop it.
+    thread_bound = False
+
+    @abstractmethod
+    def start(self, scratch: Path) -> None:
+        """`scratch` is an empty folder, removed after `stop`."""
+
+    @abstractmethod
+    def stop(self, save: bool) -> Path | None:
+        """The profile, somewhere in the scratch folder. A step still open is left out."""
+
+    @abstractmethod
+    def begin_step(self) -> None:
+        """Opens a step, and forgets one that is still open."""
+
+    @abstractmethod
+    def end_step(self, number: int) -> None: ...
+
+    def settle(self, result: Any, at_edge: bool) -> None:  # noqa: B027
+        """Waits for work in flight, as far as needed to keep it in its step or in the window."""
+
+    def rank(self) -> int | None:
+        """This process's place in a distributed job, if the framework knows it."""
+        return None
+
+    def abandon(self) -> None:  # noqa: B027
+        """Called in a forked child, whose copy of the running profiler nobody will collect."""
+
+
+class TraceMeProfiler(Profiler):
+    """TensorFlow and JAX, whose spans are recorded at the moment that they end."""
+
+    file_name = "{process}.xplane.pb"
+
+    def __init__(self) -> None:
+        self._span: Any = None
+        self._forgotten: list[Any] = []
+
+    @abstractmethod
+    def _open_span(self, name: str) -> Any: ...
+
+    @abstractmethod
+    def _collect(self, save: bool) -> Path | None: ...
+
+    def begin_step(self) -> None:
+        # Freeing a span would record it, so it is held until the profiler has stopped.
+        if self._span is not None:
+            self._forgotten.append(self._span)
+        self._span = self._open_span("step")
+
+    def end_step(self, number: int) -> None:
+        span, self._span = self._span, None
+        span.set_metadata(step_num=number, _r=1)
+        span.__exit__(None, None, None)
+
+    def stop(self, save: bool) -> Path | None:
+        try:
+            return self._collect(save)
+        finally:
+            self._span = None
+            self._forgotten.clear()

@@ -1,0 +1,335 @@
+"""Starts and stops a framework's profiler as the program's steps go by.
+
+The hooks report each outermost call with `enter` and `leave`. Warm-up is recorded too, and saved
+when the window opens, so that a program that never gets further still leaves a profile. A heavier
+kind of call than any before starts it all again: training replaces the evaluation before it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+from .guard import Guard, interrupt_deferred, on_main_thread
+from .output import Output
+from .profiler import Profiler
+from .settings import Listener, Settings
+from .steps import Call, StepFinder, Weight
+from .summary import STALLED, ending, is_out_of_memory, summarise
+from .take import Phase, Take
+
+# Without steps to count, this much time shows what a program does and fits in memory.
+_STAND_BY_S = 10.0
+# How long --exit-after waits for real steps, when all that it has seen are hints of them.
+_HINT_PATIENCE_S = 10.0
+
+
+class Recorder:
+    def __init__(self, settings: Settings, listener: Listener) -> None:
+        self.settings = settings
+        self._listener = listener
+        self._guard = Guard(self.finish, self._tick)
+        self._reset()
+        os.register_at_fork(after_in_child=self._after_fork)
+
+    def _reset(self) -> None:
+        # False once nothing more can be recorded; the hooks then cost next to nothing.
+        self.active = True
+        self._lock = threading.RLock()
+        self._busy = False
+        self._output = Output(self.settings.folder)
+        self._steps = StepFinder()
+        self._open_calls: dict[int, Call] = {}
+        self._take: Take | None = None
+        self._pace_s = 0.0
+        self._stood_by = False
+        self._other_profilers = 0
+        self._boundary_is_due = False
+        self._saved_worth = (-1, False)
+        self._completed = Weight.NONE
+        self._completed_at_s = 0.0
+        self._out_of_memory = False
+
+    @property
+    def recording(self) -> bool:
+        return self._take is not None
+
+    def wants(self, weight: Weight) -> bool:
+        """Whether calls of this weight can still matter."""
+        if self.settings.step_at or self.settings.exit_after:
+            return self.active and self._steps.weight <= max(weight, Weight.CALL)
+        return self.active and self._completed < weight and self._steps.weight <= weight
+
+    def run(self, call: Call | None, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        """Calls the function between `enter` and `leave`."""
+        if call is None or not self.enter(call):
+            return function(*args, **kwargs)
+        try:
+            result = function(*args, **kwargs)
+        except BaseException as error:
+            self.drop_call(error)
+            raise
+        self.leave(result)
+        return result
+
+    def enter(self, call: Call) -> bool:
+        """True if the call is its thread's outermost, which `leave` or `drop_call` must end."""
+        if not self.active:
+            return False
+        outer = self._open_calls.get(threading.get_ident())
+        if outer is not None:
+            if call.weight > max(outer.weight, Weight.CALL) and not self.settings.step_at:
+                with self._safely():
+                    self._steps.learn(outer, call.weight)
+                    self._begin(outer)
+            return False
+        if call.traced:
+            return False
+        if self.settings.step_at:
+            is_chosen = self.settings.step_at in call.name
+            call.weight, call.partial = Weight.CALL if is_chosen else Weight.NONE, False
+        elif call.weight == Weight.CALL and not on_main_thread():
+            call.weight = Weight.HINT
+        with self._safely():
+            self._steps.recall(call)
+            self._begin(call)
+        self._open_calls[threading.get_ident()] = call
+        return True
+
+    def leave(self, result: Any = None) -> None:
+        call = self._open_calls.pop(threading.get_ident(), None)
+        if call is None or not self.active or call.weight == Weight.NONE:
+            return
+        with self._safely():
+            if call.weight > self._completed and self._steps.leads_after_return(call):
+                # Only a second call shows that a first forward pass was a whole step.
+                self._boundary_is_due = call.partial and self._steps.count == 1
+                if not self._boundary_is_due:
+                    self._cross_boundary(call, result)
+        self._exit_if_asked()
+
+    def drop_call(self, error: BaseException | None = None) -> None:
+        """Ends the thread's outermost call, which did not complete a step."""
+        self._open_calls.pop(threading.get_ident(), None)
+        with contextlib.suppress(Exception):
+            self._out_of_memory |= error is not None and is_out_of_memory(error)
+
+    def pause(self, key: Hashable) -> None:
+        """What runs until that call comes again is no part of its step."""
+        take = self._take
+        if take is not None and self._steps.leader == key:
+            take.in_step = False
+
+    def stand_by(self, profiler: Profiler) -> None:
+        """The framework is ready. Records from here, in case no step ever comes."""
+        with self._safely():
+            untouched = self._steps.weight == Weight.NONE and not self._stood_by
+            if self.active and untouched and not self._other_profilers:
+                self._stood_by = True
+                self._open(profiler, Phase.STAND_BY)
+
+    def make_way(self) -> None:
+        """The program starts a profiler of its own, and only one can run."""
+        with self._safely():
+            self._other_profilers += 1
+            if self.active and self._other_profilers == 1:
+                self._listener.remarked("the program ran its own profiler, which came first.")
+            take = self._take
+            if take is not None and take.within_reach:
+                self._close(save=take.steps > 0, cut_short="started its own profiler")
+
+    def resume(self) -> None:
+        self._other_profilers = max(self._other_profilers - 1, 0)
+
+    def finish(self, why: str = "ended", error: BaseException | None = None) -> bool:
+        """Saves what there is and stops for good. False if this thread is amid the recorder."""
+        with self._lock:
+            if self._busy:
+                return False
+            with self._safely():
+                self.active = False
+                take = self._take
+                if take is None or not take.within_reach:
+                    return True
+                if self._out_of_memory:
+                    why = "ran out of memory"
+                elif error is not None:
+                    why = ending(error)
+                self._close(save=True, cut_short=why)
+        return True
+
+    def fail(self, error: Exception) -> None:
+        """A fault of ours ends the recording, never the program."""
+        self.active = False
+        take, self._take = self._take, None
+        with contextlib.suppress(Exception):
+            self._listener.remarked(f"recording stopped: {type(error).__name__}: {error}")
+        with contextlib.suppress(Exception):
+            if take is not None:
+                take.profiler.stop(save=False)
+        with contextlib.suppress(Exception):
+            self._listener.stopped()
+            self._guard.release()
+
+    @contextlib.contextmanager
+    def _safely(self) -> Iterator[None]:
+        with self._lock:
+            was_busy, self._busy = self._busy, True
+            try:
+                yield
+                if self._take is None:
+                    self._guard.release()
+            except Exception as error:
+                self.fail(error)
+            finally:
+                self._busy = was_busy
+
+    def _begin(self, call: Call) -> None:
+        take = self._take
+        if call.weight <= self._completed or (take is not None and not take.within_reach):
+            return
+        if self._steps.outranked_by(call):
+            self._boundary_is_due = False
+            self._start_afresh(call)
+        elif call.key == self._steps.leader:
+            if self._boundary_is_due:
+                self._boundary_is_due = False
+                self._cross_boundary(call, None)
+            elif take is not None and not take.in_step:
+                take.begin_step()
+
+    def _start_afresh(self, call: Call) -> None:
+        phase = Phase.WARM_UP if self.settings.skip else Phase.WINDOW
+        take = self._take
+        if take is not None:
+            in_first_step = take.phase is phase and take.steps == 0 and not call.whole
+            if in_first_step and take.profiler is call.profiler:
+                return
+            self._close(save=False)
+        # Another thread may never return here to stop it.
+        if not self._other_profilers and (on_main_thread() or not call.profiler.thread_bound):
+            self._open(call.profiler, phase)
+
+    def _cross_boundary(self, call: Call, result: Any) -> None:
+        take, settings = self._take, self.settings
+        if self._other_profilers or (take is not None and not take.within_reach):
+            return
+        self._out_of_memory = False
+        opens = self._steps.count >= settings.skip
+        if take is None:
+            if opens:
+                call.profiler.settle(result, at_edge=True)
+                self._open(call.profiler, Phase.WINDOW, call.key)
+            return
+        in_window = take.phase is Phase.WINDOW
+        if in_window and (
+            take.leader not in (None, call.key) or take.profiler is not call.profiler
+        ):
+            self._close(save=False)
+            self._cross_boundary(call, result)
+            return
+        closes = self._is_last_step(take) if in_window else opens
+        take.leader = call.key
+        call.profiler.settle(result, at_edge=False)
+        take.end_step(self._steps.count - 1)
+        if not closes:
+            take.begin_step()
+            return
+        call.profiler.settle(result, at_edge=True)
+        self._close(save=True)
+        if in_window:
+            self._complete()
+        else:
+            self._open(call.profiler, Phase.WINDOW, call.key)
+
+    def _is_last_step(self, take: Take) -> bool:
+        most, duration_s = self.settings.num_steps, self.settings.duration_s
+        enough_steps = most is not None and take.steps + 1 >= most
+        return enough_steps or (duration_s is not None and take.age_s >= duration_s)
+
+    def _complete(self) -> None:
+        self._completed, self._completed_at_s = self._steps.weight, time.monotonic()
+        if self._completed > Weight.HINT:
+            self._listener.completed()
+        if self._completed == Weight.UPDATE or self.settings.step_at:
+            self.active = False
+
+    def _exit_if_asked(self) -> None:
+        if not self.settings.exit_after or self._completed == Weight.NONE or self.recording:
+            return
+        if self._completed == Weight.HINT:
+            if time.monotonic() - self._completed_at_s < _HINT_PATIENCE_S:
+                return
+            self._listener.completed()
+        self.active = False
+        raise SystemExit(0)
+
+    def _open(self, profiler: Profiler, phase: Phase, leader: Hashable = None) -> None:
+        self._guard.hold()
+        self._listener.started()
+        take = self._take = Take(profiler, phase, self._output.scratch(), self._pace_s)
+        take.leader = leader
+        if phase is not Phase.STAND_BY:
+            take.begin_step()
+
+    def _close(self, save: bool, cut_short: str = "") -> None:
+        import shutil
+
+        take, self._take = self._take, None
+        assert take is not None
+        self._pace_s = take.longest_step_s
+        # A window that has barely opened says less than the warm-up before it.
+        has_window = take.phase is Phase.WINDOW and (take.steps > 0 or self._out_of_memory)
+        worth = (int(self._steps.weight), has_window)
+        save = save and (worth > self._saved_worth or (has_window and not cut_short))
+        summary = summarise(take, self._steps.name, self._steps.count, cut_short)
+        with interrupt_deferred():
+            try:
+                draft = take.profiler.stop(save)
+                if draft is not None:
+                    path = self._output.publish(draft, take.profiler)
+                    self._saved_worth = worth
+                    self._listener.saved(path, summary, take.phase is not Phase.STAND_BY)
+                elif cut_short and take.phase is Phase.WINDOW and self._saved_worth[0] > 0:
+                    self._listener.remarked(f"the program {cut_short} just as the window opened.")
+            finally:
+                shutil.rmtree(take.scratch, ignore_errors=True)
+                self._listener.stopped()
+
+    def _tick(self) -> None:
+        take = self._take
+        if take is None or not self._is_overdue(take):
+            return
+        if not take.within_reach:
+            if not on_main_thread():
+                self._guard.tick_on_main_thread()
+            return
+        with self._lock:
+            if self._busy or take is not self._take:
+                return
+            with self._safely():
+                self._close(save=True, cut_short=STALLED)
+                if take.phase is Phase.STAND_BY and self.settings.duration_s is not None:
+                    self._listener.completed()
+
+    def _is_overdue(self, take: Take) -> bool:
+        if take.phase is Phase.STAND_BY:
+            return take.age_s > (self.settings.duration_s or _STAND_BY_S)
+        # One call may compile for many minutes, and then run out of memory.
+        calls = list(self._open_calls.values())
+        return take.stalled and all(call.weight < self._steps.weight for call in calls)
+
+    def _after_fork(self) -> None:
+        take = self._take
+        has_recorded = self._stood_by or self._steps.weight != Weight.NONE
+        self._guard.release()
+        self._reset()
+        if take is not None:
+            with contextlib.suppress(Exception):
+                take.profiler.abandon()
+        # A profiler does not survive a fork, and such a child is nearly always a data loader.
+        self.active = not has_recorded

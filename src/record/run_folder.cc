@@ -1,0 +1,58 @@
+#include "record/run_folder.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <ctime>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+
+namespace opscope {
+namespace {
+
+std::string time_as_run_name() {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  ::localtime_r(&now, &local);
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%Y_%m_%d_%H_%M_%S", &local)};
+}
+
+}  // namespace
+
+RunFolder::RunFolder(const std::string& log_folder, const std::string& name) {
+  namespace fs = std::filesystem;
+  if (log_folder.empty() || contains(log_folder, "://")) {
+    throw Error("-o takes a folder on this machine, not \"{}\".", log_folder);
+  }
+  if (contains(name, "/") || name == "." || name == "..") {
+    throw Error("--run takes a name, not the path \"{}\".", name);
+  }
+  const fs::path runs = fs::path(expand_home(log_folder)) / "plugins/profile";
+  const std::string first_choice = name.empty() ? time_as_run_name() : name;
+  path_ = runs / first_choice;
+  std::error_code error;
+  for (int copy = 2; name.empty() && fs::exists(path_, error); ++copy) {
+    path_ = runs / fmt::format("{}_{}", first_choice, copy);
+  }
+  absolute_ = fs::absolute(path_, error);
+  for (fs::path above = path_; above.has_relative_path() && !fs::exists(above, error);
+       above = above.parent_path()) {
+    made_.push_back(above);
+  }
+  fs::create_directories(path_, error);
+  if (!error && ::access(path_.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
+  if (error) {
+    throw Error("cannot write to {}: {}.\nGive -o a folder that you can write to.", log_folder,
+                to_lower(error.message()));
+  }
+}
+
+RunFolder::~RunFolder() {
+  for (const std::filesystem::path& folder : made_) ::rmdir(folder.c_str());
+}
+
+}  // namespace opscope

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace opscope {
+
+// <log folder>/plugins/profile/<run>, where TensorBoard looks. If it is still empty when this
+// object goes, so does every folder that was made for it.
+class RunFolder {
+ public:
+  // With no name, the run is called after the time. Throws if it cannot be written to.
+  RunFolder(const std::string& log_folder, const std::string& name);
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+  ~RunFolder();
+
+  const std::filesystem::path& path() const { return path_; }  // As the user would type it.
+  const std::filesystem::path& absolute() const { return absolute_; }
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path absolute_;
+  std::vector<std::filesystem::path> made_;  // Innermost first.
+};
+
+}  // namespace opscope
