@@ -3,7 +3,7 @@
 Any Python that the program starts comes through here, however old, so the syntax stays plain.
 """
 
-# ruff: noqa: PTH, UP036
+# ruff: noqa: PTH100, PTH120, UP036
 
 import os
 import sys

@@ -10,12 +10,8 @@ from pathlib import Path
 
 import pytest
 
-LOAD = """
-import ctypes
-version = ctypes.c_uint()
-ctypes.CDLL("{}").cuptiGetVersion(ctypes.byref(version))
-print(version.value)
-"""
+# With no driver, calling into this CUPTI crashes, so it is only loaded.
+LOAD = "import ctypes; print(ctypes.CDLL('{}').cuptiSubscribe.__name__)"
 
 
 @pytest.fixture(scope="module")
@@ -42,11 +38,11 @@ def machine(tmp_path, cupti):
     load = [python, "-c", LOAD.format(cupti.name)]
     if subprocess.run(load, env=environment, capture_output=True).returncode == 0:
         pytest.skip("this machine has a CUPTI of its own on the search path")
-    return python, environment, load, int(major)
+    return python, environment, load
 
 
 def test_a_load_that_fails_succeeds_after_the_fix_and_fails_once_undone(opscope, machine):
-    python, environment, load, major = machine
+    python, environment, load = machine
     doctor = ["doctor", "--python", python]
     (finding,) = opscope.json(*doctor, env=environment, status=1)["findings"]
     assert (finding["id"], finding["subject"]) == ("cupti-not-found", "off the search path")
@@ -57,16 +53,16 @@ def test_a_load_that_fails_succeeds_after_the_fix_and_fails_once_undone(opscope,
         shell = ["sh", "-c", repair["activate"] + '; exec "$@"', "sh", *command]
         return subprocess.run(shell, env=environment, capture_output=True)
 
-    assert int(activated(*load).stdout) // 10_000 == major
+    assert activated(*load).stdout == b"cuptiSubscribe\n"
     assert activated(opscope.path, *doctor).returncode == 0
     subprocess.run(repair["undo"], shell=True, check=True)
     assert activated(*load).returncode == 1
 
 
 def test_record_makes_cupti_found_for_its_program_alone(opscope, machine, tmp_path):
-    _, environment, load, major = machine
+    _, environment, load = machine
     done = opscope.run("record", "-o", tmp_path / "logs", "--", *load, env=environment)
-    assert int(done.stdout) // 10_000 == major
+    assert done.stdout == "cuptiSubscribe\n"
     assert not (tmp_path / ".local").exists()
 
 

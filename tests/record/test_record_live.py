@@ -65,7 +65,10 @@ def test_one_predict_still_gives_a_profile(recorded):
 def test_a_tensorflow_loop_steps_at_its_gradient(recorded, mode):
     recorded.run("tf_loop.py", mode, flags=["--skip", "2", "--num-steps", "4"])
     assert recorded.steps() == [2, 3, 4, 5]
-    assert recorded.runs_of("AssignSubVariableOp") == 4
+    if mode == "eager":
+        assert recorded.trace().count('"EagerLocalExecute: AssignSubVariableOp"') == 4
+    else:
+        assert recorded.runs_of("AssignSubVariableOp") == 4
 
 
 def test_running_out_of_memory_in_the_first_step_gives_a_profile(recorded):

@@ -1,0 +1,40 @@
+#include "record/remote_call.h"
+
+#include "base/error.h"
+#include "base/file.h"
+
+namespace opscope {
+
+std::string find_grpc_program() {
+  for (const std::string& place : {own_folder() + "/", own_folder() + "/../libexec/opscope/"}) {
+    if (std::string path = find_program(place + "opscope-grpc"); !path.empty()) return path;
+  }
+  throw Error(
+      "capture needs the program opscope-grpc, which is not beside opscope in {}.\n"
+      "Install gRPC (libgrpc++-dev on Debian), then build and install opscope again.",
+      own_folder());
+}
+
+RemoteCall::RemoteCall(const std::string& target, std::string_view method, std::string_view request,
+                       std::chrono::milliseconds timeout)
+    : process_({.words = {find_grpc_program(), target,
+                          fmt::format("/tensorflow.ProfilerService/{}", method),
+                          std::to_string(timeout.count())},
+                .input = files_.write("request", request),
+                .output = files_.path("reply"),
+                .errors = files_.path("message"),
+                // Dropping a call discards its profile, so Ctrl-C must not reach it.
+                .own_group = true}) {}
+
+std::optional<CallResult> RemoteCall::result() {
+  const std::optional<ProcessEnd> end = process_.wait_for();
+  if (!end) return std::nullopt;
+  if (end->signal != 0) {
+    return CallResult{CallStatus::kUnknown,
+                      fmt::format("opscope-grpc was ended by signal {}", end->signal)};
+  }
+  return CallResult{static_cast<CallStatus>(end->status), files_.read("message"),
+                    map_file(files_.path("reply"))};
+}
+
+}  // namespace opscope
