@@ -63,6 +63,7 @@ class Guard:
         self._watches_exit = False
         self._pipe: tuple[int, int] | None = None
         self._handler: int | None = None
+        self._doomed_process = 0
         self._pending_tick = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self._run_tick)
 
     def hold(self) -> None:
@@ -81,7 +82,9 @@ class Guard:
             theirs = signal.set_wakeup_fd(self._pipe[1], warn_on_full_buffer=False)
             if theirs != -1:
                 signal.set_wakeup_fd(theirs)
-        threading.Thread(target=self._watch, args=self._pipe, name="opscope", daemon=True).start()
+        threading.Thread(
+            target=self._watch, args=self._pipe[:1], name="opscope", daemon=True
+        ).start()
 
     def release(self) -> None:
         """Gives SIGTERM back. Only the main thread can; until then the guard stays."""
@@ -94,6 +97,8 @@ class Guard:
         if theirs not in (-1, writer):
             signal.set_wakeup_fd(theirs)
         os.close(writer)
+        if self._doomed_process == os.getpid():
+            _die_of_sigterm()
 
     def tick_on_main_thread(self) -> None:
         ctypes.pythonapi.Py_AddPendingCall(self._pending_tick, None)
@@ -109,12 +114,15 @@ class Guard:
     def _on_sigterm(self, number: int, _: object) -> None:
         # The program's own handler may call the one that it replaced, and then decides by itself.
         fatal = self._owns_sigterm()
-        if not self._finish("was sent SIGTERM", None) and self._pipe is not None:
+        finished = self._finish("was sent SIGTERM", None)
+        if fatal and not finished and self._pipe is not None:
+            # This thread is amid the recorder; `release` or the watcher ends the process.
+            self._doomed_process = os.getpid()
             os.write(self._pipe[1], bytes([number]))
         elif fatal:
             _die_of_sigterm()
 
-    def _watch(self, reader: int, _: int) -> None:
+    def _watch(self, reader: int) -> None:
         waiting = select.poll()
         waiting.register(reader, select.POLLIN)
         while True:
