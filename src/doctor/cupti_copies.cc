@@ -83,7 +83,7 @@ std::vector<std::string> cached_copies(const Tree& tree) {
   static const RE2 kPath(R"(\x00(/[^\x00]*)/(libcupti\.so[\d.]*)\b)", RE2::Latin1);
   const Bytes cache = tree.read("/etc/ld.so.cache");
   std::vector<std::string> paths;
-  re2::StringPiece rest(cache.view().data(), cache.size());
+  re2::StringPiece rest(cache.view());
   for (std::string folder, name; RE2::FindAndConsume(&rest, kPath, &folder, &name);) {
     paths.push_back(join({tree.resolve(folder), name}, "/"));
   }

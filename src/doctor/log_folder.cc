@@ -84,12 +84,12 @@ std::optional<Finding> check_log_folder(const std::string& folder, const Version
   for (const FolderEntry& entry : entries) {
     if (!is_profile_file(entry)) continue;
     const Path home = log_folder_of(entry.path);
+    // PyTorch's own plugin finds a trace anywhere.
+    if (entry.status.size > 0 && is_torch_trace(entry)) return std::nullopt;
     if (entry.status.size == 0) {
       problem = layout_problem("profile-missing", entry.path, entry.path + " is empty",
                                "TensorFlow leaves an empty file when a profile passes 2 GiB. "
                                "Record fewer steps.");
-    } else if (is_torch_trace(entry)) {
-      return std::nullopt;  // Its own plugin finds it anywhere.
     } else if (home.empty()) {
       const std::string run = shell_quote((top / "plugins/profile/run").string());
       problem = layout_problem(

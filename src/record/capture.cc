@@ -84,7 +84,8 @@ class CallGroup {
   bool wait(const std::function<bool()>& stop) {
     for (; !stop(); std::this_thread::sleep_for(5ms)) {
       for (std::size_t i = 0; i < calls_.size(); ++i) {
-        if (calls_[i] && (results_[i] = calls_[i]->result())) calls_[i].reset();
+        if (calls_[i]) results_[i] = calls_[i]->result();
+        if (results_[i]) calls_[i].reset();
       }
       if (std::ranges::all_of(calls_, std::logical_not())) return true;
     }
