@@ -56,9 +56,13 @@ ChildProcess::ChildProcess(const Launch& launch) {
   sigset_t none;
   ::sigemptyset(&none);
   ::posix_spawnattr_setsigmask(&attributes, &none);
+  sigset_t all;
+  ::sigfillset(&all);
+  ::posix_spawnattr_setsigdefault(&attributes, &all);
   ::posix_spawnattr_setflags(
-      &attributes,
-      static_cast<short>(POSIX_SPAWN_SETSIGMASK | (launch.own_group ? POSIX_SPAWN_SETPGROUP : 0)));
+      &attributes, static_cast<short>(POSIX_SPAWN_SETSIGMASK |
+                                      (launch.ignores_no_signal ? POSIX_SPAWN_SETSIGDEF : 0) |
+                                      (launch.own_group ? POSIX_SPAWN_SETPGROUP : 0)));
 
   std::vector<std::string> words = launch.words;
   std::vector<std::string> environment = environment_with(launch.variables);

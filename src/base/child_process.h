@@ -22,7 +22,8 @@ struct Launch {
   Variables variables;             // On top of ours.
   // Files for its standard streams; it shares ours where they are empty.
   std::string input, output, errors;
-  bool own_group = false;  // Keeps the terminal's Ctrl-C from it.
+  bool own_group = false;          // Keeps the terminal's Ctrl-C from it.
+  bool ignores_no_signal = false;  // Not even those that we were told to, as under nohup.
 };
 
 // Starts with no signal blocked. Killed, if it still runs, with this object.

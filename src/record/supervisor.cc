@@ -59,8 +59,11 @@ class GroupWitness {
   }
 
   bool also_got(int signal) {
-    const std::optional<ProcessEnd> end = cat_ ? cat_->wait_for(kWitnessPatience) : std::nullopt;
-    if (end) replace();
+    if (!cat_) return false;
+    // On a busy machine it may not have run yet, but the first fatal signal is the one reported.
+    if (!cat_->wait_for(kWitnessPatience)) cat_->send(SIGKILL);
+    const std::optional<ProcessEnd> end = cat_->wait_for(std::chrono::seconds(5));
+    replace();
     return end && end->signal == signal;
   }
 
@@ -71,7 +74,8 @@ class GroupWitness {
       cat_.emplace(Launch{.words = {"/bin/sh", "-c", "ulimit -c 0; exec cat"},
                           .input = fmt::format("/dev/fd/{}", pipe_[0]),
                           .output = "/dev/null",
-                          .errors = "/dev/null"});
+                          .errors = "/dev/null",
+                          .ignores_no_signal = true});
     } catch (const std::system_error&) {
       cat_.reset();
     }

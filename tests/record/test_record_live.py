@@ -137,9 +137,13 @@ STUCK = (
 )
 def test_a_signal_keeps_what_was_recorded(opscope, recorded, number, wait, why):
     command = recorded.command("jax_loop.py", 4, f"print(flush=True); {wait}")
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    # A shell starts its background jobs, such as these tests may be, with SIGINT ignored.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     environment = {**os.environ, "STUCK": STUCK}
-    with subprocess.Popen([opscope.path, *command], text=True, env=environment, **pipes) as process:
+    with subprocess.Popen(
+        [opscope.path, *command], text=True, env=environment, **options
+    ) as process:
         process.stdout.readline()
         process.send_signal(number)
         assert f"the program {why} after 5 steps" in process.communicate(timeout=50)[1]
