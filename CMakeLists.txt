@@ -25,13 +25,16 @@ opscope_folder(analysis USES profile result LIBRARIES re2)
 opscope_folder(advice USES analysis)
 opscope_folder(export USES profile)
 opscope_folder(query USES read derive advice export)
-opscope_folder(cli USES query)
+opscope_folder(record USES base LIBRARIES re2)
+opscope_folder(doctor USES result LIBRARIES re2)
+opscope_folder(cli USES query record doctor)
 
 add_executable(opscope src/cli/main.cc)
 target_link_libraries(opscope PRIVATE opscope_cli)
 set_source_files_properties(src/cli/arguments.cc PROPERTIES
   COMPILE_DEFINITIONS OPSCOPE_VERSION="${PROJECT_VERSION}")
 install(TARGETS opscope)
+include(cmake/record.cmake)
 
 if(OPSCOPE_TESTS)
   include(cmake/tests.cmake)

@@ -57,6 +57,7 @@ sanitize:
 
 bench: all $(VENV)/bench.installed
 	$(PYTHON) -m bench
+	$(PYTHON) -m bench.overhead
 
 closed-loop: all $(VENV)/bench.installed
 	$(PYTHON) -m bench.closed_loop

@@ -85,6 +85,22 @@ void supply_command(std::vector<std::string>& words) {
   words.insert(words.begin(), "report");
 }
 
+// Moves the words after "--" out of `words`, joined by NUL, which none of them can hold.
+std::string take_program(const Command& command, std::vector<std::string>& words) {
+  const auto dashes = std::ranges::find(words, "--");
+  const auto asks_for_help = [](const std::string& word) {
+    return word == "-h" || word == "--help";
+  };
+  if (std::any_of(words.begin(), dashes, asks_for_help)) return "";
+  if (words.end() - dashes < 2) {
+    throw Error("{0} needs a program after --, as in:\n  opscope {0} -o logs -- python train.py",
+                command.name);
+  }
+  std::string program = join({dashes + 1, words.end()}, {"\0", 1});
+  words.erase(dashes, words.end());
+  return program;
+}
+
 }  // namespace
 
 Invocation parse_arguments(std::vector<std::string> words) {
@@ -99,6 +115,8 @@ Invocation parse_arguments(std::vector<std::string> words) {
     CLI::App* subcommand = app.add_subcommand(command.name, command.summary)->group("Commands");
     if (&command == invocation.command) declared = declare(*subcommand, command);
   }
+  const bool takes_program = invocation.command != nullptr && invocation.command->takes_program;
+  const std::string program = takes_program ? take_program(*invocation.command, words) : "";
   std::ranges::reverse(words);
   try {
     app.parse(words);
@@ -111,6 +129,7 @@ Invocation parse_arguments(std::vector<std::string> words) {
                 invocation.command != nullptr ? invocation.command->name + " " : "");
   }
   invocation.given = collect(declared);
+  if (takes_program) invocation.given["--"] = program;
   return invocation;
 }
 

@@ -3,7 +3,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/analysis_command.h"
+#include "cli/capture_command.h"
 #include "cli/convert_command.h"
+#include "cli/doctor_command.h"
+#include "cli/record_command.h"
 #include "query/registry.h"
 
 namespace opscope {
@@ -13,6 +16,9 @@ const std::vector<Command>& commands() {
     std::vector<Command> all;
     for (const Analysis& analysis : analyses()) all.push_back(analysis_command(analysis));
     all.push_back(convert_command());
+    all.push_back(record_command());
+    all.push_back(capture_command());
+    all.push_back(doctor_command());
     return all;
   }();
   return kCommands;
@@ -32,6 +38,11 @@ std::optional<std::int64_t> count_in(const Options& given, std::string_view name
     throw Error("--{} takes a whole number from {} up, not \"{}\".", name, least, found->second);
   }
   return count;
+}
+
+std::vector<std::string> program_in(const Options& given) {
+  const std::vector<std::string_view> words = split(given.at("--"), {"\0", 1});
+  return {words.begin(), words.end()};
 }
 
 Flag path_positional() {

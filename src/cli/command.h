@@ -25,6 +25,7 @@ struct Command {
   std::vector<Flag> flags;
   std::string footer;
   std::function<ExitStatus(const Options& given)> run;
+  bool takes_program = false;  // A command line of its own, after "--".
 };
 
 const std::vector<Command>& commands();
@@ -34,6 +35,9 @@ std::string value_of(const Options& given, std::string_view name);
 // Throws unless the flag, if given, is a whole number of at least `least`.
 std::optional<std::int64_t> count_in(const Options& given, std::string_view name,
                                      std::int64_t least);
+
+// The words after "--", for a command that takes a program.
+std::vector<std::string> program_in(const Options& given);
 
 // What every command that opens a run takes.
 Flag path_positional();
