@@ -3,11 +3,14 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/analysis_command.h"
+#include "cli/capture_command.h"
 #include "cli/convert_command.h"
 #include "cli/diff_command.h"
 #include "cli/sql_command.h"
 #include "cli/shapes_command.h"
 #include "cli/layout_command.h"
+#include "cli/doctor_command.h"
+#include "cli/record_command.h"
 #include "query/registry.h"
 
 namespace opscope {
@@ -25,6 +28,9 @@ const std::vector<Command>& commands() {
       all.push_back((analysis.name == "layout" ? layout_command : analysis_command)(analysis));
     }
     all.push_back(convert_command());
+    all.push_back(record_command());
+    all.push_back(capture_command());
+    all.push_back(doctor_command());
     return all;
   }();
   return kCommands;
@@ -44,6 +50,11 @@ std::optional<std::int64_t> count_in(const Options& given, std::string_view name
     throw Error("--{} takes a whole number from {} up, not \"{}\".", name, least, found->second);
   }
   return count;
+}
+
+std::vector<std::string> program_in(const Options& given) {
+  const std::vector<std::string_view> words = split(given.at("--"), {"\0", 1});
+  return {words.begin(), words.end()};
 }
 
 Flag path_positional() {
