@@ -24,10 +24,53 @@ namespace {
 
 std::string last_error() { return to_lower(std::generic_category().message(errno)); }
 
+constexpr std::string_view kLeadsOutside = "it is a link that leads outside the served folder";
+
+std::string& confinement() {
+  static std::string root;
+  return root;
+}
+
+// Where `path` really is, if that is within the confinement.
+std::optional<std::filesystem::path> confined_place(const std::string& path) {
+  std::error_code root_error;
+  std::error_code error;
+  const auto root = std::filesystem::canonical(confinement(), root_error);
+  const auto place = std::filesystem::canonical(path, error);
+  if (root_error || error || std::ranges::mismatch(root, place).in1 != root.end()) {
+    return std::nullopt;
+  }
+  return place;
+}
+
+// Follows no link on the way down, so that one put in place after the check leads nowhere.
+int open_confined(const std::string& path) {
+  if (::access(path.c_str(), F_OK) != 0) return -1;
+  const std::optional<std::filesystem::path> place = confined_place(path);
+  if (!place) throw Error("{}.", kLeadsOutside);
+  int at = AT_FDCWD;
+  for (auto part = place->begin(); part != place->end() && at != -1; ++part) {
+    const int kind = std::next(part) == place->end() ? O_RDONLY | O_NONBLOCK : O_PATH | O_DIRECTORY;
+    const int above = std::exchange(at, ::openat(at, part->c_str(), kind | O_NOFOLLOW | O_CLOEXEC));
+    const int cause = errno;
+    if (above != AT_FDCWD) ::close(above);
+    errno = cause;
+  }
+  if (struct stat native{}; at >= 0 && (::fstat(at, &native) != 0 || !S_ISREG(native.st_mode))) {
+    ::close(at);
+    throw Error("it is no longer a regular file.");
+  }
+  return at;
+}
+
+int open_for_reading(const std::string& path) {
+  if (!confinement().empty()) return open_confined(path);
+  return path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+}
+
 class Descriptor {
  public:
-  explicit Descriptor(const std::string& path)
-      : number_(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+  explicit Descriptor(const std::string& path) : number_(open_for_reading(path)) {
     if (number_ < 0) throw Error("{}.", last_error());
   }
   Descriptor(const Descriptor&) = delete;
@@ -45,6 +88,11 @@ class FileStream final : public Stream {
   explicit FileStream(const std::string& path) : file_(path) {}
 
  private:
+  size_t expected_size() const override {
+    struct stat native{};
+    return ::fstat(file_.number(), &native) == 0 ? static_cast<size_t>(native.st_size) : 0;
+  }
+
   size_t read_some(std::span<char> buffer) override {
     while (true) {
       const ssize_t size = ::read(file_.number(), buffer.data(), buffer.size());
@@ -115,6 +163,24 @@ void exit_cleanly_if_mapping_breaks() {
   });
 }
 
+void read_zeros_if_mapping_breaks() {
+  static const auto kPageBytes = static_cast<std::uintptr_t>(::sysconf(_SC_PAGESIZE));
+  struct sigaction action{};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = [](int, siginfo_t* fault, void*) {
+    char* const place = static_cast<char*>(fault->si_addr);
+    char* const page = place - reinterpret_cast<std::uintptr_t>(place) % kPageBytes;
+    if (fault->si_code != BUS_ADRERR ||
+        ::mmap(page, kPageBytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+            MAP_FAILED) {
+      ::_exit(2);
+    }
+  };
+  ::sigaction(SIGBUS, &action, nullptr);
+}
+
+void confine_reads_to(const std::string& root) { confinement() = root; }
+
 std::string expand_home(const std::string& path) {
   if (!path.starts_with('~')) return path;
   const std::string user(before_first(std::string_view(path).substr(1), "/"));
@@ -142,6 +208,11 @@ std::vector<FolderEntry> walk_folder(const std::string& folder, WalkLimits limit
     struct stat native{};
     if (::stat(path.c_str(), &native) != 0) {
       entries.push_back({.path = path, .problem = last_error()});
+      continue;
+    }
+    if (std::error_code error; !confinement().empty() && std::filesystem::is_symlink(path, error) &&
+                               !confined_place(path)) {
+      entries.push_back({.path = path, .problem = std::string(kLeadsOutside)});
       continue;
     }
     // Some FUSE file systems give every file inode 0.

@@ -17,6 +17,8 @@ struct FileStatus {
   Type type = Type::kFile;
   std::uint64_t size = 0;
   std::int64_t modified_ns = 0;
+
+  bool operator==(const FileStatus&) const = default;
 };
 
 FileStatus file_status(const std::string& path);
@@ -29,6 +31,13 @@ Bytes map_file(const std::string& path);
 
 // Turns that SIGBUS into a message and exit status 2.
 void exit_cleanly_if_mapping_breaks();
+
+// For a process that must live on: the part that has gone then reads as zeros.
+void read_zeros_if_mapping_breaks();
+
+// From now on, this process opens and walks only regular files whose real place is `root` or under
+// it, wherever links lead. An empty root lifts that. Call it while nothing is being read.
+void confine_reads_to(const std::string& root);
 
 // Replaces a leading "~" or "~user", which a shell leaves alone after "--flag=".
 std::string expand_home(const std::string& path);

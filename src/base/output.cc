@@ -152,6 +152,15 @@ std::unique_ptr<Output> create_plain_output(const std::string& path) {
 
 }  // namespace
 
+std::string gzip(std::string_view bytes) {
+  auto packed = std::make_unique<StringOutput>();
+  const StringOutput& result = *packed;
+  const auto output = std::make_unique<GzipOutput>(std::move(packed));
+  output->write(bytes);
+  output->commit();
+  return result.text();
+}
+
 std::unique_ptr<Output> create_output(const std::string& path) {
   std::unique_ptr<Output> file = create_plain_output(path);
   if (path.ends_with(".gz")) return std::make_unique<GzipOutput>(std::move(file));

@@ -22,6 +22,8 @@ class Output {
 // "-" is standard output. A name that ends in ".gz" is compressed.
 std::unique_ptr<Output> create_output(const std::string& path);
 
+std::string gzip(std::string_view bytes);
+
 class StringOutput final : public Output {
  public:
   void write(std::string_view bytes) override { text_ += bytes; }

@@ -55,6 +55,10 @@ std::string Stream::read_all(size_t limit) {
   constexpr size_t kSmallestRead = 1 << 16;
   constexpr size_t kLargestRead = 1 << 24;
   std::string content;
+  // With room for the last read, which finds the end, the content never moves.
+  if (const size_t size = std::min(expected_size(), limit); size > 0) {
+    content.reserve(size + std::clamp(size, kSmallestRead, kLargestRead));
+  }
   for (size_t filled = 0; filled == content.size();) {
     if (filled > limit) {
       throw Error("it unpacks to more than the limit of {}. Unpack it to disk and open that.",

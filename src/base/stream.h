@@ -31,6 +31,9 @@ class Stream {
   virtual std::string damage() const { return {}; }
 
  protected:
+  // A guess at the whole size, or zero.
+  virtual std::size_t expected_size() const { return 0; }
+
   // Gives at least one byte, or none at the end.
   virtual std::size_t read_some(std::span<char> buffer) = 0;
 

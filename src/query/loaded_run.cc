@@ -12,9 +12,9 @@ constexpr size_t kFiltersKept = 8;
 
 }  // namespace
 
-LoadedRun::LoadedRun(ChosenRun run, bool must_own, Progress* progress)
+LoadedRun::LoadedRun(ChosenRun run, bool must_own, Progress* progress, const Filter& only)
     : run_(std::move(run)),
-      loaded_(load_profiles(run_.run, {},
+      loaded_(load_profiles(run_.run, only,
                             {.details = true, .must_own = must_own, .progress = progress})) {}
 
 Facts& LoadedRun::cached(const Filter& filter) const {

@@ -12,8 +12,8 @@ namespace opscope {
 // A run held in memory with all its details, for many questions. Safe to share between threads.
 class LoadedRun {
  public:
-  // `must_own` is for a run that outlives one command.
-  LoadedRun(ChosenRun run, bool must_own, Progress* progress = nullptr);
+  // `must_own` is for a run that outlives one command. `only` picks the hosts and ranks to load.
+  LoadedRun(ChosenRun run, bool must_own, Progress* progress = nullptr, const Filter& only = {});
 
   const ChosenRun& run() const { return run_; }
   // In file order. A file that could not be read is missing, so go by `file_number`.

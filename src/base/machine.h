@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace opscope {
+
+// What this machine is called, its host name first. No name server is asked.
+std::vector<std::string> machine_names();
+
+// The machine's memory, or the container's limit if that is lower.
+std::uint64_t usable_memory_bytes();
+
+// Hands what has been freed back to the system.
+void release_free_memory();
+
+// Unguessable, as hexadecimal digits.
+std::string random_token();
+
+// Ctrl-C and SIGTERM then end the process at once, with status 0. A closed pipe no longer does.
+void exit_when_interrupted();
+
+}  // namespace opscope
