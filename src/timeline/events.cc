@@ -1,0 +1,27 @@
+#include "timeline/events.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace opscope::timeline {
+
+Events::Events(std::span<const Profile> profiles) : profiles_(profiles) {
+  for (const Profile& profile : profiles) {
+    first_strand_.push_back(strands_.size());
+    for (TrackId id = 0; id < profile.tracks.size(); ++id) {
+      if (profile.tracks[id].size() >= kNone - size_) {
+        throw Error("this run has over four billion events.\nOpen one of its files at a time.");
+      }
+      strands_.push_back({&profile, id, size_, to_microseconds(profile.offset)});
+      size_ += profile.tracks[id].size();
+    }
+  }
+}
+
+Event Events::operator[](EventId id) const {
+  const Strand& strand = *std::prev(std::ranges::upper_bound(strands_, id, {}, &Strand::first));
+  return {&strand, id - strand.first};
+}
+
+}  // namespace opscope::timeline
