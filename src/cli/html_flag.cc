@@ -1,0 +1,57 @@
+#include "cli/html_flag.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/output.h"
+#include "base/units.h"
+#include "cli/console.h"
+#include "query/registry.h"
+#include "server/html_report.h"
+
+namespace opscope {
+namespace {
+
+ExitStatus report_with_page(const Options& given) {
+  const Analysis& analysis = *find_analysis("report");
+  const Request request = make_request(analysis, given);
+  const std::string target = expand_home(given.at("html"));
+  ChosenRun chosen = choose_run(given.at("path"), value_of(given, "run"));
+  const auto is_target = [&](const RunFile& file) {
+    return is_same_file(file.source.path, target);
+  };
+  if (is_same_file(expand_home(given.at("path")), target) ||
+      std::ranges::any_of(chosen.run.files, is_target)) {
+    throw Error("{} is the profile itself.\nGive --html another name.", target);
+  }
+  const std::unique_ptr<Output> output = create_output(target);
+
+  std::optional<ProgressBar> bar(std::in_place);
+  const server::OpenRun run(std::move(chosen), false, bar->progress(), request.filter);
+  bar.reset();
+  const server::HtmlReport report = server::make_html_report(run, given);
+  output->write(report.html);
+  output->commit();
+
+  if (target != "-") print_result(run.loaded().analyse(analysis, request), given);
+  print_warnings(report.warnings);
+  if (target == "-") return ExitStatus::kDone;
+  print_message(fmt::format("wrote {} ({}). It opens in any browser, with no server.", target,
+                            format_bytes(static_cast<double>(report.html.size()))));
+  return ExitStatus::kDone;
+}
+
+}  // namespace
+
+void add_html_flag(Command& report) {
+  report.flags.push_back(
+      {{"html", "FILE", "Also write the whole page, timeline included, as one file"}, "Output"});
+  report.run = [plain = std::move(report.run)](const Options& given) {
+    return given.contains("html") ? report_with_page(given) : plain(given);
+  };
+}
+
+}  // namespace opscope

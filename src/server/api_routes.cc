@@ -1,0 +1,108 @@
+#include "server/api_routes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "query/registry.h"
+#include "result/render.h"
+#include "server/page_json.h"
+#include "server/site.h"
+
+namespace opscope::server {
+namespace {
+
+// A misspelt filter must not pass for no filter.
+void refuse_unknown(const HttpRequest& request, std::vector<std::string> known) {
+  for (const auto& [name, value] : request.query) {
+    if (name == "token" || std::ranges::count(known, name) > 0) continue;
+    throw Error("There is no parameter \"{}\" here. There are: {}.", name, join(known, ", "));
+  }
+}
+
+HttpResponse rendered(Result result, const HttpRequest& request) {
+  if (request.query.contains("table")) result.keep_only(request.text("table"));
+  std::optional<size_t> top;
+  if (request.query.contains("top")) top = request.integer("top", 1, INT32_MAX);
+  const std::string format = request.text("format");
+  StringOutput output;
+  if (format == "markdown") {
+    write_markdown(result, top, output);
+    return {.type = "text/markdown; charset=utf-8", .body = output.text()};
+  }
+  if (format == "text") {
+    write_text(result, {.top = top}, output);
+    return {.type = "text/plain; charset=utf-8", .body = output.text()};
+  }
+  for (Table& table : result.tables) {
+    table.rows.resize(std::min(table.rows.size(), top.value_or(SIZE_MAX)));
+  }
+  if (format == "csv") {
+    write_csv(result.tables.front(), output);
+    return {.type = "text/csv; charset=utf-8", .body = output.text()};
+  }
+  if (!format.empty() && format != "json") {
+    throw Error("format takes one of json, csv, markdown, text, not \"{}\".", format);
+  }
+  return json_response([&](JsonWriter& json) { write_json(result, json); });
+}
+
+Result runs_result(Table table) {
+  Result result{.layout = {whole_view(table.schema)}};
+  result.tables.push_back(std::move(table));
+  return result;
+}
+
+}  // namespace
+
+const Analysis& analysis_in(const HttpRequest& request) {
+  const std::string_view name = after_last(request.path, "/");
+  if (const Analysis* analysis = find_analysis(name)) return *analysis;
+  std::vector<std::string> names;
+  for (const Analysis& analysis : analyses()) names.push_back(analysis.name);
+  throw HttpError(
+      Status::kNotFound, "no-such-analysis",
+      fmt::format("There is no analysis \"{}\". There are: {}.", name, join(names, ", ")));
+}
+
+HttpResponse answer_runs(Site& site, HttpRequest& request) {
+  refuse_unknown(request, {"format", "table", "top"});
+  const std::shared_ptr<const Listing> listing = site.catalog().listing();
+  Result result = runs_result(runs_table(listing->found.runs));
+  result.warnings = listing->found.warnings;
+  for (const std::string& path : listing->unfinished) {
+    result.warnings.push_back({"being-written", path + " is still being written."});
+  }
+  for (const std::string& reason : listing->passed_over) {
+    result.warnings.push_back({"no-profile", reason});
+  }
+  return rendered(std::move(result), request);
+}
+
+HttpResponse answer_analyses(Site& /*site*/, HttpRequest& /*request*/) {
+  return json_response(write_analyses);
+}
+
+HttpResponse answer_analysis(Site& site, HttpRequest& request) {
+  const Analysis& analysis = analysis_in(request);
+  std::vector<std::string> known{"run", "version", "format", "table", "top"};
+  for (const OptionSpec& spec : filter_specs()) known.push_back(spec.name);
+  for (const OptionSpec& spec : analysis.options) known.push_back(spec.name);
+  refuse_unknown(request, std::move(known));
+  const Request asked = make_request(analysis, request.query);
+  return rendered(site.open(request)->loaded().analyse(analysis, asked), request);
+}
+
+HttpResponse answer_upload(Site& site, HttpRequest& request) {
+  refuse_unknown(request, {"name"});
+  const std::vector<std::string> names =
+      site.catalog().upload(request.text("name"), std::move(request.body));
+  std::vector<Run> runs = site.catalog().listing()->found.runs;
+  std::erase_if(runs, [&](const Run& run) { return std::ranges::count(names, run.name) == 0; });
+  HttpResponse response = rendered(runs_result(runs_table(runs)), request);
+  response.status = Status::kCreated;
+  return response;
+}
+
+}  // namespace opscope::server

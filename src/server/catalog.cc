@@ -1,0 +1,165 @@
+#include "server/catalog.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/hash_map.h"
+#include "base/text.h"
+#include "base/unicode.h"
+#include "base/units.h"
+#include "read/runs/grouping.h"
+#include "server/http.h"
+
+namespace opscope::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A look is good for this long, and for several times as long as it took on a slow file system.
+constexpr auto kFreshFor = 250ms;
+constexpr int kRestPerLook = 4;
+constexpr size_t kMostReasons = 8;
+
+bool is_pipe(const std::string& path) {
+  try {
+    return file_status(path).type == FileStatus::Type::kPipe;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::vector<std::string> reasons_in(const Survey& survey) {
+  std::map<std::string, std::vector<const Candidate*>> by_reason;
+  for (const Candidate& file : survey.others) by_reason[file.detection.reason].push_back(&file);
+  std::vector<std::string> reasons;
+  for (const auto& [reason, files] : by_reason) {
+    if (reasons.size() == kMostReasons) break;
+    const std::string more =
+        files.size() > 1 ? fmt::format(" (and {} more)", format_count(std::ssize(files) - 1)) : "";
+    reasons.emplace_back(trim(fmt::format("{} {}{}. {}", files.front()->source.path, reason, more,
+                                          files.front()->detection.advice)));
+  }
+  return reasons;
+}
+
+void add_look(const FolderWatch::Look& look, Listing& listing) {
+  listing.found = {group_runs(look.survey), look.survey.warnings};
+  listing.unfinished = look.unfinished;
+  if (listing.found.runs.empty()) {
+    listing.passed_over = reasons_in(look.survey);
+    return;
+  }
+  for (const Candidate& file : look.survey.others) {
+    if (!file.detection.is_failed_profile) continue;
+    listing.found.warnings.push_back(
+        {"file-skipped",
+         std::string(trim(fmt::format("{} {}, and was left out. {}", file.source.path,
+                                      file.detection.reason, file.detection.advice)))});
+  }
+}
+
+}  // namespace
+
+const Run& Listing::run_named(const std::string& name) const {
+  const auto run =
+      name.empty() ? found.runs.begin() : std::ranges::find(found.runs, name, &Run::name);
+  if (run != found.runs.end()) return *run;
+  throw HttpError(Status::kNotFound, "no-such-run",
+                  name.empty()
+                      ? "There is no profile here yet."
+                      : fmt::format("No run is called \"{}\". Its files may have been moved "
+                                    "or deleted, or are still being written.",
+                                    name));
+}
+
+ChosenRun Listing::choose(const Run& run) const {
+  ChosenRun chosen = choose_run(found, path, run.name);
+  // What was left out elsewhere is no concern of this run.
+  std::erase_if(chosen.warnings,
+                [&](const Warning& warning) { return !warning.message.starts_with(run.path); });
+  return chosen;
+}
+
+std::string version_of(const Run& run) {
+  std::uint64_t hash = 0;
+  for (const RunFile& file : run.files) {
+    hash = mix_bits(hash + Hash{}(file.source.path));
+    hash = mix_bits(hash + file.source.status.size);
+    hash = mix_bits(hash + static_cast<std::uint64_t>(file.source.status.modified_ns));
+  }
+  return fmt::format("{:016x}", hash);
+}
+
+std::uint64_t bytes_of(const Run& run) {
+  std::uint64_t bytes = 0;
+  for (const RunFile& file : run.files) bytes += file.source.status.size;
+  return bytes;
+}
+
+Catalog::Catalog(std::string path) : path_(std::move(path)) {
+  if (is_pipe(path_)) {
+    piped_ = find_runs(path_);
+  } else if (!path_.empty()) {
+    watch_.emplace(path_);
+  }
+}
+
+Listing Catalog::list() {
+  Listing listing{.path = path_, .found = piped_};
+  try {
+    if (watch_) add_look(watch_->look(FolderWatch::Clock::now()), listing);
+  } catch (const Error& error) {
+    listing.passed_over = {fmt::format("Cannot open {}: {}", path_, error.what())};
+  }
+  std::vector<Run>& runs = listing.found.runs;
+  // After the folder's own, so that an upload never changes what "the newest" means to others.
+  runs.insert(runs.end(), uploads_.begin(), uploads_.end());
+  // A name must survive the trip through JSON.
+  for (Run& run : runs) run.name = run.name.empty() ? "/" : to_valid_utf8(run.name);
+  return listing;
+}
+
+std::shared_ptr<const Listing> Catalog::listing() {
+  const std::scoped_lock lock(mutex_);
+  const auto start = std::chrono::steady_clock::now();
+  if (latest_ && start < good_until_) return latest_;
+  latest_ = std::make_shared<const Listing>(list());
+  const auto end = std::chrono::steady_clock::now();
+  good_until_ = end + std::max<std::chrono::nanoseconds>(kFreshFor, (end - start) * kRestPerLook);
+  return latest_;
+}
+
+std::vector<std::string> Catalog::upload(const std::string& file_name, std::string content) {
+  const std::string name = to_valid_utf8(after_last(file_name, "/"));
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  const FileStatus status{.size = content.size(),
+                          .modified_ns = std::chrono::nanoseconds(now).count()};
+  const Survey survey =
+      survey_source({name.empty() ? "profile" : name, status, Bytes(std::move(content))});
+  std::vector<Run> runs = group_runs(survey);
+  if (runs.empty()) {
+    const std::vector<std::string> reasons = reasons_in(survey);
+    throw HttpError(Status::kUnprocessable, "unreadable",
+                    reasons.empty() ? survey.path + " holds no files." : join(reasons, "\n"));
+  }
+  const std::scoped_lock lock(mutex_);
+  ++upload_count_;
+  std::vector<std::string> names;
+  for (Run& run : runs) {
+    run.name = to_valid_utf8(fmt::format("upload {}: {}", upload_count_, run.name));
+    names.push_back(run.name);
+  }
+  uploads_.insert(uploads_.begin(), runs.begin(), runs.end());
+  std::uint64_t held = 0;
+  for (const Run& run : uploads_) held += bytes_of(run);
+  while (held > kMostUploadedBytes && uploads_.size() > runs.size()) {
+    held -= bytes_of(uploads_.back());
+    uploads_.pop_back();
+  }
+  latest_.reset();
+  return names;
+}
+
+}  // namespace opscope::server

@@ -1,0 +1,125 @@
+#include "server/folder_watch.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "server/whole_file.h"
+
+namespace opscope::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A file can look whole between two writes.
+constexpr auto kQuiet = 1s;
+// After this, a file that is cut short has lost its writer, and is shown with a warning.
+constexpr auto kAbandoned = 30s;
+// Beside no profile, a small archive may well hold one; a large one is a data set.
+constexpr std::uint64_t kLargestArchive = std::uint64_t{1} << 30;
+
+bool is_archive(const Candidate& file) {
+  return file.detection.format == Format::kZip || file.detection.format == Format::kTar;
+}
+
+std::string_view folder_of(std::string_view path) { return path.substr(0, path.rfind('/')); }
+
+Candidate examine_entry(const FolderEntry& entry) {
+  const Source source{entry.path, entry.status};
+  if (!entry.problem.empty()) {
+    return {source, {.reason = "cannot be read: " + entry.problem, .is_failed_profile = true}};
+  }
+  if (entry.status.type == FileStatus::Type::kFile) return examine_briefly(source);
+  return {source, {.reason = "is a pipe, a socket or a device"}};
+}
+
+// The files of a capture folder make one run, so all of them wait for the last.
+void hold_back_captures(FolderWatch::Look& look) {
+  std::set<std::string_view> folders;
+  for (const std::string& path : look.unfinished) {
+    if (folder_of(folder_of(path)).ends_with("plugins/profile")) folders.insert(folder_of(path));
+  }
+  std::erase_if(look.survey.profiles, [&](const Candidate& file) {
+    return folders.contains(folder_of(file.source.path));
+  });
+}
+
+}  // namespace
+
+FolderWatch::FolderWatch(std::string path) : path_(std::move(path)) {
+  while (path_.size() > 1 && path_.ends_with('/')) path_.pop_back();
+}
+
+std::vector<FolderWatch::Known*> FolderWatch::refresh(const std::vector<FolderEntry>& entries,
+                                                      Clock::time_point now) {
+  std::map<std::string, Known> earlier = std::exchange(known_, {});
+  std::vector<Known*> files;
+  std::vector<size_t> stale;
+  for (const FolderEntry& entry : entries) {
+    Known& file = known_[entry.path];
+    const auto before = earlier.find(entry.path);
+    const bool is_same = before != earlier.end() && before->second.status == entry.status;
+    if (is_same) {
+      file = std::move(before->second);
+    } else {
+      // A file server's clock can be wrong, so a change that we saw counts from now.
+      const Clock::time_point modified(std::chrono::duration_cast<Clock::duration>(
+          std::chrono::nanoseconds(entry.status.modified_ns)));
+      file = {entry.status, before == earlier.end() ? std::min(modified, now) : now};
+    }
+    // Permissions can be mended without changing a file.
+    if (!is_same || file.candidate.detection.is_failed_profile) stale.push_back(files.size());
+    files.push_back(&file);
+  }
+  parallel_for(stale.size(),
+               [&](size_t i) { files[stale[i]]->candidate = examine_entry(entries[stale[i]]); });
+  return files;
+}
+
+bool FolderWatch::is_unfinished(Known& file, Clock::time_point now) {
+  const Detection& detection = file.candidate.detection;
+  const auto age = now - file.changed;
+  // An event file grows for as long as its job runs, by whole records with checksums.
+  if (age >= kAbandoned || detection.format == Format::kEventFile) return false;
+  if (detection.format == Format::kNone) return detection.is_failed_profile;
+  if (age < kQuiet) return true;
+  if (is_archive(file.candidate)) return false;
+  if (!file.is_whole) file.is_whole = looks_whole(file.candidate);
+  return !*file.is_whole;
+}
+
+void FolderWatch::add_inside(Known& file, Survey& survey) {
+  if (!file.inside) file.inside = survey_source(file.candidate.source);
+  std::ranges::copy(file.inside->profiles, std::back_inserter(survey.profiles));
+  std::ranges::copy(file.inside->others, std::back_inserter(survey.others));
+  std::ranges::copy(file.inside->warnings, std::back_inserter(survey.warnings));
+}
+
+FolderWatch::Look FolderWatch::look(Clock::time_point now) {
+  const bool is_folder = file_status(path_).type == FileStatus::Type::kFolder;
+  Look look{.survey = {.path = path_}};
+  std::vector<Known*> archives;
+  for (Known* file : refresh(walk_folder(path_), now)) {
+    if (is_unfinished(*file, now)) {
+      look.unfinished.push_back(file->candidate.source.path);
+    } else if (!is_folder) {
+      add_inside(*file, look.survey);
+      look.survey.is_single_file = file->inside->is_single_file;
+    } else if (is_archive(file->candidate)) {
+      if (file->status.size <= kLargestArchive) archives.push_back(file);
+    } else {
+      (file->candidate.detection.format == Format::kNone ? look.survey.others
+                                                         : look.survey.profiles)
+          .push_back(file->candidate);
+    }
+  }
+  if (look.survey.profiles.empty()) {
+    for (Known* archive : archives) add_inside(*archive, look.survey);
+  }
+  hold_back_captures(look);
+  return look;
+}
+
+}  // namespace opscope::server

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "server/open_run.h"
+
+namespace opscope::server {
+
+// What ticket systems and mail servers commonly take.
+constexpr size_t kMostReportBytes = 20'000'000;
+
+struct HtmlReport {
+  std::string html;
+  std::vector<Warning> warnings;  // What was cut. The page says so too.
+};
+
+// The page as one file, with every analysis under the filters in `given`, and as much of the
+// timeline as fits.
+HtmlReport make_html_report(const OpenRun& run, const Options& given,
+                            size_t most_bytes = kMostReportBytes);
+
+}  // namespace opscope::server

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "base/json_writer.h"
+#include "read/runs/run.h"
+#include "result/result.h"
+
+// web/src/data/types.ts describes the same shapes.
+namespace opscope::server {
+
+// The registry: each analysis with its options and tables, and the filters.
+void write_analyses(JsonWriter& json);
+
+// A result with all that a page needs to lay it out. Rows are arrays.
+void write_page_result(const Result& result, JsonWriter& json);
+
+Table runs_table(const std::vector<Run>& runs);
+
+}  // namespace opscope::server

@@ -1,0 +1,55 @@
+#include "server/page_routes.h"
+
+#include "query/registry.h"
+#include "result/render.h"
+#include "server/api_routes.h"
+#include "server/page.h"
+#include "server/page_json.h"
+#include "server/site.h"
+
+namespace opscope::server {
+namespace {
+
+// The page asks again at once, so this is how often its progress bar moves.
+constexpr std::chrono::milliseconds kProgressInterval{200};
+
+void write_strings(const std::vector<std::string>& texts, JsonWriter& json) {
+  json.begin_array();
+  for (const std::string& text : texts) json.string(text);
+  json.end_array();
+}
+
+}  // namespace
+
+HttpResponse answer_page(Site& /*site*/, HttpRequest& /*request*/) { return live_page(); }
+
+HttpResponse answer_listing(Site& site, HttpRequest& /*request*/) {
+  const std::shared_ptr<const Listing> listing = site.catalog().listing();
+  return json_response([&](JsonWriter& json) {
+    json.begin_object().key("path").string(listing->path);
+    write_json({.tables = {runs_table(listing->found.runs)}, .warnings = listing->found.warnings},
+               json.key("found"));
+    write_strings(listing->unfinished, json.key("unfinished"));
+    write_strings(listing->passed_over, json.key("passed_over"));
+    json.key("most_upload_bytes").integer(kMostUploadBytes).end_object();
+  });
+}
+
+HttpResponse answer_open(Site& site, HttpRequest& request) {
+  const auto loading = site.load(request.text("run"), request.text("version"));
+  const bool is_ready = loading->run.wait_for(kProgressInterval) == std::future_status::ready;
+  if (is_ready) loading->run.get();
+  return json_response([&](JsonWriter& json) {
+    json.begin_object().key("version").string(loading->version).key("ready").boolean(is_ready);
+    json.key("share").number(loading->progress.share()).end_object();
+  });
+}
+
+HttpResponse answer_result(Site& site, HttpRequest& request) {
+  const Analysis& analysis = analysis_in(request);
+  const Request asked = make_request(analysis, request.query);
+  const Result result = site.open(request)->loaded().analyse(analysis, asked);
+  return json_response([&](JsonWriter& json) { write_page_result(result, json); });
+}
+
+}  // namespace opscope::server

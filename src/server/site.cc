@@ -1,0 +1,84 @@
+#include "server/site.h"
+
+#include <fmt/core.h>
+
+#include <new>
+
+#include "server/routes.h"
+
+namespace opscope::server {
+namespace {
+
+// Whatever goes wrong ends this request alone.
+template <class Answer>
+auto guarded(Answer answer) -> decltype(answer()) {
+  try {
+    return answer();
+  } catch (const HttpError& error) {
+    return error_response(error);
+  } catch (const Error& error) {
+    return error_response({Status::kBadRequest, "bad-request", error.what()});
+  } catch (const std::bad_alloc&) {
+    return error_response({Status::kUnavailable, "out-of-memory",
+                           "The server ran out of memory.\nStart it with a smaller --cache-mb."});
+  } catch (const std::exception& error) {
+    return error_response({Status::kInternalError, "internal",
+                           fmt::format("Internal error: {}\nPlease report it.", error.what())});
+  }
+}
+
+const Route& route_for(const HttpRequest& request, std::string_view prefix) {
+  const std::string_view method =
+      request.method == "HEAD" ? "GET" : std::string_view(request.method);
+  const std::string_view path = request.path;
+  std::string_view other_method;
+  for (const Route& route : routes()) {
+    if (!path.starts_with(prefix) || !route.matches(path.substr(prefix.size()))) continue;
+    if (route.method == method) return route;
+    other_method = route.method;
+  }
+  if (other_method.empty()) {
+    throw HttpError(Status::kNotFound, "no-such-route",
+                    fmt::format("There is nothing at {}. The page is at {}/", path, prefix));
+  }
+  throw HttpError(Status::kMethodNotAllowed, "bad-method",
+                  fmt::format("{} takes {}, not {}.", path, other_method, method));
+}
+
+}  // namespace
+
+Site::Site(SiteOptions options)
+    : options_(std::move(options)), catalog_(options_.path), cache_(options_.cache_bytes) {}
+
+std::variant<HttpResponse, std::uint64_t> Site::admit(const HttpRequest& head) {
+  return guarded([&]() -> std::variant<HttpResponse, std::uint64_t> {
+    const std::string home = options_.path_prefix + "/";
+    if (head.path != home && (head.path == options_.path_prefix || head.path == "/")) {
+      return HttpResponse{.status = Status::kSeeOther, .headers = {{"Location", home}}};
+    }
+    if (auto answer = options_.access.check(head, head.path == home)) return *answer;
+    return route_for(head, options_.path_prefix).most_body_bytes;
+  });
+}
+
+HttpResponse Site::respond(HttpRequest request) {
+  return guarded([&] { return route_for(request, options_.path_prefix).answer(*this, request); });
+}
+
+std::shared_ptr<const Loading> Site::load(const std::string& name, const std::string& version) {
+  if (auto known = cache_.find(name, version)) return known;
+  const std::shared_ptr<const Listing> listing = catalog_.listing();
+  const Run& run = listing->run_named(name);
+  const std::string current = version_of(run);
+  if (!version.empty() && version != current) {
+    throw HttpError(Status::kConflict, "run-changed",
+                    "This run's files have changed since it was opened. Reload the page.");
+  }
+  return cache_.open(listing->choose(run), current);
+}
+
+std::shared_ptr<const OpenRun> Site::open(const HttpRequest& request) {
+  return load(request.text("run"), request.text("version"))->run.get();
+}
+
+}  // namespace opscope::server

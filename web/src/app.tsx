@@ -1,0 +1,137 @@
+import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { type Address, go, linkTo, useAddress } from "./address";
+import { Header } from "./components/header";
+import { Failure, Waiting } from "./components/states";
+import { useUploads } from "./components/uploads";
+import type { DataSource, Server } from "./data/source";
+import type { Listing } from "./data/types";
+import { useLatest, useLoaded } from "./hooks";
+import { type Page, pagesFor } from "./pages/registry";
+import { RunsPage } from "./pages/runs";
+
+const POLL_MS = 1500;
+
+// TensorBoard's own addresses, "#profile&run=NAME&tag=trace_viewer", lead to the like page.
+const TENSORBOARD_TOOLS: Readonly<Record<string, string>> = {
+  trace_viewer: "timeline",
+  framework_op_stats: "ops",
+  tensorflow_stats: "ops",
+  op_profile: "ops",
+  kernel_stats: "kernels",
+  input_pipeline_analyzer: "input",
+  memory_profile: "memory",
+};
+
+function useListing(server?: Server): { listing?: Listing; error?: Error } {
+  const [state, setState] = useState<{ listing?: Listing; error?: Error }>({});
+  useEffect(() => {
+    if (!server) return;
+    let timer = 0;
+    const poll = async () => {
+      try {
+        const listing = await server.listing();
+        const text = JSON.stringify({ listing });
+        setState((old) => (JSON.stringify(old) === text ? old : { listing }));
+      } catch (error) {
+        setState((old) => ({ listing: old.listing, error: error as Error }));
+      }
+      timer = setTimeout(poll, POLL_MS);
+    };
+    void poll();
+    return () => clearTimeout(timer);
+  }, [server]);
+  return state;
+}
+
+/** Where an address that leaves out the page or the run should lead, if it does. */
+function completed({ page, params }: Address, pages: readonly Page[], runs: readonly string[]) {
+  const isPage = (name?: string) => pages.some((each) => each.name === name);
+  if (page === "runs" || (isPage(page) && params.run) || runs.length === 0) return undefined;
+  if (isPage(page)) return linkTo(page, { ...params, run: runs[0] });
+  if (page === "" && runs.length > 1) return linkTo("runs");
+  const tool = TENSORBOARD_TOOLS[(params.tag ?? params.tool ?? "").replace(/[@^]+$/, "")];
+  const run = runs.find((name) => name === params.run) ?? runs[0];
+  return linkTo(tool && isPage(tool) ? tool : "overview", { run });
+}
+
+interface RunViewProps {
+  source: DataSource;
+  name: string;
+  latestVersion?: string;
+  page: Page;
+  address: Address;
+}
+
+function RunView({ source, name, latestVersion, page, address }: RunViewProps) {
+  const [attempt, setAttempt] = useState(0);
+  const [share, setShare] = useState(0);
+  const mounted = useLatest(true);
+  useEffect(
+    () => () => {
+      mounted.current = false;
+    },
+    [mounted],
+  );
+  const opened = useLoaded(`${attempt}`, () =>
+    source.open(name, (done) => {
+      setShare(done);
+      return mounted.current;
+    }),
+  );
+  const again = () => setAttempt(attempt + 1);
+  const run = opened.value;
+  if (opened.error) return <Failure error={opened.error} retry={again} />;
+  if (!run || opened.loading) return <Waiting text={`Reading ${name}`} share={share} />;
+  return (
+    <>
+      {latestVersion && latestVersion !== run.version && (
+        <p class="banner" role="status">
+          This run's files have changed.{" "}
+          <button type="button" onClick={again}>
+            Show the new version
+          </button>
+        </p>
+      )}
+      <page.View key={page.name} source={source} run={run} params={address.params} />
+    </>
+  );
+}
+
+export function App({ source }: { source: DataSource }) {
+  const address = useAddress();
+  const pages = useMemo(() => pagesFor(source), [source]);
+  const { listing, error } = useListing(source.server);
+  const uploads = useUploads(source.server, listing);
+  const found = listing?.found.tables.runs ?? [];
+  const runs = source.fixed ? [source.fixed.run] : found.map((each) => each.run);
+  const asked = source.fixed && address.page === "runs" ? { page: "", params: {} } : address;
+  const redirect = completed(asked, pages, runs);
+  const page = pages.find((each) => each.name === address.page);
+  const run = address.params.run;
+
+  useLayoutEffect(() => {
+    if (redirect) go(redirect, "replace");
+    document.title = [page?.title, run, "opscope"].filter(Boolean).join(" · ");
+  });
+
+  const content = () => {
+    if (page && run) {
+      const latestVersion = found.find((each) => each.run === run)?.version;
+      return <RunView key={run} name={run} {...{ source, latestVersion, page, address }} />;
+    }
+    if (!listing || redirect) return !error && <Waiting text="Looking for profiles" />;
+    return <RunsPage listing={listing} params={address.params} upload={uploads.send} />;
+  };
+  return (
+    <>
+      <Header {...{ pages, address, runs }} isLive={Boolean(source.server)} />
+      {error && (
+        <p class="banner problem" role="alert">
+          {error.message}
+        </p>
+      )}
+      {uploads.view}
+      {content()}
+    </>
+  );
+}

@@ -1,0 +1,163 @@
+import { useMemo, useState } from "preact/hooks";
+import { change, go } from "../address";
+import { Tooltip } from "../components/states";
+import { columnIndex, type Table, tableIn } from "../data/types";
+import { formatShare, formatTime } from "../format";
+import { useLoaded, useSize } from "../hooks";
+import { colourOf } from "../palette";
+import { linkToEvents } from "../timeline/links";
+import type { ChartProps } from "./registry";
+
+const LEVEL_PIXELS = 21;
+const NARROWEST_PIXELS = 2;
+
+interface Scope {
+  name: string;
+  path: string;
+  /** The self time of every op in it. */
+  time: number;
+  parent?: Scope;
+  children: Map<string, Scope>;
+}
+
+function partsOf(name: string): string[] {
+  // A JAX primitive's parameters can hold slashes of their own.
+  const end = name.endsWith("]") ? Math.max(name.lastIndexOf("["), 0) : name.length;
+  const parts = name.slice(0, end).split("/");
+  parts.push(parts.pop() + name.slice(end));
+  return parts;
+}
+
+function scopesOf(table: Table, side: string): Scope {
+  const [sides, names, times] = ["side", "name", "self_us"].map((name) => columnIndex(table, name));
+  const root: Scope = { name: `All on the ${side}`, path: "", time: 0, children: new Map() };
+  for (const row of table.rows) {
+    if (row[sides ?? 0] !== side) continue;
+    const time = Number(row[times ?? 0]);
+    let scope = root;
+    root.time += time;
+    for (const name of partsOf(`${row[names ?? 0]}`)) {
+      const path = scope === root ? name : `${scope.path}/${name}`;
+      const child = scope.children.get(name) ?? {
+        name,
+        path,
+        time: 0,
+        parent: scope,
+        children: new Map(),
+      };
+      scope.children.set(name, child);
+      child.time += time;
+      scope = child;
+    }
+  }
+  return root;
+}
+
+interface Box {
+  scope: Scope;
+  depth: number;
+  /** As shares of the width. */
+  left: number;
+  width: number;
+}
+
+/** The focus fills the width, under the scopes around it. */
+function boxesOf(focus: Scope, narrowest: number): Box[] {
+  const around: Scope[] = [];
+  for (let scope = focus.parent; scope; scope = scope.parent) around.unshift(scope);
+  const boxes = [...around, focus].map((scope, depth) => ({ scope, depth, left: 0, width: 1 }));
+  for (let i = around.length, box = boxes[i]; box; box = boxes[++i]) {
+    let left = box.left;
+    for (const scope of [...box.scope.children.values()].sort((a, b) => b.time - a.time)) {
+      const width = scope.time / focus.time;
+      if (!(width >= narrowest)) break;
+      boxes.push({ scope, depth: box.depth + 1, left, width });
+      left += width;
+    }
+  }
+  return boxes;
+}
+
+function Flames({ root, path, side }: { root: Scope; path?: string; side: string }) {
+  const [element, { width }] = useSize<HTMLDivElement>();
+  const [hover, setHover] = useState<{ scope: Scope; at: MouseEvent }>();
+  const focus = (path ? partsOf(path) : []).reduce(
+    (scope, name) => scope.children.get(name) ?? scope,
+    root,
+  );
+  const boxes = useMemo(
+    () => boxesOf(focus, NARROWEST_PIXELS / Math.max(width, 1)),
+    [focus, width],
+  );
+  const open = (scope: Scope) => {
+    if (scope.children.size > 0) change({ scope: scope.path });
+    else go(linkToEvents(`op:${scope.path}`, side));
+  };
+  const height = `${((boxes.at(-1)?.depth ?? 0) + 1) * LEVEL_PIXELS}px`;
+  return (
+    <div class="flames" ref={element} style={{ height }}>
+      {boxes.map(({ scope, depth, left, width: share }) => (
+        <button
+          key={scope}
+          type="button"
+          aria-label={`${scope.name}, ${formatTime(scope.time)}`}
+          tabIndex={share * width < 30 ? -1 : 0}
+          style={{
+            top: `${depth * LEVEL_PIXELS}px`,
+            left: `${left * 100}%`,
+            width: `${share * 100}%`,
+            background: scope === root ? "#b4bdc7" : colourOf(scope.name),
+          }}
+          onClick={() => open(scope)}
+          onMouseMove={(at) => setHover({ scope, at })}
+          onMouseLeave={() => setHover(undefined)}
+        >
+          {share * width >= 24 && scope.name}
+        </button>
+      ))}
+      {hover && (
+        <Tooltip at={hover.at}>
+          <strong>{hover.scope.path || hover.scope.name}</strong>
+          <div>
+            {formatTime(hover.scope.time)}, {formatShare(hover.scope.time / root.time)} of all
+          </div>
+          <div class="quiet">
+            Click to {hover.scope.children.size > 0 ? "zoom" : "see it in the timeline"}
+          </div>
+        </Tooltip>
+      )}
+    </div>
+  );
+}
+
+export function FlameGraph({ run, result, options, params }: ChartProps) {
+  const { value: table } = useLoaded(JSON.stringify(options), async () =>
+    tableIn(options.by ? await run.result("ops", { ...options, by: "name" }) : result, "ops"),
+  );
+  const sides = useMemo(
+    () => [...new Set(table?.rows.map((row) => `${row[columnIndex(table, "side")]}`))],
+    [table],
+  );
+  const side = sides.find((each) => each === params.flame) ?? sides[0];
+  const root = useMemo(() => (table && side ? scopesOf(table, side) : undefined), [table, side]);
+  if (!root || !side || root.time <= 0) return null;
+  return (
+    <section class="card flame" aria-label="Self time by name scope">
+      <header>
+        <h2>Self time by name scope</h2>
+        {sides.length > 1 &&
+          sides.map((each) => (
+            <button
+              key={each}
+              type="button"
+              aria-pressed={each === side}
+              onClick={() => change({ flame: each, scope: "" })}
+            >
+              {each}
+            </button>
+          ))}
+      </header>
+      <Flames root={root} path={params.scope} side={side} />
+    </section>
+  );
+}

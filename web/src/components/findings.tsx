@@ -1,0 +1,78 @@
+import { linkTo } from "../address";
+import type { Evidence, Finding, Registry } from "../data/types";
+import { formatBytes, formatShare, formatTime } from "../format";
+import { linkToPlaces } from "../timeline/links";
+
+/** Lines that start with a space are code. */
+export function Prose({ text }: { text: string }) {
+  const pieces = text.match(/(?:^ .*(?:\n|$))+|^[^ \n].*/gm) ?? [];
+  return (
+    <>
+      {pieces.map((piece) => {
+        if (!piece.startsWith(" ")) return <p key={piece}>{piece}</p>;
+        const indent = Math.min(
+          ...piece
+            .trimEnd()
+            .split("\n")
+            .map((line) => line.search(/\S|$/)),
+        );
+        return (
+          <pre key={piece}>{piece.trimEnd().replace(new RegExp(`^ {${indent}}`, "gm"), "")}</pre>
+        );
+      })}
+    </>
+  );
+}
+
+export const pageOfAnalysis = (name: string) => (name === "report" ? "overview" : name);
+
+function costOf({ cost_us, cost_per, cost_share, cost_bytes, estimated }: Finding): string {
+  const amounts = [
+    cost_us !== null && `${formatTime(cost_us)}${cost_per === "step" ? " a step" : ""}`,
+    cost_share !== null && formatShare(cost_share),
+    cost_bytes !== null && formatBytes(cost_bytes),
+  ].filter(Boolean);
+  return amounts.length > 0 ? `${estimated ? "about " : ""}${amounts.join(" · ")}` : "";
+}
+
+function EvidenceItem({ evidence, registry }: { evidence: Evidence; registry: Registry }) {
+  const { text, table, start_us, end_us } = evidence;
+  // The last analysis to have a table is its home; the report only repeats it.
+  const home = registry.analyses.findLast((each) => each.tables.some(({ name }) => name === table));
+  return (
+    <li>
+      {text}{" "}
+      {start_us !== null && end_us !== null && (
+        <a href={linkToPlaces([{ ...evidence, start_us, end_us }])}>Show in the timeline</a>
+      )}{" "}
+      {table && home && <a href={linkTo(pageOfAnalysis(home.name), { table })}>Show the table</a>}
+    </li>
+  );
+}
+
+export function FindingCard({ finding, registry }: { finding: Finding; registry: Registry }) {
+  const more = registry.analyses.find((each) => each.name === finding.command);
+  return (
+    <article class={`card finding ${finding.severity}`}>
+      <header>
+        <span class="severity">{finding.severity}</span>
+        <h2>{finding.title}</h2>
+        <span class="cost" title="What the fix could save">
+          {costOf(finding)}
+        </span>
+      </header>
+      <ul>
+        {finding.evidence.map((evidence) => (
+          <EvidenceItem key={evidence.text} {...{ evidence, registry }} />
+        ))}
+      </ul>
+      <div class="fix">
+        <h3>Fix</h3>
+        <div>
+          <Prose text={finding.fix} />
+        </div>
+      </div>
+      {more && <a href={linkTo(pageOfAnalysis(more.name))}>More: {more.summary}</a>}
+    </article>
+  );
+}

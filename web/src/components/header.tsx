@@ -1,0 +1,127 @@
+import { useRef } from "preact/hooks";
+import { type Address, go, linkTo } from "../address";
+import { useShortcuts } from "../hooks";
+import type { Page } from "../pages/registry";
+import { toggleTheme } from "../theme";
+
+const SHORTCUTS = {
+  Everywhere: [
+    ["1 to 9", "Go to a page"],
+    ["/", "Search or filter"],
+    ["T", "Light or dark"],
+    ["?", "This list"],
+  ],
+  Timeline: [
+    ["W, S", "Zoom in and out"],
+    ["A, D", "Pan left and right"],
+    ["Ctrl + wheel", "Zoom at the pointer"],
+    ["Shift + drag", "Pan; so do the middle button and Shift + wheel"],
+    ["Wheel, ↑, ↓", "Scroll the tracks"],
+    ["Click", "Select an event or a step"],
+    ["Drag", "Select a range; on the ruler, of every track"],
+    ["F, double click", "Zoom to the selection"],
+    ["0", "Show everything"],
+    ["N, Shift + N", "Next and previous match; Enter in the search box too"],
+    ["[, ]", "Follow an arrow back or forward"],
+    ["Esc", "Clear the selection"],
+  ],
+};
+
+interface Props {
+  pages: readonly Page[];
+  address: Address;
+  runs: readonly string[];
+  isLive: boolean;
+}
+
+function RunChoice({ address, runs }: Pick<Props, "address" | "runs">) {
+  const run = address.params.run ?? "";
+  const page = address.page === "runs" ? "overview" : address.page;
+  return (
+    <select
+      aria-label="Run"
+      value={run}
+      onChange={(event) => go(linkTo(page, { run: event.currentTarget.value }))}
+    >
+      {(runs.includes(run) ? runs : [run, ...runs]).map((name) => (
+        <option key={name}>{name}</option>
+      ))}
+    </select>
+  );
+}
+
+export function Header({ pages, address, runs, isLive }: Props) {
+  const help = useRef<HTMLDialogElement>(null);
+  const run = address.params.run;
+  const current = (name: string) => (address.page === name ? "page" : undefined);
+  useShortcuts((event) => {
+    const page = run ? pages[Number(event.key) - 1] : undefined;
+    if (page) go(linkTo(page.name));
+    if (event.key === "?") help.current?.showModal();
+    if (event.key === "t") toggleTheme();
+    if (event.key !== "/") return;
+    event.preventDefault();
+    document.querySelector<HTMLInputElement>("input[type=search]")?.select();
+  });
+  return (
+    <header class="top">
+      <strong class="brand">opscope</strong>
+      {isLive && (
+        <a class="tab" href={linkTo("runs")} aria-current={current("runs")}>
+          Runs
+        </a>
+      )}
+      {run && (isLive ? <RunChoice {...{ address, runs }} /> : <span class="run">{run}</span>)}
+      <nav aria-label="Pages">
+        {run &&
+          pages.map(({ name, title, summary }) => (
+            <a
+              key={name}
+              class="tab"
+              href={linkTo(name)}
+              title={summary}
+              aria-current={current(name)}
+            >
+              {title}
+            </a>
+          ))}
+      </nav>
+      <button
+        type="button"
+        class="icon"
+        aria-label="Light or dark"
+        title="Light or dark"
+        onClick={toggleTheme}
+      >
+        ◐
+      </button>
+      <button
+        type="button"
+        class="icon"
+        aria-label="Shortcuts"
+        title="Shortcuts"
+        onClick={() => help.current?.showModal()}
+      >
+        ?
+      </button>
+      <dialog ref={help} aria-label="Shortcuts">
+        {Object.entries(SHORTCUTS).map(([title, keys]) => (
+          <section key={title}>
+            <h2>{title}</h2>
+            <dl class="pairs">
+              {keys.flatMap(([key, meaning]) => [
+                <dt key={key}>
+                  <kbd>{key}</kbd>
+                </dt>,
+                <dd key={meaning}>{meaning}</dd>,
+              ])}
+            </dl>
+          </section>
+        ))}
+        <button type="button" onClick={() => help.current?.close()}>
+          Close
+        </button>
+      </dialog>
+    </header>
+  );
+}

@@ -1,0 +1,80 @@
+import type { ComponentChildren } from "preact";
+import { useEffect } from "preact/hooks";
+import type { Params } from "../address";
+import { type Block, type Registry, type Result, tableIn } from "../data/types";
+import { DataTable } from "../table/data_table";
+import { Figure } from "../table/figure";
+import { isFigure, rowsInView, wholeView } from "../table/model";
+import { rowLinkFor } from "../table/row_links";
+import { FindingCard, Prose } from "./findings";
+import { Warnings } from "./states";
+
+interface Props {
+  result: Result;
+  registry: Registry;
+  params: Params;
+  /** They go after the opening words and figures. */
+  charts?: ComponentChildren;
+}
+
+function BlockView({ block, result, registry, params }: Props & { block: Block }) {
+  if (block.block === "paragraph") {
+    return (
+      <div class={`prose ${block.style}`}>
+        <Prose text={block.text} />
+      </div>
+    );
+  }
+  if (block.block === "findings") {
+    const { findings } = result.notes;
+    if (findings.length === 0)
+      return block.when_empty ? <p class="card calm">{block.when_empty}</p> : null;
+    return (
+      <>
+        {findings.map((finding) => (
+          <FindingCard key={finding.title} {...{ finding, registry }} />
+        ))}
+      </>
+    );
+  }
+  const table = tableIn(result, block.table);
+  if (!table || rowsInView(table, block).length === 0) return null;
+  if (isFigure(block)) return <Figure table={table} view={block} />;
+  return <DataTable table={table} view={block} params={params} link={rowLinkFor(table, params)} />;
+}
+
+/** Any result, as its own layout arranges it. */
+export function ResultView(props: Props) {
+  const { result, params, charts } = props;
+  const { layout } = result;
+  const isOpening = (block: Block) =>
+    block.block === "paragraph" || (block.block === "table" && isFigure(block));
+  const body = layout.findIndex((block) => !isOpening(block));
+  const blocks = layout.map((block, i) => <BlockView key={`${i}`} block={block} {...props} />);
+  const isLaidOut = (name: string) =>
+    layout.some((block) => block.block === "table" && block.table === name && !isFigure(block));
+  const others = result.tables.filter((table) => table.rows.length > 0 && !isLaidOut(table.name));
+
+  useEffect(() => {
+    document.querySelector(`[data-table="${CSS.escape(params.table ?? "")}"]`)?.scrollIntoView();
+  }, [params.table]);
+
+  return (
+    <div class="blocks">
+      <Warnings warnings={result.notes.warnings} />
+      {body < 0 ? blocks : blocks.slice(0, body)}
+      {charts}
+      {body >= 0 && blocks.slice(body)}
+      {others.length > 0 && (
+        <details class="more" open={others.some((table) => table.name === params.table)}>
+          <summary>More tables: {others.map((table) => table.name).join(", ")}</summary>
+          <div class="blocks">
+            {others.map((table) => (
+              <BlockView key={table.name} block={wholeView(table)} {...props} />
+            ))}
+          </div>
+        </details>
+      )}
+    </div>
+  );
+}

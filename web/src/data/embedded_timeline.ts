@@ -1,0 +1,260 @@
+// Answers a report file's timeline from the events inside it, as src/timeline does on a server.
+import { firstWhere } from "../search_sorted";
+import type { TimelineSource } from "./source";
+import type * as T from "./timeline_types";
+
+/** Texts are indices into `strings`. */
+type EventRecord = readonly [
+  id: number,
+  start: number,
+  duration: number,
+  colour: number,
+  caption: number,
+  name: number,
+  kind: number,
+  op: number,
+  type: number,
+  args: number,
+  step: number | null,
+  /** A target and a label for each. */
+  arrows: readonly number[],
+  /** Its self time: none, all of it, or a start and an end for each stretch. */
+  own: boolean | readonly number[],
+];
+
+export interface EmbeddedData {
+  layout: T.Layout;
+  excerpt?: T.Excerpt;
+  levels: readonly (readonly EventRecord[])[];
+  /** A time, the highest value and the last for each point. */
+  counters: readonly (readonly number[])[];
+  strings: readonly string[];
+}
+
+interface Event extends T.EventSummary {
+  record: EventRecord;
+  side: string;
+}
+
+const TICKS_PER_PIXEL = 8;
+const BUCKET_PIXELS = 2;
+const NAME_PIXELS = 12;
+
+const endOf = (event: Event) => event.start_us + event.duration_us;
+const order = (a: T.Cursor, b: T.Cursor) => a.start_us - b.start_us || a.id - b.id;
+
+function overlap(start: number, end: number, span: T.Span): number {
+  return Math.max(Math.min(end, span.end) - Math.max(start, span.start), 0);
+}
+
+function selfWithin([, start, duration, , , , , , , , , , own]: EventRecord, span: T.Span): number {
+  if (typeof own === "boolean") return overlap(start, start + duration, span);
+  let sum = 0;
+  for (let i = 0; i < own.length; i += 2) sum += overlap(own[i] ?? 0, own[i + 1] ?? 0, span);
+  return sum;
+}
+
+function unpackLevels({ layout, levels, strings }: EmbeddedData): Event[][] {
+  const text = (index: number) => strings[index] ?? "";
+  const always = { start: -Infinity, end: Infinity };
+  const sides: Record<string, string> = { thread: "host", stream: "device", core: "device" };
+  return layout.rows.flatMap((row) =>
+    levels.slice(row.first_level, row.first_level + row.levels).map((records, depth) =>
+      records.map((record) => {
+        const [id, start_us, duration_us, , caption, name, kind, op, type, , step, , own] = record;
+        return {
+          record,
+          side: sides[row.role] ?? "",
+          id,
+          level: row.first_level + depth,
+          start_us,
+          duration_us,
+          caption: text(caption),
+          name: text(name),
+          kind: text(kind),
+          op: text(op),
+          type: text(type),
+          step: step ?? undefined,
+          self_us: own === false ? undefined : selfWithin(record, always),
+        };
+      }),
+    ),
+  );
+}
+
+function within(level: readonly Event[] = [], span: T.Span): Event[] {
+  let first = firstWhere(level.length, (i) => (level[i]?.start_us ?? 0) >= span.start);
+  const before = level[first - 1];
+  if (before && endOf(before) > span.start) first--;
+  return level.slice(
+    first,
+    firstWhere(level.length, (i) => (level[i]?.start_us ?? 0) > span.end),
+  );
+}
+
+function matcher({ find, side }: T.Query): (event: Event) => boolean {
+  const [, field, exact = ""] = /^(name|op|type|scope):(.*)$/s.exec(find) ?? [];
+  const lower = find.toLowerCase();
+  const finds = ({ name, op, type, self_us }: Event) => {
+    if (field === "name") return name === exact;
+    if (field === "op") return (op || (self_us === undefined ? "" : "(no op)")) === exact;
+    if (field === "type") return (type || op) === exact;
+    if (field === "scope") return op.startsWith(`${exact}/`);
+    return [name, op, type].some((text) => text.toLowerCase().includes(lower));
+  };
+  return (event) => (!side || event.side === side) && finds(event);
+}
+
+/** Merges the narrow events that start in one bucket. */
+function bunches(events: readonly Event[], bucket: number): Event[][] {
+  const all: Event[][] = [];
+  let open = Number.NaN;
+  for (const event of events) {
+    const number = event.duration_us < bucket ? Math.floor(event.start_us / bucket) : Number.NaN;
+    if (number === open) all.at(-1)?.push(event);
+    else all.push([event]);
+    open = number;
+  }
+  return all;
+}
+
+function addTo(totals: Map<string, T.Total>, ...[side, name, type, events, time]: T.Total): void {
+  const key = `${side}\n${name}\n${type}`;
+  const [, , , eventsSoFar = 0, timeSoFar = 0] = totals.get(key) ?? [];
+  totals.set(key, [side, name, type, eventsSoFar + events, timeSoFar + time]);
+}
+
+class EmbeddedTimeline implements TimelineSource {
+  private readonly levels: Event[][];
+  private readonly events: Map<number, Event>;
+  private lastSearch = { key: "", found: new Set<Event>() };
+
+  constructor(private readonly data: EmbeddedData) {
+    this.levels = unpackLevels(data);
+    this.events = new Map(this.levels.flat().map((event) => [event.id, event]));
+  }
+
+  async layout(): Promise<T.Layout> {
+    return { ...this.data.layout, excerpt: this.data.excerpt };
+  }
+
+  async window(request: T.WindowRequest): Promise<T.WindowAnswer> {
+    const { span } = request;
+    const pixel = (span.end - span.start) / request.pixels;
+    const bucket = pixel * BUCKET_PIXELS;
+    const tick_us = pixel / TICKS_PER_PIXEL;
+    const ticks = (time: number) => Math.round(overlap(span.start, time, span) / tick_us);
+    const found = request.find ? this.matches(request) : undefined;
+    const names: string[] = [];
+    const levels = request.levels.map((level) => {
+      let previous = 0;
+      const slices = bunches(within(this.levels[level], span), bucket).flatMap((events) => {
+        const longest = events.reduce((a, b) => (b.duration_us > a.duration_us ? b : a));
+        const busy = events.reduce((sum, event) => sum + event.duration_us, 0);
+        const start = ticks(events[0]?.start_us ?? 0);
+        const gap = start - previous;
+        previous = start;
+        const fill = Math.min(Math.floor((busy / bucket) * 16), 15);
+        const isFound = found && events.some((event) => found.has(event));
+        return [
+          gap,
+          ticks(endOf(events.at(-1) ?? longest)) - start,
+          longest.id,
+          events.length,
+          longest.record[3] + 16 * fill + (isFound ? 256 : 0),
+          busy >= pixel * NAME_PIXELS ? names.push(longest.caption) : 0,
+        ];
+      });
+      return { level, slices };
+    });
+    const counters = request.counters.map((counter) => ({
+      counter,
+      points: this.points(counter, span, (time) => ticks(time) - (ticks(time) % TICKS_PER_PIXEL)),
+    }));
+    return { start_us: span.start, tick_us, levels, counters, names };
+  }
+
+  async summary(id: number): Promise<Event> {
+    const event = this.events.get(id);
+    if (!event) throw new Error("This file does not hold that event.");
+    return event;
+  }
+
+  async details(id: number): Promise<T.EventDetails> {
+    const event = await this.summary(id);
+    const arrows: T.Arrow[] = [];
+    for (const from of this.events.values()) {
+      const list = from.record[11];
+      for (let i = 0; i < list.length; i += 2) {
+        const incoming = list[i] === id;
+        const other = incoming ? from : from === event && this.events.get(list[i] ?? -1);
+        if (other) arrows.push({ ...other, incoming, label: this.text(list[i + 1]) });
+      }
+    }
+    arrows.sort((a, b) => Number(b.incoming) - Number(a.incoming) || a.id - b.id);
+    const args = JSON.parse(this.text(event.record[9]));
+    return { ...event, arguments: args, arrows, arrow_count: arrows.length };
+  }
+
+  async totals(span: T.Span, rows: readonly number[]): Promise<T.Totals> {
+    const ops = new Map<string, T.Total>();
+    const events = new Map<string, T.Total>();
+    const levels = rows.flatMap((index) => {
+      const { first_level = 0, levels = 0 } = this.data.layout.rows[index] ?? {};
+      return this.levels.slice(first_level, first_level + levels);
+    });
+    for (const event of levels.flatMap((level) => within(level, span))) {
+      if (event.start_us >= span.end) continue;
+      const side = event.side || "host";
+      addTo(events, side, event.name, event.kind, 1, overlap(event.start_us, endOf(event), span));
+      if (event.self_us === undefined) continue;
+      addTo(ops, side, event.op || "(no op)", event.type, 1, selfWithin(event.record, span));
+    }
+    const longestFirst = (totals: Map<string, T.Total>) =>
+      [...totals.values()].sort((a, b) => b[4] - a[4]);
+    return { ops: longestFirst(ops), events: longestFirst(events) };
+  }
+
+  async search(query: T.Query, cursor: T.Cursor, backwards: boolean): Promise<T.Hit> {
+    const found = [...this.matches(query)];
+    const count = found.length;
+    if (count === 0) return { count };
+    const next = firstWhere(count, (i) => {
+      const difference = order(found[i] ?? cursor, cursor);
+      return backwards ? difference >= 0 : difference > 0;
+    });
+    const index = (next + (backwards ? count - 1 : 0)) % count;
+    return { count, number: index + 1, event: found[index] };
+  }
+
+  private text(index = 0): string {
+    return this.data.strings[index] ?? "";
+  }
+
+  /** In search order. */
+  private matches(query: T.Query): Set<Event> {
+    const key = `${query.side}\n${query.find}`;
+    if (this.lastSearch.key !== key) {
+      const found = [...this.events.values()].filter(matcher(query)).sort(order);
+      this.lastSearch = { key, found: new Set(found) };
+    }
+    return this.lastSearch.found;
+  }
+
+  private points(counter: number, span: T.Span, place: (time: number) => number): number[] {
+    const samples = this.data.counters[counter] ?? [];
+    const at = (i: number) => samples[i] ?? 0;
+    const first = firstWhere(samples.length / 3, (i) => at(i * 3) >= span.start);
+    const points: number[] = [];
+    for (let i = Math.max(first - 1, 0) * 3; i < samples.length && at(i) <= span.end; i += 3) {
+      const x = place(at(i));
+      const [, highest = -Infinity] = points.at(-3) === x ? points.splice(-3) : [];
+      points.push(x, Math.max(highest, at(i + 1)), at(i + 2));
+    }
+    return points;
+  }
+}
+
+export function embeddedTimeline(data: EmbeddedData): TimelineSource {
+  return new EmbeddedTimeline(data);
+}

@@ -1,0 +1,77 @@
+import { type Params, toRanges } from "../address";
+import type { DataSource, Run, TimelineSource } from "./source";
+import type { Span } from "./timeline_types";
+import type { Listing, Registry } from "./types";
+
+type Get = NonNullable<Run["get"]>;
+
+// Addresses are relative, so that the page works under any path prefix.
+async function ask<Answer>(route: string, params: Params, init?: RequestInit): Promise<Answer> {
+  const response = await fetch(`${route}?${new URLSearchParams(params)}`, init).catch(() => {
+    throw new Error("The server does not answer.\nCheck that opscope serve is still running.");
+  });
+  if (response.ok) return response.json();
+  const failure = await response.json().catch(() => undefined);
+  throw new Error(failure?.error?.message ?? `The server answered with status ${response.status}.`);
+}
+
+function timelineOf(get: Get): TimelineSource {
+  const times = (span: Span) => ({ start_us: `${span.start}`, end_us: `${span.end}` });
+  return {
+    layout: () => get("internal/timeline/layout", {}),
+    window: ({ span, pixels, levels, counters, find, side }) =>
+      get("internal/timeline/window", {
+        ...times(span),
+        pixels: `${pixels}`,
+        levels: toRanges(levels),
+        counters: toRanges(counters),
+        find,
+        side,
+      }),
+    summary: (id) => get("internal/timeline/event", { id: `${id}` }),
+    details: (id) => get("internal/timeline/event", { id: `${id}`, details: "1" }),
+    totals: (span, rows) =>
+      get("internal/timeline/totals", { ...times(span), rows: toRanges(rows) }),
+    search: (query, cursor, backwards) =>
+      get("internal/timeline/search", {
+        ...query,
+        start_us: `${cursor.start_us}`,
+        id: `${cursor.id}`,
+        ...(backwards && { backwards: "1" }),
+      }),
+  };
+}
+
+async function open(name: string, progress: (share: number) => boolean): Promise<Run> {
+  let state = { version: "", ready: false, share: 0 };
+  while (!state.ready) {
+    if (!progress(state.share)) throw new Error("Another run was chosen.");
+    state = await ask("internal/open", { run: name, version: state.version });
+  }
+  const { version } = state;
+  const get: Get = (route, params) => ask(route, { ...params, run: name, version });
+  return {
+    name,
+    version,
+    get,
+    result: (analysis, options) => get(`internal/results/${analysis}`, options),
+    timeline: timelineOf(get),
+  };
+}
+
+async function upload(file: File): Promise<string[]> {
+  const answer = await ask<Listing["found"]>(
+    "api/v1/uploads",
+    { name: file.name },
+    { method: "POST", body: file },
+  );
+  return answer.tables.runs.map((run) => run.run);
+}
+
+export async function liveSource(): Promise<DataSource> {
+  return {
+    registry: await ask<Registry>("api/v1/analyses", {}),
+    server: { listing: () => ask("internal/listing", {}), upload },
+    open,
+  };
+}

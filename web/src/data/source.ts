@@ -1,0 +1,39 @@
+import type { Params } from "../address";
+import type * as T from "./timeline_types";
+import type { Listing, Registry, Result } from "./types";
+
+export interface TimelineSource {
+  layout(): Promise<T.Layout>;
+  window(request: T.WindowRequest): Promise<T.WindowAnswer>;
+  summary(id: number): Promise<T.EventSummary>;
+  details(id: number): Promise<T.EventDetails>;
+  totals(span: T.Span, rows: readonly number[]): Promise<T.Totals>;
+  search(query: T.Query, cursor: T.Cursor, backwards: boolean): Promise<T.Hit>;
+}
+
+/** One version of one run. */
+export interface Run {
+  name: string;
+  version: string;
+  /** `options` holds filters too. */
+  result(analysis: string, options: Params): Promise<Result>;
+  timeline: TimelineSource;
+  /** Any other route, asked about this run. A report file has none. */
+  get?<Answer>(route: string, params: Params): Promise<Answer>;
+}
+
+export interface Server {
+  listing(): Promise<Listing>;
+  /** Gives the names of the runs that the file holds. */
+  upload(file: File): Promise<string[]>;
+}
+
+/** Where the page's data comes from: a server, or the report file itself. */
+export interface DataSource {
+  registry: Registry;
+  server?: Server;
+  /** In a report file: its only run, and the filters that it was written with. */
+  fixed?: { run: string; filters: Params };
+  /** `progress` hears the share read so far, and returns whether the run is still wanted. */
+  open(name: string, progress: (share: number) => boolean): Promise<Run>;
+}

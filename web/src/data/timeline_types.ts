@@ -1,0 +1,123 @@
+// As src/server/timeline_json.cc writes them. Times are in microseconds.
+
+export interface Span {
+  start: number;
+  end: number;
+}
+
+export type Step = readonly [number: number, start: number, end: number];
+
+export interface Host {
+  participant: number;
+  name: string;
+  steps: readonly Step[];
+}
+
+export interface TrackRow {
+  name: string;
+  group: string;
+  role: "thread" | "stream" | "core" | "mirror" | "async";
+  participant: number;
+  events: number;
+  first_level: number;
+  levels: number;
+  tracks: readonly (readonly [file: number, track: number])[];
+}
+
+export interface CounterInfo {
+  name: string;
+  participant: number;
+  is_bytes: boolean;
+  lowest: number;
+  highest: number;
+}
+
+export interface Excerpt {
+  steps: readonly number[];
+  opening: readonly [start: number, end: number];
+  windows: readonly (readonly [participant: number, start: number, end: number])[];
+}
+
+export interface Layout {
+  start_us: number;
+  end_us: number;
+  events: number;
+  hosts: readonly Host[];
+  files: readonly (readonly [file: number, participant: number])[];
+  rows: readonly TrackRow[];
+  counters: readonly CounterInfo[];
+  /** Percentages, in equal parts of the span. */
+  device_activity: readonly number[];
+  host_activity: readonly number[];
+  /** In a report file that could not hold every event. */
+  excerpt?: Excerpt;
+}
+
+export interface Query {
+  find: string;
+  side: string;
+}
+
+export interface WindowRequest extends Query {
+  span: Span;
+  pixels: number;
+  levels: readonly number[];
+  counters: readonly number[];
+}
+
+export interface WindowAnswer {
+  start_us: number;
+  tick_us: number;
+  /** Six numbers a slice: ticks since the last start, width, event, count, style, name from 1. */
+  levels: { level: number; slices: number[] }[];
+  /** Three numbers a point: ticks, the highest value and the last. */
+  counters: { counter: number; points: number[] }[];
+  names: string[];
+}
+
+export interface EventPlace {
+  id: number;
+  caption: string;
+  level: number;
+  start_us: number;
+  duration_us: number;
+}
+
+export interface EventSummary extends EventPlace {
+  name: string;
+  kind: string;
+  op: string;
+  type: string;
+  self_us?: number;
+  step?: number;
+}
+
+export interface Arrow extends EventPlace {
+  incoming: boolean;
+  label: string;
+}
+
+export interface EventDetails extends EventSummary {
+  arguments: Readonly<Record<string, unknown>>;
+  arrows: readonly Arrow[];
+  arrow_count: number;
+}
+
+export type Total = [side: string, name: string, type: string, events: number, time_us: number];
+
+export interface Totals {
+  ops: Total[];
+  events: Total[];
+}
+
+/** Searches go by start, then by id. An id of -1 comes before every event of that time. */
+export interface Cursor {
+  start_us: number;
+  id: number;
+}
+
+export interface Hit {
+  count: number;
+  number?: number;
+  event?: EventSummary;
+}

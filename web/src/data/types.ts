@@ -1,0 +1,138 @@
+// As src/server/page_json.cc and src/result/json.cc write them.
+
+export type Cell = string | number | boolean | null;
+export type Row = readonly Cell[];
+export type Unit = "text" | "flag" | "id" | "count" | "number" | "us" | "bytes" | "share";
+
+export interface Column {
+  name: string;
+  unit: Unit;
+  meaning: string;
+}
+
+export interface Schema {
+  name: string;
+  summary: string;
+  columns: readonly Column[];
+}
+
+export interface Table extends Schema {
+  rows: readonly Row[];
+}
+
+export interface ViewColumn {
+  name: string;
+  heading: string;
+  show: "always" | "if_room" | "if_varies" | "if_not_zero" | "bar" | "tree";
+}
+
+export interface TableView {
+  block: "table";
+  title: string;
+  table: string;
+  is_excerpt: boolean;
+  where_column: string;
+  where_value: string;
+  columns: readonly ViewColumn[];
+}
+
+export type Block =
+  | TableView
+  | { block: "paragraph"; text: string; style: "plain" | "strong" | "quiet" }
+  | { block: "findings"; when_empty: string };
+
+/** A stretch of the timeline. With no track, it is of the file's whole host. */
+export interface Place {
+  file: number | null;
+  track: number | null;
+  start_us: number;
+  end_us: number;
+}
+
+export interface Evidence {
+  text: string;
+  table: string | null;
+  file: number | null;
+  track: number | null;
+  start_us: number | null;
+  end_us: number | null;
+}
+
+export interface Finding {
+  id: string;
+  severity: "high" | "medium" | "low";
+  title: string;
+  fix: string;
+  cost_us: number | null;
+  cost_per: "step" | "run" | null;
+  cost_share: number | null;
+  cost_bytes: number | null;
+  estimated: boolean;
+  command: string | null;
+  evidence: readonly Evidence[];
+}
+
+export interface Warning {
+  id: string;
+  message: string;
+}
+
+export interface Result {
+  tables: readonly Table[];
+  layout: readonly Block[];
+  notes: { findings: readonly Finding[]; warnings: readonly Warning[] };
+}
+
+export interface Option {
+  name: string;
+  help: string;
+  placeholder: string;
+  default: string;
+  choices: readonly string[];
+}
+
+export interface Analysis {
+  name: string;
+  summary: string;
+  uses_match: boolean;
+  options: readonly Option[];
+  tables: readonly Schema[];
+}
+
+export interface Registry {
+  filters: readonly Option[];
+  analyses: readonly Analysis[];
+}
+
+export interface RunInfo {
+  run: string;
+  recorded_us: number;
+  format: string;
+  participants: number;
+  files: number;
+  bytes: number;
+  version: string;
+}
+
+export interface Listing {
+  path: string;
+  found: { tables: { runs: readonly RunInfo[] }; warnings: readonly Warning[] };
+  unfinished: readonly string[];
+  passed_over: readonly string[];
+  most_upload_bytes: number;
+}
+
+export function tableIn(result: Result, name: string): Table | undefined {
+  return result.tables.find((table) => table.name === name);
+}
+
+export function columnIndex(table: Schema, name: string): number {
+  return table.columns.findIndex((column) => column.name === name);
+}
+
+export type Fields = Readonly<Record<string, Cell | undefined>>;
+
+/** A row by its columns' names. */
+export function fieldsOf(table: Schema, row: Row): Fields {
+  return Object.fromEntries(table.columns.map((column, i) => [column.name, row[i]]));
+}

@@ -1,0 +1,64 @@
+// Numbers as the command line prints them, to three significant digits.
+import type { Cell, Unit } from "./data/types";
+
+function scaled(amount: number, step: number, units: readonly string[]): string {
+  let value = amount;
+  let unit = 0;
+  for (; Math.abs(value) >= 999.5 && unit + 1 < units.length; unit++) value /= step;
+  const size = Math.abs(value);
+  const decimals = unit === 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
+  return `${value.toFixed(decimals)} ${units[unit]}`;
+}
+
+export function formatTime(us: number): string {
+  return us === 0 ? "0" : scaled(us * 1000, 1000, ["ns", "µs", "ms", "s"]);
+}
+
+/** An instant, with as many digits as tell it from one `stepUs` away. */
+export function formatInstant(us: number, stepUs: number, scaleUs = us): string {
+  const size = Math.abs(scaleUs);
+  const [unit, name] = size >= 1e6 ? [1e6, "s"] : size >= 1e3 ? [1e3, "ms"] : [1, "µs"];
+  const decimals = Math.min(Math.max(Math.ceil(-Math.log10(stepUs / unit) - 1e-9), 0), 12);
+  return us === 0 ? "0" : `${(us / unit).toFixed(decimals)} ${name}`;
+}
+
+export function formatBytes(bytes: number): string {
+  return scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
+}
+
+export function formatShare(share: number): string {
+  const percent = share * 100;
+  if (percent === 0) return "0%";
+  if (percent > 0 && percent < 0.05) return "<0.1%";
+  return `${percent.toFixed(Math.abs(percent) < 9.95 ? 1 : 0)}%`;
+}
+
+export function formatCount(count: number): string {
+  return count.toLocaleString("en-US");
+}
+
+export function countOf(count: number, noun: string): string {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function formatCell(cell: Cell, unit: Unit): string {
+  if (cell === null) return "–";
+  if (typeof cell === "string") return cell;
+  if (typeof cell === "boolean") return cell ? "yes" : "no";
+  if (unit === "us") return formatTime(cell);
+  if (unit === "bytes") return formatBytes(cell);
+  if (unit === "share") return formatShare(cell);
+  if (unit === "count") return formatCount(cell);
+  if (unit !== "number" || Number.isInteger(cell)) return String(cell);
+  return Math.abs(cell) < 100 ? cell.toPrecision(3) : cell.toFixed(0);
+}
+
+/** 1, 2 or 5 times a power of ten, and at least `least`. */
+export function roundStep(least: number): number {
+  const power = 10 ** Math.floor(Math.log10(least));
+  return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+}
+
+export function clamp(value: number, least: number, most: number): number {
+  return Math.max(least, Math.min(value, most));
+}

@@ -1,0 +1,142 @@
+import { useMemo, useState } from "preact/hooks";
+import { fieldsOf, type Row, type Table } from "../data/types";
+import { clamp, formatCell, formatCount } from "../format";
+import { Bar, fullBar, isText } from "./cells";
+import type { Line, Order, ShownColumn } from "./model";
+import type { RowLink } from "./row_links";
+
+const ROW_PIXELS = 26;
+// Only this many rows exist at a time: more than the tallest box shows.
+const ROWS_DRAWN = 90;
+const ROWS_ABOVE = 15;
+const ROWS_MEASURED = 300;
+
+interface Props {
+  table: Table;
+  columns: readonly ShownColumn[];
+  rows: readonly Row[];
+  lines: readonly Line[];
+  order?: Order;
+  link?: RowLink;
+  sortBy(column: ShownColumn): void;
+  toggleGroup(key: string): void;
+}
+
+/** In characters. Long texts have a least width, and share the room that is left. */
+function widthsOf(columns: readonly ShownColumn[], rows: readonly Row[]) {
+  const sample = rows.slice(0, ROWS_MEASURED);
+  const wanted = columns.map(({ index, unit, heading, show }) => {
+    if (show === "bar") return 12;
+    const lengths = sample.map((row) => formatCell(row[index] ?? null, unit).length);
+    return Math.max(heading.length + 1, ...lengths, 6) + 2.5;
+  });
+  const longest = wanted.indexOf(Math.max(...wanted.filter((_, i) => columns[i]?.unit === "text")));
+  const isFlexible = (i: number) =>
+    columns[i]?.unit === "text" && (i === longest || (wanted[i] ?? 0) > 36);
+  return {
+    styles: wanted.map((width, i) => (isFlexible(i) ? {} : { width: `${width}ch` })),
+    least: wanted.reduce((sum, width, i) => sum + (isFlexible(i) ? Math.min(width, 20) : width), 0),
+  };
+}
+
+function Heading({
+  column,
+  order,
+  sortBy,
+}: Pick<Props, "order" | "sortBy"> & { column: ShownColumn }) {
+  if (column.show === "bar") return <th aria-label={`${column.name} as a bar`} />;
+  const direction = order?.descending ? "descending" : "ascending";
+  return (
+    <th
+      class={isText(column) ? "" : "number"}
+      aria-sort={order?.index === column.index ? direction : undefined}
+    >
+      <button type="button" title={column.meaning} onClick={() => sortBy(column)}>
+        {column.heading}
+      </button>
+    </th>
+  );
+}
+
+function LineView({
+  line,
+  fullBars,
+  ...props
+}: Props & { line: Line; fullBars: readonly number[] }) {
+  const { row, group } = line;
+  const fields = fieldsOf(props.table, row);
+  const href = group ? undefined : props.link?.(fields);
+  // The host and the rank only say where a row is from.
+  const named = props.columns.find(({ name }) => !["host", "rank", "side"].includes(name));
+  const cells = props.columns.map((column, i) => {
+    const cell = row[column.index] ?? null;
+    if (column.show === "bar") {
+      return (
+        <td key={column}>
+          <Bar share={Number(cell) / (fullBars[i] ?? 1)} />
+        </td>
+      );
+    }
+    const text = formatCell(cell, column.unit);
+    const title = `${column.name === "short_name" ? (fields.name ?? "") : (cell ?? "")}`;
+    const indent = column.show === "tree" ? clamp(Number(fields.depth), 0, 24) : 0;
+    return (
+      <td key={column} class={isText(column) ? "" : "number"} title={title}>
+        {indent > 0 && <span style={{ marginLeft: `${indent - 1}ch` }}>└ </span>}
+        {group && i === 0 ? (
+          <button
+            type="button"
+            class="fold"
+            aria-expanded={group.isOpen}
+            onClick={() => props.toggleGroup(group.key)}
+          >
+            {group.key} <span class="quiet">({formatCount(group.size)})</span>
+          </button>
+        ) : href && column === named ? (
+          <a href={href}>{text}</a>
+        ) : (
+          text
+        )}
+      </td>
+    );
+  });
+  return <tr class={group ? "group" : ""}>{cells}</tr>;
+}
+
+export function Grid(props: Props) {
+  const { columns, rows, lines } = props;
+  const [top, setTop] = useState(0);
+  const widths = useMemo(() => widthsOf(columns, rows), [columns, rows]);
+  const fullBars = useMemo(
+    () => columns.map((column) => (column.show === "bar" ? fullBar(column, rows) : 0)),
+    [columns, rows],
+  );
+  const first = clamp(top - ROWS_ABOVE, 0, lines.length - ROWS_DRAWN);
+  const drawn = lines.slice(first, first + ROWS_DRAWN);
+  const padding = `${first * ROW_PIXELS}px 0 ${(lines.length - first - drawn.length) * ROW_PIXELS}px`;
+  return (
+    <div class="grid" onScroll={(e) => setTop(Math.floor(e.currentTarget.scrollTop / ROW_PIXELS))}>
+      <div style={{ padding, minWidth: `${widths.least}ch` }}>
+        <table aria-rowcount={lines.length + 1}>
+          <colgroup>
+            {columns.map((column, i) => (
+              <col key={column} style={widths.styles[i]} />
+            ))}
+          </colgroup>
+          <thead>
+            <tr>
+              {columns.map((column) => (
+                <Heading key={column} column={column} {...props} />
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {drawn.map((line) => (
+              <LineView key={line.row} {...{ line, fullBars }} {...props} />
+            ))}
+          </tbody>
+        </table>
+      </div>
+    </div>
+  );
+}

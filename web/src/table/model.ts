@@ -1,0 +1,142 @@
+// Choosing, filtering, sorting and grouping a table's rows, apart from how they are drawn.
+import {
+  type Cell,
+  type Column,
+  columnIndex,
+  type Row,
+  type Table,
+  type TableView,
+  type ViewColumn,
+} from "../data/types";
+
+export interface ShownColumn extends Column, ViewColumn {
+  index: number;
+}
+
+/** A table with no headings is a figure, of which every row is part. */
+export const isFigure = (view: TableView) => view.columns.every((column) => !column.heading);
+
+export function viewOf(table: Table, columns: readonly ViewColumn[], title = ""): TableView {
+  const where = { where_column: "", where_value: "" };
+  return { block: "table", title, table: table.name, is_excerpt: false, ...where, columns };
+}
+
+export function wholeView(table: Table): TableView {
+  const columns = table.columns.map(({ name }) => ({
+    name,
+    heading: name,
+    show: "always" as const,
+  }));
+  return viewOf(table, columns, table.summary);
+}
+
+export function rowsInView(table: Table, view: TableView): readonly Row[] {
+  if (!view.where_column) return table.rows;
+  const index = columnIndex(table, view.where_column);
+  return table.rows.filter((row) => row[index] === view.where_value);
+}
+
+/** Leaves out the columns that say nothing. */
+export function shownColumns(table: Table, view: TableView, rows: readonly Row[]): ShownColumn[] {
+  return view.columns.flatMap((wanted) => {
+    const index = columnIndex(table, wanted.name);
+    const column = table.columns[index];
+    const saysNothing = rows.every((row) => {
+      if (wanted.show === "if_varies") return row[index] === rows[0]?.[index];
+      return row[index] === null || (wanted.show === "if_not_zero" && row[index] === 0);
+    });
+    return column && !saysNothing ? [{ ...column, ...wanted, index }] : [];
+  });
+}
+
+/** Every word must be in one of the row's texts, in either case. */
+export function filtered(rows: readonly Row[], text: string): readonly Row[] {
+  const words = text.split(/\s+/).filter(Boolean);
+  const patterns = words.map((word) => new RegExp(word.replace(/[^\w\s]/g, "\\$&"), "i"));
+  if (patterns.length === 0) return rows;
+  return rows.filter((row) =>
+    patterns.every((pattern) => row.some((cell) => typeof cell === "string" && pattern.test(cell))),
+  );
+}
+
+const natural = new Intl.Collator("en", { numeric: true });
+
+export interface Order {
+  index: number;
+  descending: boolean;
+}
+
+/** Unknown values go last, either way. */
+function comparer({ index, descending }: Order): (a: Row, b: Row) => number {
+  return (first, second) => {
+    const [a = null, b = null] = [first[index], second[index]];
+    if (a === null || b === null) return Number(a === null) - Number(b === null);
+    const difference = typeof a === "string" ? natural.compare(a, `${b}`) : Number(a) - Number(b);
+    return descending ? -difference : difference;
+  };
+}
+
+export function sorted(rows: readonly Row[], order?: Order): readonly Row[] {
+  return order ? rows.toSorted(comparer(order)) : rows;
+}
+
+function isAdditive({ name, unit }: Column): boolean {
+  if (unit === "us") return !/^(start|end|mean|median|time)_|_at_us$/.test(name);
+  return /^(count|events|files|samples|(requested_|allocated_)?bytes|(self|total)_share)$/.test(
+    name,
+  );
+}
+
+/** What a group shows in a column. Means and the like cannot be combined, and stay unknown. */
+function combined(column: Column, cells: readonly Cell[]): Cell {
+  const numbers = cells.filter((cell) => typeof cell === "number");
+  if (numbers.length > 0) {
+    if (column.name.startsWith("min_")) return numbers.reduce((a, b) => Math.min(a, b));
+    if (column.name.startsWith("max_")) return numbers.reduce((a, b) => Math.max(a, b));
+    if (isAdditive(column)) return numbers.reduce((a, b) => a + b);
+  }
+  return cells.every((cell) => cell === cells[0]) ? (cells[0] ?? null) : null;
+}
+
+export interface Line {
+  row: Row;
+  /** On a group's own line. */
+  group?: { key: string; size: number; isOpen: boolean };
+}
+
+export interface Group {
+  row: Row;
+  members: readonly Row[];
+}
+
+export function grouped(table: Table, rows: readonly Row[], index: number, order?: Order): Group[] {
+  const members = new Map<Cell | undefined, Row[]>();
+  for (const row of rows) {
+    const group = members.get(row[index]);
+    if (group) group.push(row);
+    else members.set(row[index], [row]);
+  }
+  const groups = [...members.values()].map((group) => ({
+    row: table.columns.map((column, i) =>
+      combined(
+        column,
+        group.map((row) => row[i] ?? null),
+      ),
+    ),
+    members: group,
+  }));
+  const compare = order && comparer(order);
+  return compare ? groups.sort((a, b) => compare(a.row, b.row)) : groups;
+}
+
+/** Every column in its own unit, as `--format csv` writes it. */
+export function toCsv(table: Table, rows: readonly Row[]): string {
+  const field = (cell: Cell) => {
+    if (typeof cell !== "string") return cell === null ? "" : String(cell);
+    // A spreadsheet would run such a name as a formula.
+    const text = /^\s*[=+\-@]/.test(cell) ? `'${cell}` : cell;
+    return /[",;\n\r\t]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+  };
+  const lines = [table.columns.map((column) => column.name), ...rows];
+  return lines.map((cells) => `${cells.map(field).join(",")}\n`).join("");
+}

@@ -1,0 +1,37 @@
+import type { Params } from "../address";
+import type { Fields, Table } from "../data/types";
+import { linkToEvents, linkToPlaces } from "../timeline/links";
+
+/** Where a row leads, if anywhere. */
+export type RowLink = (row: Fields) => string | undefined;
+
+function toOps(row: Fields, by = "name"): string | undefined {
+  const field = row.name === "(no op)" ? "op" : { name: "op", type: "type", scope: "scope" }[by];
+  if (!field || row.name === "(top level)") return undefined;
+  return linkToEvents(`${field}:${row.name}`, `${row.side}`);
+}
+
+const toKernels = (row: Fields) => linkToEvents(`name:${row.name}`, "device");
+
+/** By table. Those not named here go by their columns: see below. */
+const LINKS: Readonly<Record<string, (row: Fields, params: Params) => string | undefined>> = {
+  ops: (row, params) => toOps(row, params.by),
+  top_ops: (row) => toOps(row),
+  top_types: (row) => toOps(row, "type"),
+  kernels: toKernels,
+  top_kernels: toKernels,
+};
+
+function byColumns({ start_us, duration_us, file, track, op }: Fields): string | undefined {
+  if (typeof start_us === "number" && typeof duration_us === "number") {
+    const id = (cell: unknown) => (typeof cell === "number" ? cell : null);
+    return linkToPlaces([
+      { file: id(file), track: id(track), start_us, end_us: start_us + duration_us },
+    ]);
+  }
+  return typeof op === "string" && !op.startsWith("(") ? linkToEvents(`op:${op}`) : undefined;
+}
+
+export function rowLinkFor(table: Table, params: Params): RowLink {
+  return (row) => (LINKS[table.name] ?? byColumns)(row, params);
+}

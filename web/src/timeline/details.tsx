@@ -1,0 +1,212 @@
+import type { ComponentChildren } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import { linkTo, type Params } from "../address";
+import { Failure, Waiting } from "../components/states";
+import type { TimelineSource } from "../data/source";
+import type { EventDetails, EventPlace, Layout, Total } from "../data/timeline_types";
+import type { Table } from "../data/types";
+import { clamp, countOf, formatCount, formatInstant, formatTime } from "../format";
+import { useLoaded } from "../hooks";
+import { DataTable } from "../table/data_table";
+import { viewOf } from "../table/model";
+import type { Range } from "./paint_overlay";
+import { lengthOf, printSpan } from "./spans";
+
+interface PanelProps {
+  title: string;
+  actions?: ComponentChildren;
+  children: ComponentChildren;
+  zoom(): void;
+  close(): void;
+}
+
+/** Below the stage. Its top edge can be dragged. */
+export function Panel({ title, actions, children, zoom, close }: PanelProps) {
+  const [height, setHeight] = useState(Math.round(innerHeight * 0.3));
+  return (
+    <aside class="panel" aria-label="Selection" style={{ height: `${height}px` }}>
+      <div
+        class="grip"
+        onPointerDown={(event) => event.currentTarget.setPointerCapture(event.pointerId)}
+        onPointerMove={(event) =>
+          event.buttons && setHeight(clamp(innerHeight - event.clientY, 80, innerHeight - 250))
+        }
+      />
+      <header>
+        <h2 title={title}>{title}</h2>
+        {actions}
+        <button type="button" title="F" onClick={zoom}>
+          Zoom to it
+        </button>
+        <button type="button" title="Esc" onClick={close}>
+          Close
+        </button>
+      </header>
+      {children}
+    </aside>
+  );
+}
+
+function Pairs({ pairs }: { pairs: readonly (readonly [string, ComponentChildren])[] }) {
+  return (
+    <dl class="pairs">
+      {pairs.flatMap(([name, value]) =>
+        value === undefined || value === ""
+          ? []
+          : [<dt key={name}>{name}</dt>, <dd key={`${name}:`}>{value}</dd>],
+      )}
+    </dl>
+  );
+}
+
+const ARROW_WORDS: Readonly<Record<string, readonly [outgoing: string, incoming: string]>> = {
+  launch: ["launches", "launched by"],
+  op: ["runs", "run for"],
+};
+
+interface EventProps {
+  event: EventDetails;
+  layout: Layout;
+  show(event: EventPlace): void;
+}
+
+export function EventFacts({ event, layout, show }: EventProps) {
+  const row = layout.rows.findLast((each) => each.first_level <= event.level);
+  const host = layout.hosts.find((each) => each.participant === row?.participant);
+  const args = Object.entries(event.arguments).map(
+    ([name, value]) => [name, typeof value === "string" ? value : JSON.stringify(value)] as const,
+  );
+  const side = row?.role === "thread" ? "host" : "device";
+  const op = event.op && (
+    <a href={linkTo("ops", { [`ops.${side}.filter`]: event.op, table: "ops" })}>{event.op}</a>
+  );
+  return (
+    <div class="facts">
+      <Pairs
+        pairs={[
+          ["Duration", formatTime(event.duration_us)],
+          ["Self time", event.self_us === undefined ? "" : formatTime(event.self_us)],
+          ["Start", formatInstant(event.start_us, 0.001)],
+          ["Step", event.step],
+          ["Op", op],
+          ["Type", event.type],
+          ["Kind", event.kind.replace("_", " ")],
+          [
+            "Track",
+            [layout.hosts.length > 1 && host?.name, row?.group, row?.name]
+              .filter(Boolean)
+              .join(" · "),
+          ],
+          ["Full name", event.name === event.caption ? "" : event.name],
+        ]}
+      />
+      {args.length > 0 && (
+        <section>
+          <h3>Arguments</h3>
+          <Pairs pairs={args} />
+        </section>
+      )}
+      {event.arrows.length > 0 && (
+        <section>
+          <h3>
+            {event.arrows.length < event.arrow_count && `${formatCount(event.arrows.length)} of `}
+            {countOf(event.arrow_count, "linked event")}
+          </h3>
+          <ul class="arrows">
+            {event.arrows.map((arrow) => (
+              <li key={`${arrow.id} ${arrow.incoming}`}>
+                <span class="quiet">
+                  {ARROW_WORDS[arrow.label]?.[Number(arrow.incoming)] ??
+                    `${arrow.label} ${arrow.incoming ? "from" : "to"}`}
+                </span>{" "}
+                <button type="button" class="link" onClick={() => show(arrow)}>
+                  {arrow.caption}
+                </button>{" "}
+                <span class="quiet">{formatTime(arrow.duration_us)}</span>
+              </li>
+            ))}
+          </ul>
+        </section>
+      )}
+    </div>
+  );
+}
+
+function totalsTable(totals: readonly Total[], ofOps: boolean): Table {
+  return {
+    name: "range",
+    summary: ofOps ? "Self time by op, inside the range" : "Time by name, inside the range",
+    columns: [
+      { name: "side", unit: "text", meaning: "host or device" },
+      { name: "name", unit: "text", meaning: ofOps ? "The op" : "The event" },
+      { name: ofOps ? "type" : "kind", unit: "text", meaning: "What sort it is" },
+      {
+        name: "events",
+        unit: "count",
+        meaning: "How many lie in the range; on a device, kernels and copies",
+      },
+      {
+        name: ofOps ? "self_us" : "total_us",
+        unit: "us",
+        meaning: "The part of their time inside the range",
+      },
+    ],
+    rows: totals,
+  };
+}
+
+interface RangeProps extends Pick<PanelProps, "zoom" | "close"> {
+  source: TimelineSource;
+  layout: Layout;
+  range: Range;
+  params: Params;
+}
+
+export function RangePanel({ source, layout, range, params, zoom, close }: RangeProps) {
+  const rows =
+    range.rows ??
+    layout.rows.flatMap(({ role }, i) => (role === "mirror" || role === "async" ? [] : [i]));
+  const { value, error } = useLoaded(JSON.stringify(range), () => source.totals(range.span, rows));
+  const [wantsOps, setWantsOps] = useState(true);
+  const ofOps = wantsOps && value?.ops.length !== 0;
+  // Made only when it changes, so that a drag does not draw the table again.
+  const content = useMemo(() => {
+    if (!value) return <Waiting text="Adding up" />;
+    if (value.events.length === 0) return <p class="notice">No event lies in this range.</p>;
+    const table = totalsTable(ofOps ? value.ops : value.events, ofOps);
+    const columns = table.columns.map(({ name }) => ({
+      name,
+      heading: name.replace("_us", ""),
+      show: "always" as const,
+    }));
+    const view = viewOf(table, [
+      ...columns,
+      { name: ofOps ? "self_us" : "total_us", heading: "", show: "bar" },
+    ]);
+    const link = ({ name }: { name?: unknown }) =>
+      linkTo("timeline", {
+        ...params,
+        t: params.t ?? printSpan(range.span),
+        find: `${ofOps ? "op" : "name"}:${name}`,
+        side: "",
+      });
+    return <DataTable {...{ table, view, params, link }} />;
+  }, [value, ofOps, params, range]);
+  const actions = [true, false].map((each) => (
+    <button
+      key={each}
+      type="button"
+      aria-pressed={ofOps === each}
+      disabled={each && value?.ops.length === 0}
+      onClick={() => setWantsOps(each)}
+    >
+      {each ? "Ops" : "All events"}
+    </button>
+  ));
+  const title = `${formatTime(lengthOf(range.span))} of ${countOf(rows.length, "track")}`;
+  return (
+    <Panel {...{ title, actions, zoom, close }}>
+      {error ? <Failure error={error} /> : content}
+    </Panel>
+  );
+}

@@ -1,0 +1,160 @@
+import type { EventDetails, EventPlace, Span } from "../data/timeline_types";
+import type { Place } from "../data/types";
+import { clamp, formatTime } from "../format";
+import type { Theme } from "../theme";
+import { type Line, TICKS_PIXELS } from "./lines";
+import { BOX_PIXELS } from "./paint_tracks";
+import type { Scene, Target } from "./scene";
+import { lengthOf, spanOf } from "./spans";
+
+export interface Range {
+  span: Span;
+  /** In order. With none given, every row. */
+  rows?: readonly number[];
+}
+
+export interface Overlay {
+  hovered?: Target;
+  selected?: EventDetails;
+  range?: Range;
+  marks: readonly Place[];
+}
+
+/** Whether a place is on that line. */
+export function isOn(scene: Pick<Scene, "layout">, line: Line, { file, track }: Place): boolean {
+  if (line.kind !== "row") return false;
+  const { rows, files } = scene.layout;
+  if (track !== null)
+    return rows[line.index]?.tracks.some(([f, t]) => f === file && t === track) ?? false;
+  return file === null || files.some(([f, host]) => f === file && host === line.host.participant);
+}
+
+/** Draws what the user has picked or is pointed to, above the events. */
+export class OverlayPainter {
+  constructor(
+    private readonly context: CanvasRenderingContext2D,
+    private readonly scene: Scene,
+    private readonly theme: Theme,
+  ) {}
+
+  paint({ hovered, selected, range, marks }: Overlay): void {
+    const { context, scene } = this;
+    if (range) this.measure(range.span);
+    context.save();
+    context.beginPath();
+    context.rect(0, scene.stack.rulerHeight, scene.size.width, scene.size.height);
+    context.clip();
+    this.missing();
+    for (const place of marks) {
+      const span = { start: place.start_us, end: place.end_us };
+      this.shade(span, this.theme.mark, (line) => isOn(scene, line, place), place.track !== null);
+    }
+    if (range) {
+      const rows = range.rows && new Set(range.rows);
+      const has = (line: Line) => !rows || (line.kind === "row" && rows.has(line.index));
+      this.shade(range.span, this.theme.accent, has, false);
+    }
+    if (hovered?.kind === "slice") this.outline(hovered.slice, hovered.level, 1);
+    if (selected) {
+      this.outline(spanOf(selected), selected.level, 2);
+      for (const other of selected.arrows) {
+        this.outline(spanOf(other), other.level, 1);
+        if (other.incoming) this.arrow(other, selected);
+        else this.arrow(selected, other);
+      }
+    }
+    context.restore();
+  }
+
+  private sides(span: Span): [left: number, width: number] {
+    const at = (time: number) =>
+      Math.round(clamp(this.scene.x(time), -4, this.scene.size.width + 4));
+    return [at(span.start), Math.max(at(span.end) - at(span.start), 1)];
+  }
+
+  /** The part of a line that the pinned ones do not cover. */
+  private extent({ top, height, isPinned }: Line): [top: number, height: number] {
+    const shown = isPinned ? top : Math.max(top, this.scene.stack.fixedHeight);
+    return [shown, top + height - shown];
+  }
+
+  private shade(span: Span, colour: string, has: (line: Line) => boolean, isBoxed: boolean): void {
+    const { context } = this;
+    if (span.end < this.scene.span.start || span.start > this.scene.span.end) return;
+    const [left, width] = this.sides(span);
+    context.fillStyle = context.strokeStyle = colour;
+    context.lineWidth = 2;
+    for (const line of this.scene.visible().filter(has)) {
+      const [top, height] = this.extent(line);
+      context.globalAlpha = 0.1;
+      context.fillRect(left, top, width, height);
+      context.globalAlpha = 1;
+      if (isBoxed) context.strokeRect(left, top + 1, width, height - 2);
+      else for (const x of [left, left + width]) context.fillRect(x, top, 1, height);
+    }
+  }
+
+  /** Greys out what a report file does not hold. */
+  private missing(): void {
+    const { context, scene } = this;
+    const windows = scene.layout.excerpt?.windows;
+    if (!windows) return;
+    context.fillStyle = this.theme.quiet;
+    context.globalAlpha = 0.25;
+    for (const line of scene.visible().filter(({ kind }) => kind === "row")) {
+      const [top, height] = this.extent(line);
+      const own = windows.filter(([participant]) => participant === line.host.participant);
+      const edges = [scene.span.start, ...own.flatMap(([, ...times]) => times), scene.span.end];
+      for (let i = 0; i < edges.length; i += 2) {
+        const [start = 0, end = 0] = edges.slice(i, i + 2);
+        const [left, width] = this.sides({ start, end });
+        if (end > start) context.fillRect(left, top, width, height);
+      }
+    }
+    context.globalAlpha = 1;
+  }
+
+  private measure(span: Span): void {
+    const { context } = this;
+    const [left, width] = this.sides(span);
+    const text = formatTime(lengthOf(span));
+    const room = context.measureText(text).width + 10;
+    context.fillStyle = this.theme.accent;
+    context.fillRect(left, TICKS_PIXELS - 2, width + 1, 2);
+    context.fillRect(left + (width - room) / 2, 2, room, TICKS_PIXELS - 2);
+    context.fillStyle = this.theme.surface;
+    context.fillText(text, left + (width - room) / 2 + 5, TICKS_PIXELS / 2 + 1);
+  }
+
+  private outline(span: Span, level: number, thickness: number): void {
+    const top = this.scene.topOf(level);
+    if (top === undefined) return;
+    const [left, width] = this.sides(span);
+    this.context.strokeStyle = this.theme.text;
+    this.context.lineWidth = thickness;
+    this.context.strokeRect(left - 0.5, top - 0.5, width, BOX_PIXELS + 1);
+  }
+
+  /** From the cause's end, or from its start if the effect began before that. */
+  private arrow(from: EventPlace, to: EventPlace): void {
+    const { context, scene } = this;
+    const [fromTop, toTop] = [scene.topOf(from.level), scene.topOf(to.level)];
+    if (fromTop === undefined || toTop === undefined) return;
+    const { start, end } = spanOf(from);
+    const at = (time: number) => clamp(scene.x(time), -1e5, 1e5);
+    const [x0, x1] = [at(end <= to.start_us ? end : start), at(to.start_us)];
+    const [y0, y1] = [fromTop + BOX_PIXELS / 2, toTop + BOX_PIXELS / 2];
+    const bend = clamp((x1 - x0) / 2, 24, 200);
+    context.strokeStyle = context.fillStyle = this.theme.text;
+    context.lineWidth = 1.25;
+    context.beginPath();
+    context.moveTo(x0, y0);
+    context.bezierCurveTo(x0 + bend, y0, x1 - bend, y1, x1 - 6, y1);
+    context.stroke();
+    context.beginPath();
+    context.moveTo(x1, y1);
+    context.lineTo(x1 - 7, y1 - 4);
+    context.lineTo(x1 - 7, y1 + 4);
+    context.fill();
+  }
+}

@@ -1,0 +1,104 @@
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import type { TimelineSource } from "../data/source";
+import type { Cursor, EventPlace, Hit, Query } from "../data/timeline_types";
+import { formatCount } from "../format";
+import { useLatest, useLoaded, useShortcuts } from "../hooks";
+import type { View } from "./use_view";
+
+/** Typing has paused after this long. */
+const PAUSE_MS = 200;
+
+interface Props {
+  source: TimelineSource;
+  view: View;
+  query: Query;
+  /** A link has asked for the first match. */
+  wantsFirst: boolean;
+  show(event: EventPlace, mode?: "push" | "replace"): void;
+  selected?: EventPlace;
+}
+
+function describe(count: number, hit?: Hit): string {
+  if (count === 0) return "No match";
+  if (hit?.number) return `${formatCount(hit.number)} of ${formatCount(count)}`;
+  return `${formatCount(count)} ${count === 1 ? "match" : "matches"}`;
+}
+
+export function SearchBox({ source, view, query, wantsFirst, show, selected }: Props) {
+  const [text, setText] = useState(query.find);
+  const [own] = useState<{ timer: number; steps: Promise<unknown>; at?: EventPlace }>({
+    timer: 0,
+    steps: Promise.resolve(),
+  });
+  const latest = useLatest({ view, show, selected });
+  useLayoutEffect(() => setText(query.find), [query.find]);
+  useLayoutEffect(() => () => clearTimeout(own.timer), [own]);
+  useLayoutEffect(() => {
+    own.at = selected;
+  }, [own, selected]);
+
+  // Just before the selection, the next match is the selection itself if it is one.
+  const from: Cursor = selected
+    ? { start_us: selected.start_us, id: selected.id - 1 }
+    : { start_us: view.whole.start, id: -1 };
+  const { value: hit } = useLoaded(JSON.stringify([query, from]), () =>
+    query.find ? source.search(query, from, false) : undefined,
+  );
+  useEffect(() => {
+    if (wantsFirst && hit?.event) latest.current.show(hit.event, "replace");
+  }, [wantsFirst, hit, latest]);
+
+  const apply = (find: string) => {
+    clearTimeout(own.timer);
+    if (find !== query.find) latest.current.view.commit({ find, side: "" }, undefined, "replace");
+  };
+  // Each waits for the last, so that quick presses all count.
+  const step = (backwards: boolean) => {
+    apply(text);
+    if (!text) return;
+    const asked = text === query.find ? query : { find: text, side: "" };
+    const next = async () => {
+      const { start_us = latest.current.view.span.start, id = -1 } = own.at ?? {};
+      const { event } = await source.search(asked, { start_us, id }, backwards);
+      own.at = event ?? own.at;
+      if (event) latest.current.show(event);
+    };
+    // The stage says so when the server fails.
+    own.steps = own.steps.then(next).catch(() => undefined);
+  };
+  useShortcuts((event) => event.key.toLowerCase() === "n" && step(event.shiftKey));
+
+  return (
+    <search class="search">
+      <input
+        type="search"
+        aria-label="Search events"
+        placeholder="Search events"
+        title="Part of a name; or exactly op:NAME, type:NAME, name:NAME or scope:PATH"
+        spellcheck={false}
+        value={text}
+        onInput={({ currentTarget: { value } }) => {
+          setText(value);
+          clearTimeout(own.timer);
+          own.timer = setTimeout(() => apply(value), PAUSE_MS);
+        }}
+        onKeyDown={(event) => {
+          if (event.key === "Enter") step(event.shiftKey);
+          if (event.key !== "Escape") return;
+          event.preventDefault();
+          document.querySelector<HTMLElement>(".tracks")?.focus();
+        }}
+      />
+      <button type="button" aria-label="Previous match" disabled={!text} onClick={() => step(true)}>
+        ‹
+      </button>
+      <button type="button" aria-label="Next match" disabled={!text} onClick={() => step(false)}>
+        ›
+      </button>
+      <output class="quiet">
+        {query.find && hit && describe(hit.count, hit.event?.id === selected?.id ? hit : undefined)}
+        {query.find && query.side && ` on the ${query.side}`}
+      </output>
+    </search>
+  );
+}
