@@ -52,7 +52,12 @@ Appearance::Appearance(const timeline::Events& events) : events_(events) {
     for (const Label& label : profile.labels) {
       std::string_view caption = profile.strings[label.name];
       if (is_kernel(label)) caption = short_names_.at(std::string(caption));
-      looks.push_back({caption, colour_of(profile, label, caption)});
+      const std::uint8_t colour = colour_of(profile, label, caption);
+      // TensorFlow 1 calls an event by its op's type, and the op's name says more.
+      if (label.op != kNone && label.name == profile.ops[label.op].type) {
+        caption = profile.strings[profile.ops[label.op].name];
+      }
+      looks.push_back({caption, colour});
     }
   }
 }

@@ -27,7 +27,7 @@ void write_hosts(const Timeline& timeline, JsonWriter& json) {
   json.begin_array();
   for (const Host& host : timeline.hosts()) {
     json.begin_object().key("participant").integer(host.participant).key("name").string(host.name);
-    json.key("steps").begin_array();
+    json.key("end_us").number(host.span.end).key("steps").begin_array();
     for (const StepBand& step : host.steps) {
       json.begin_array().integer(step.number).number(step.span.start).number(step.span.end);
       json.end_array();

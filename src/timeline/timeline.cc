@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 
@@ -33,17 +34,15 @@ Row row_for(const Strand& strand) {
     const std::string_view name = before_first(row.name, " Compute");
     const size_t part = std::min(name.rfind("/stream:"), name.rfind("/memcpy"));
     row.name = std::string(part == std::string_view::npos ? name : name.substr(part + 1));
-    if (track.on_host() && row.group_is_device) row.name = "ops, as the host runs them";
+    if (track.on_host()) row.name = row.group_is_device ? "ops, as the host runs them" : "ops";
   }
   return row;
 }
 
-// Marks on a thread, as a step's annotation, would make it look busy all the time.
-bool has_ops(const Row& row) {
-  return std::ranges::any_of(row.strands, [](const Strand* strand) {
-    return std::ranges::any_of(strand->track().label, [&](LabelId label) {
-      return strand->profile->labels[label].op != kNone;
-    });
+// The thread that marks the steps is the program's own, where people start to read.
+bool marks_steps(const Strand& strand) {
+  return std::ranges::any_of(strand.track().label, [&](LabelId label) {
+    return strand.profile->labels[label].kind == Kind::kStepMarker;
   });
 }
 
@@ -52,7 +51,8 @@ void sort_rows(std::vector<Row>& rows) {
   for (const Row& row : rows) group_events[{row.participant, row.group}] += row.events;
   const auto rank = [](const Row& row) {
     if (row.role == Track::Role::kStream || row.role == Track::Role::kCore) return 0;
-    return row.role == Track::Role::kThread ? 1 : 2;
+    if (row.role != Track::Role::kThread) return 3;
+    return row.marks_steps ? 1 : 2;
   };
   std::ranges::stable_sort(rows, [&](const Row& a, const Row& b) {
     if (a.participant != b.participant) return a.participant < b.participant;
@@ -82,6 +82,7 @@ std::vector<Row> gather_rows(const Events& events) {
     if (is_new) rows.push_back(std::move(row));
     rows[entry->second].strands.push_back(&strand);
     rows[entry->second].events += strand.track().size();
+    rows[entry->second].marks_steps |= marks_steps(strand);
   }
   sort_rows(rows);
   return rows;
@@ -197,18 +198,30 @@ std::uint32_t Timeline::level_of(EventId id) const {
 }
 
 std::vector<double> Timeline::activity(bool of_devices, size_t buckets) const {
-  std::vector<double> shares(buckets);
+  // Deeper levels hold little, and a broken file can have any number of them.
+  constexpr std::uint32_t kDeepest = 32;
+  std::vector<double> amounts(buckets);
   const double width = span_.length() / static_cast<double>(buckets);
   for (const Row& row : rows_) {
     const Track& track = row.strands.front()->track();
-    if (width <= 0 || !(of_devices ? track.on_device() : track.on_host() && has_ops(row))) continue;
+    if (width <= 0 || !(of_devices ? track.on_device() : track.on_host())) continue;
+    const auto levels = std::span(levels_).subspan(row.first_level, std::min(row.levels, kDeepest));
     for (size_t i = 0; i < buckets; ++i) {
       const double start = span_.start + (width * static_cast<double>(i));
-      const double busy = levels_[row.first_level].busy_us({start, start + width});
-      shares[i] = std::max(shares[i], std::min(busy / width, 1.0));
+      if (of_devices) {
+        amounts[i] = std::max(amounts[i], levels.front().busy_us({start, start + width}) / width);
+        continue;
+      }
+      for (const Level& level : levels) {
+        const auto [first, last] = level.within({start, start + width});
+        amounts[i] += last - first;
+      }
     }
   }
-  return shares;
+  const double most = std::max(std::ranges::max(amounts), 1.0);
+  // The root keeps one burst from flattening the rest.
+  for (double& amount : amounts) amount = of_devices ? amount / most : std::sqrt(amount / most);
+  return amounts;
 }
 
 }  // namespace opscope::timeline

@@ -19,6 +19,7 @@ struct Row {
   std::uint32_t participant = 0;
   std::string group;  // Its device or process.
   bool group_is_device = false;
+  bool marks_steps = false;
   std::vector<const Strand*> strands;
   std::uint32_t first_level = 0;
   std::uint32_t levels = 0;
@@ -56,7 +57,8 @@ class Timeline {
 
   std::uint32_t level_of(EventId id) const;
 
-  // For each of `buckets` parts of the span, how busy the busiest row of that side is, 0 to 1.
+  // For each of `buckets` parts of the span, from 0 to 1: how busy the busiest stream is, or how
+  // dense the hosts' events are. A thread is inside some event nearly all the time.
   std::vector<double> activity(bool of_devices, size_t buckets) const;
 
  private:

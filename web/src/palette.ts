@@ -12,7 +12,7 @@ export const PARTS = [
   { name: "other", label: "Python or untraced", colour: "#9aa3ad" },
 ] as const;
 
-const FREE = ["#77aadd", "#99ddff", "#b5a8e0", "#bbcc55", "#eedd88", "#9fd8cb"];
+const FREE = ["#72a7db", "#7ccdf2", "#ab9cdc", "#b2c34c", "#e6d06a", "#8fd0c1"];
 
 /** By the index that src/server/appearance.cc gives. All take dark text. */
 export const EVENT_COLOURS = [

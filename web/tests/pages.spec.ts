@@ -56,7 +56,7 @@ for (const mode of MODES) {
 
     test("a row leads to its events, and an option asks again", async ({ page, opscope }) => {
       await page.goto(`${await opscope.address(mode, { "trace.json": training() })}#kernels`);
-      await page.getByLabel("by", { exact: true }).selectOption("name");
+      await page.getByRole("combobox", { name: "by", exact: true }).selectOption("name");
       await expect.poll(() => param(page, "by")).toBe("name");
       await region(page, "Kernels").getByRole("link", { name: "relu_kernel" }).click();
       await expect(page.locator(".search output")).toHaveText("1 of 4 on the device");

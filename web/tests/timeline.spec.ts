@@ -138,8 +138,8 @@ for (const mode of MODES) {
       await page.keyboard.press("/");
       await page.keyboard.type("GEMM");
       await expect(status).toHaveText("4 matches");
-      expect((await colourAt(page, await at(page, "stream 7", 845)))[3]).toBe(255);
-      expect((await colourAt(page, await at(page, "stream 7", 945)))[3]).toBeLessThan(100);
+      expect((await colourAt(page, await at(page, "stream 7", 800, -0.4)))[3]).toBe(255);
+      expect((await colourAt(page, await at(page, "stream 7", 900, -0.4)))[3]).toBeLessThan(100);
       await page.keyboard.press("Enter");
       await page.keyboard.press("Enter");
       await expect(status).toHaveText("2 of 4");
@@ -155,8 +155,8 @@ for (const mode of MODES) {
     test("a tensor leads to its consumers", async ({ page, opscope }) => {
       const address = await opscope[mode](`${EXAMPLES}/tensorflow1-session/run_metadata.pb`);
       await page.goto("about:blank");
-      await open(page, address, "&find=type:Relu");
-      await expect(panel(page)).toContainText("TypeRelu");
+      await open(page, address, "&find=op:hidden/Relu");
+      await expect(panel(page)).toContainText("Type_FusedMatMul");
       const producer = await panel(page).getByRole("link").textContent();
       await page.keyboard.press("]");
       await expect(panel(page)).toContainText(`${producer} from ${producer}`);

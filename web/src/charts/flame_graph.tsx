@@ -2,14 +2,14 @@ import { useMemo, useState } from "preact/hooks";
 import { change, go } from "../address";
 import { Tooltip } from "../components/states";
 import { columnIndex, type Table, tableIn } from "../data/types";
-import { formatShare, formatTime } from "../format";
+import { formatCount, formatShare, formatTime } from "../format";
 import { useLoaded, useSize } from "../hooks";
-import { colourOf } from "../palette";
+import { colourOf, EVENT_COLOURS } from "../palette";
 import { linkToEvents } from "../timeline/links";
 import type { ChartProps } from "./registry";
 
 const LEVEL_PIXELS = 21;
-const NARROWEST_PIXELS = 2;
+const NARROWEST_PIXELS = 3;
 
 interface Scope {
   name: string;
@@ -56,6 +56,8 @@ function scopesOf(table: Table, side: string): Scope {
 interface Box {
   scope: Scope;
   depth: number;
+  /** If set, it stands for this many of the scope's children, too narrow to draw. */
+  rest?: number;
   /** As shares of the width. */
   left: number;
   width: number;
@@ -65,13 +67,26 @@ interface Box {
 function boxesOf(focus: Scope, narrowest: number): Box[] {
   const around: Scope[] = [];
   for (let scope = focus.parent; scope; scope = scope.parent) around.unshift(scope);
-  const boxes = [...around, focus].map((scope, depth) => ({ scope, depth, left: 0, width: 1 }));
+  const boxes: Box[] = [...around, focus].map((scope, depth) => ({
+    scope,
+    depth,
+    left: 0,
+    width: 1,
+  }));
   for (let i = around.length, box = boxes[i]; box; box = boxes[++i]) {
+    if (box.rest) continue;
+    const children = [...box.scope.children.values()].sort((a, b) => b.time - a.time);
+    const depth = box.depth + 1;
     let left = box.left;
-    for (const scope of [...box.scope.children.values()].sort((a, b) => b.time - a.time)) {
+    for (const [index, scope] of children.entries()) {
       const width = scope.time / focus.time;
-      if (!(width >= narrowest)) break;
-      boxes.push({ scope, depth: box.depth + 1, left, width });
+      if (!(width >= narrowest)) {
+        const time = children.slice(index).reduce((sum, child) => sum + child.time, 0);
+        const rest = { rest: children.length - index, width: time / focus.time };
+        if (rest.width >= narrowest) boxes.push({ scope: box.scope, depth, left, ...rest });
+        break;
+      }
+      boxes.push({ scope, depth, left, width });
       left += width;
     }
   }
@@ -96,25 +111,42 @@ function Flames({ root, path, side }: { root: Scope; path?: string; side: string
   const height = `${((boxes.at(-1)?.depth ?? 0) + 1) * LEVEL_PIXELS}px`;
   return (
     <div class="flames" ref={element} style={{ height }}>
-      {boxes.map(({ scope, depth, left, width: share }) => (
-        <button
-          key={scope}
-          type="button"
-          aria-label={`${scope.name}, ${formatTime(scope.time)}`}
-          tabIndex={share * width < 30 ? -1 : 0}
-          style={{
-            top: `${depth * LEVEL_PIXELS}px`,
-            left: `${left * 100}%`,
-            width: `${share * 100}%`,
-            background: scope === root ? "#b4bdc7" : colourOf(scope.name),
-          }}
-          onClick={() => open(scope)}
-          onMouseMove={(at) => setHover({ scope, at })}
-          onMouseLeave={() => setHover(undefined)}
-        >
-          {share * width >= 24 && scope.name}
-        </button>
-      ))}
+      {boxes.map(({ scope, depth, left, width: share, rest }) => {
+        const place = {
+          top: `${depth * LEVEL_PIXELS}px`,
+          left: `${left * 100}%`,
+          width: `${share * 100}%`,
+        };
+        if (rest) {
+          return (
+            <span
+              key={`${depth} ${left}`}
+              class="rest"
+              style={place}
+              title={`${formatCount(rest)} smaller`}
+            >
+              {share * width >= 70 && `${formatCount(rest)} smaller`}
+            </span>
+          );
+        }
+        return (
+          <button
+            key={scope}
+            type="button"
+            aria-label={`${scope.name}, ${formatTime(scope.time)}`}
+            tabIndex={share * width < 30 ? -1 : 0}
+            style={{
+              ...place,
+              background: scope === root ? EVENT_COLOURS[0] : colourOf(scope.name),
+            }}
+            onClick={() => open(scope)}
+            onMouseMove={(at) => setHover({ scope, at })}
+            onMouseLeave={() => setHover(undefined)}
+          >
+            {share * width >= 24 && scope.name}
+          </button>
+        );
+      })}
       {hover && (
         <Tooltip at={hover.at}>
           <strong>{hover.scope.path || hover.scope.name}</strong>

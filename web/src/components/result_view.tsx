@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { useEffect } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import type { Params } from "../address";
 import { type Block, type Registry, type Result, tableIn } from "../data/types";
 import { DataTable } from "../table/data_table";
@@ -55,9 +55,15 @@ export function ResultView(props: Props) {
     layout.some((block) => block.block === "table" && block.table === name && !isFigure(block));
   const others = result.tables.filter((table) => table.rows.length > 0 && !isLaidOut(table.name));
 
+  const [showsMore, setShowsMore] = useState(false);
+
   useEffect(() => {
-    document.querySelector(`[data-table="${CSS.escape(params.table ?? "")}"]`)?.scrollIntoView();
+    if (others.some(({ name }) => name === params.table)) setShowsMore(true);
   }, [params.table]);
+  useEffect(() => {
+    if (params.table)
+      document.querySelector(`[data-table="${CSS.escape(params.table ?? "")}"]`)?.scrollIntoView();
+  }, [params.table, showsMore]);
 
   return (
     <div class="blocks">
@@ -66,12 +72,13 @@ export function ResultView(props: Props) {
       {charts}
       {body >= 0 && blocks.slice(body)}
       {others.length > 0 && (
-        <details class="more" open={others.some((table) => table.name === params.table)}>
+        <details class="more" open={showsMore} onToggle={(e) => setShowsMore(e.currentTarget.open)}>
           <summary>More tables: {others.map((table) => table.name).join(", ")}</summary>
           <div class="blocks">
-            {others.map((table) => (
-              <BlockView key={table.name} block={wholeView(table)} {...props} />
-            ))}
+            {showsMore &&
+              others.map((table) => (
+                <BlockView key={table.name} block={wholeView(table)} {...props} />
+              ))}
           </div>
         </details>
       )}

@@ -10,6 +10,8 @@ export type Step = readonly [number: number, start: number, end: number];
 export interface Host {
   participant: number;
   name: string;
+  /** Of the events that count, which begin at zero. */
+  end_us: number;
   steps: readonly Step[];
 }
 
@@ -46,7 +48,7 @@ export interface Layout {
   files: readonly (readonly [file: number, participant: number])[];
   rows: readonly TrackRow[];
   counters: readonly CounterInfo[];
-  /** Percentages, in equal parts of the span. */
+  /** From 0 to 100, in equal parts of the span. */
   device_activity: readonly number[];
   host_activity: readonly number[];
   /** In a report file that could not hold every event. */

@@ -18,3 +18,15 @@ export function Bar({ share, colour }: { share: number; colour?: string }) {
 }
 
 export const isText = (column: ShownColumn) => column.unit === "text" || column.unit === "flag";
+
+/** Where room is short, a long name gives up its middle: names differ most at their ends. */
+export function Elided({ text }: { text: string }) {
+  const KEPT = 20;
+  if (text.length < 2 * KEPT) return <>{text}</>;
+  return (
+    <span class="elided">
+      <span>{text.slice(0, -KEPT)}</span>
+      <span>{text.slice(-KEPT)}</span>
+    </span>
+  );
+}

@@ -1,7 +1,7 @@
 import { useMemo, useState } from "preact/hooks";
 import { fieldsOf, type Row, type Table } from "../data/types";
 import { clamp, formatCell, formatCount } from "../format";
-import { Bar, fullBar, isText } from "./cells";
+import { Bar, Elided, fullBar, isText } from "./cells";
 import type { Line, Order, ShownColumn } from "./model";
 import type { RowLink } from "./row_links";
 
@@ -77,12 +77,12 @@ function LineView({
         </td>
       );
     }
-    const text = formatCell(cell, column.unit);
+
     const title = `${column.name === "short_name" ? (fields.name ?? "") : (cell ?? "")}`;
-    const indent = column.show === "tree" ? clamp(Number(fields.depth), 0, 24) : 0;
+    const depth = column.show === "tree" ? clamp(Number(fields.depth) || 0, 0, 24) : 0;
+    const text = (depth > 0 ? `${"  ".repeat(depth - 1)}└ ` : "") + formatCell(cell, column.unit);
     return (
       <td key={column} class={isText(column) ? "" : "number"} title={title}>
-        {indent > 0 && <span style={{ marginLeft: `${indent - 1}ch` }}>└ </span>}
         {group && i === 0 ? (
           <button
             type="button"
@@ -93,9 +93,11 @@ function LineView({
             {group.key} <span class="quiet">({formatCount(group.size)})</span>
           </button>
         ) : href && column === named ? (
-          <a href={href}>{text}</a>
+          <a href={href} aria-label={text}>
+            <Elided text={text} />
+          </a>
         ) : (
-          text
+          <Elided text={text} />
         )}
       </td>
     );

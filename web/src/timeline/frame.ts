@@ -14,8 +14,8 @@ export interface Slice extends Span {
   /** Over 1 where narrow events are merged; `event` is then one of them. */
   count: number;
   colour: number;
-  /** Whether less than half of a narrow slice's bucket is busy. */
-  isSparse: boolean;
+  /** How much of a narrow slice's bucket is busy, from 0 to 15. */
+  fill: number;
   isFound: boolean;
   name?: string;
 }
@@ -45,7 +45,7 @@ function decode(request: WindowRequest, answer: WindowAnswer): Frame {
         event: at(i + 2),
         count: at(i + 3),
         colour: at(i + 4) & 15,
-        isSparse: (at(i + 4) & 128) === 0,
+        fill: (at(i + 4) >> 4) & 15,
         isFound: at(i + 4) >= 256,
         name: answer.names[at(i + 5) - 1],
       });

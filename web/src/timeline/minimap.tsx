@@ -29,8 +29,8 @@ export function Minimap({ layout, view }: { layout: Layout; view: View }) {
   const x = (time: number) => ((time - whole.start) / lengthOf(whole)) * size.width;
   const timeAt = (at: number) => whole.start + clamp(at / size.width, 0, 1) * lengthOf(whole);
   const sides = [
-    { name: "Devices", shares: layout.device_activity, colour: "#0072b2" },
-    { name: "Host", shares: layout.host_activity, colour: "#56b4e9" },
+    { name: "Device use", shares: layout.device_activity, colour: "#0072b2" },
+    { name: "Host events", shares: layout.host_activity, colour: "#56b4e9" },
   ].filter(({ shares }) => shares.some((share) => share > 0));
 
   const canvas = useCanvas(size, (context) => {

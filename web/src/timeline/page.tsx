@@ -31,7 +31,10 @@ function spanAround(places: readonly Place[]): Span | undefined {
 function useSpans(layout: Layout, marks: readonly Place[]) {
   return useMemo(() => {
     const whole = { start: layout.start_us, end: Math.max(layout.end_us, layout.start_us + 1) };
-    const [start = whole.start, end = whole.end] = layout.excerpt?.opening ?? [];
+    // A profiler's own span can be many times longer than all that it recorded.
+    const recorded =
+      layout.hosts.reduce((most, host) => Math.max(most, host.end_us), 0) || whole.end;
+    const [start = 0, end = recorded] = layout.excerpt?.opening ?? [];
     const marked = spanAround(marks);
     return { whole, opening: marked ? widened(marked, 0.25) : { start, end } };
   }, [layout, marks]);

@@ -10,8 +10,12 @@ import { lengthOf } from "./spans";
 
 export const BOX_PIXELS = LEVEL_PIXELS - 1;
 const TICK_SPACING_PIXELS = 110;
-const NARROWEST_STEP_PIXELS = 6;
+const NARROWEST_BAND_PIXELS = 12;
+const NARROWEST_STEP_PIXELS = 36;
 const NARROWEST_NAME_PIXELS = 22;
+
+/** Busy, sparse, very sparse, and not what is searched for. */
+const OPACITIES = [1, 0.8, 0.55, 0.2];
 
 const widths = new Map<string, number>();
 
@@ -30,7 +34,7 @@ function fitted(context: CanvasRenderingContext2D, text: string, room: number): 
   const source = keepsEnd ? text : last || text;
   const letters = Math.floor(((room - 10) / widthOf(context, source)) * source.length);
   if (letters >= source.length) return source;
-  if (letters < 1) return "";
+  if (letters < 2) return "";
   return keepsEnd
     ? `…${text.slice(-Math.max(letters, last.length))}`
     : `${source.slice(0, letters)}…`;
@@ -73,43 +77,44 @@ export class TrackPainter {
     this.band(this.theme.line, line.top + line.height - 1, 1);
   }
 
-  /** Calls back with each step in sight that is wide enough to tell from the next. */
+  /** Calls back with the steps in sight, several at a time where one is narrower than `least`. */
   private eachStep(
     { steps }: Host,
-    visit: (index: number, left: number, right: number) => void,
+    least: number,
+    visit: (index: number, left: number, right: number, stride: number) => void,
   ): void {
     const { span, size } = this.scene;
     const first = firstWhere(steps.length, (i) => (steps[i]?.[2] ?? 0) > span.start);
     const last = firstWhere(steps.length, (i) => (steps[i]?.[1] ?? 0) >= span.end);
-    const stride = Math.max(roundStep(((last - first) * NARROWEST_STEP_PIXELS) / size.width), 1);
+    const stride = Math.max(roundStep(((last - first) * least) / size.width), 1);
     for (let i = first - (first % stride); i < last; i += stride) {
       const end = steps[Math.min(i + stride, steps.length) - 1]?.[2] ?? 0;
       const left = Math.max(this.scene.x(steps[i]?.[1] ?? 0), -1);
-      visit(stride > 1 ? -1 : i, left, Math.min(this.scene.x(end), size.width + 1));
+      visit(i, left, Math.min(this.scene.x(end), size.width + 1), stride);
     }
   }
 
   private stepBands(line: Line): void {
     this.context.fillStyle = this.theme.sunken;
-    this.eachStep(line.host, (index, left, right) => {
-      if (index % 2 === 1) this.context.fillRect(left, line.top, right - left, line.height);
+    this.eachStep(line.host, NARROWEST_BAND_PIXELS, (index, left, right, stride) => {
+      if (stride === 1 && index % 2 === 1)
+        this.context.fillRect(left, line.top, right - left, line.height);
     });
   }
 
   private steps(host: Host, top: number): void {
     const { context } = this;
-    this.eachStep(host, (index, left, right) => {
+    this.eachStep(host, NARROWEST_STEP_PIXELS, (index, left, right, stride) => {
       context.fillStyle = this.theme.accent;
       context.globalAlpha = 0.18;
       context.fillRect(left, top + 1, Math.max(right - left - 1, 1), STEPS_PIXELS - 3);
       context.globalAlpha = 1;
       const [number, start = 0, end = 0] = host.steps[index] ?? [];
-      if (number === undefined) return;
-      const text = [
-        `Step ${number} · ${formatTime(end - start)}`,
-        `Step ${number}`,
-        `${number}`,
-      ].find((each) => widthOf(context, each) + 8 < right - left);
+      const texts =
+        stride > 1
+          ? [`${number}…`]
+          : [`Step ${number} · ${formatTime(end - start)}`, `Step ${number}`, `${number}`];
+      const text = texts.find((each) => widthOf(context, each) + 6 < right - left);
       context.fillStyle = this.theme.text;
       context.fillText(text ?? "", left + 4, top + STEPS_PIXELS / 2);
     });
@@ -143,7 +148,8 @@ export class TrackPainter {
       const left = Math.round(Math.max(scene.x(slice.start), 0));
       const width = Math.round(Math.min(scene.x(slice.end), scene.size.width + 1)) - left;
       const isDim = isSearching && !slice.isFound;
-      const paint = slice.colour * 3 + (isDim ? 2 : Number(slice.isSparse && !isSearching));
+      const sparseness = Number(slice.fill < 8) + Number(slice.fill < 2);
+      const paint = slice.colour * OPACITIES.length + (isSearching ? (isDim ? 3 : 0) : sparseness);
       boxes[paint] ??= [];
       boxes[paint].push(left, width > 4 ? width - 1 : Math.max(width, slice.count > 1 ? 2 : 1));
       if (slice.name && width >= NARROWEST_NAME_PIXELS) {
@@ -151,8 +157,8 @@ export class TrackPainter {
       }
     }
     boxes.forEach((numbers, paint) => {
-      context.fillStyle = EVENT_COLOURS[Math.floor(paint / 3)] ?? "";
-      context.globalAlpha = [1, 0.7, 0.2][paint % 3] ?? 1;
+      context.fillStyle = EVENT_COLOURS[Math.floor(paint / OPACITIES.length)] ?? "";
+      context.globalAlpha = OPACITIES[paint % OPACITIES.length] ?? 1;
       for (let i = 0; i < numbers.length; i += 2) {
         context.fillRect(numbers[i] ?? 0, top, numbers[i + 1] ?? 0, BOX_PIXELS);
       }
