@@ -159,7 +159,7 @@ for (const mode of MODES) {
       await expect(panel(page)).toContainText("Type_FusedMatMul");
       const producer = await panel(page).getByRole("link").textContent();
       await page.keyboard.press("]");
-      await expect(panel(page)).toContainText(`${producer} from ${producer}`);
+      await expect(panel(page)).toContainText(`input from ${producer}`);
     });
   });
 }
@@ -262,4 +262,9 @@ test("a report too large for every event says so, and keeps typical steps", asyn
   );
   await expect(page.getByRole("status").first()).toContainText("cut to 5 typical steps (0 to 4)");
   await expect(page.locator("[data-span]")).toHaveText("5.00 ms");
+});
+
+test("a file that is cut short is drawn with a warning", async ({ page, opscope }) => {
+  await open(page, await opscope.address("serve", { "trace.json": training().slice(0, -300) }));
+  await expect(page.locator(".warnings")).toContainText("the file is cut short");
 });

@@ -30,12 +30,13 @@ function widthsOf(columns: readonly ShownColumn[], rows: readonly Row[]) {
     const lengths = sample.map((row) => formatCell(row[index] ?? null, unit).length);
     return Math.max(heading.length + 1, ...lengths, 6) + 2.5;
   });
-  const longest = wanted.indexOf(Math.max(...wanted.filter((_, i) => columns[i]?.unit === "text")));
-  const isFlexible = (i: number) =>
-    columns[i]?.unit === "text" && (i === longest || (wanted[i] ?? 0) > 36);
+  const isLong = (i: number) => columns[i]?.unit === "text" && (wanted[i] ?? 0) > 26;
+  // With no long text, a bar takes the room; with neither, all the columns share it.
+  const hasLong = columns.some((_, i) => isLong(i));
+  const isFlexible = (i: number) => (hasLong ? isLong(i) : columns[i]?.show === "bar");
   return {
     styles: wanted.map((width, i) => (isFlexible(i) ? {} : { width: `${width}ch` })),
-    least: wanted.reduce((sum, width, i) => sum + (isFlexible(i) ? Math.min(width, 20) : width), 0),
+    least: wanted.reduce((sum, width, i) => sum + (isFlexible(i) ? Math.min(width, 26) : width), 0),
   };
 }
 

@@ -22,12 +22,11 @@ const LINKS: Readonly<Record<string, (row: Fields, params: Params) => string | u
   top_kernels: toKernels,
 };
 
-function byColumns({ start_us, duration_us, file, track, op }: Fields): string | undefined {
-  if (typeof start_us === "number" && typeof duration_us === "number") {
+function byColumns({ start_us, duration_us, end_us, file, track, op }: Fields): string | undefined {
+  const end = typeof duration_us === "number" ? Number(start_us) + duration_us : end_us;
+  if (typeof start_us === "number" && typeof end === "number") {
     const id = (cell: unknown) => (typeof cell === "number" ? cell : null);
-    return linkToPlaces([
-      { file: id(file), track: id(track), start_us, end_us: start_us + duration_us },
-    ]);
+    return linkToPlaces([{ file: id(file), track: id(track), start_us, end_us: end }]);
   }
   return typeof op === "string" && !op.startsWith("(") ? linkToEvents(`op:${op}`) : undefined;
 }

@@ -3,14 +3,14 @@ import { useMemo, useState } from "preact/hooks";
 import { linkTo, type Params } from "../address";
 import { Failure, Waiting } from "../components/states";
 import type { TimelineSource } from "../data/source";
-import type { EventDetails, EventPlace, Layout, Total } from "../data/timeline_types";
+import type { Arrow, EventDetails, EventPlace, Layout, Total } from "../data/timeline_types";
 import type { Table } from "../data/types";
 import { clamp, countOf, formatCount, formatInstant, formatTime } from "../format";
 import { useLoaded } from "../hooks";
 import { DataTable } from "../table/data_table";
 import { viewOf } from "../table/model";
 import type { Range } from "./paint_overlay";
-import { lengthOf, printSpan } from "./spans";
+import { hasChildren, lengthOf, printSpan } from "./spans";
 
 interface PanelProps {
   title: string;
@@ -59,10 +59,13 @@ function Pairs({ pairs }: { pairs: readonly (readonly [string, ComponentChildren
   );
 }
 
-const ARROW_WORDS: Readonly<Record<string, readonly [outgoing: string, incoming: string]>> = {
-  launch: ["launches", "launched by"],
-  op: ["runs", "run for"],
-};
+function wordsFor({ label, incoming, caption }: Arrow, event: EventDetails): string {
+  if (label === "launch") return incoming ? "launched by" : "launches";
+  if (label === "op") return incoming ? "run for" : "runs";
+  // A tensor is called after its producer, which need not be said twice.
+  if (incoming) return `${label === caption ? "input" : label} from`;
+  return `${label === event.op ? "output" : label} to`;
+}
 
 interface EventProps {
   event: EventDetails;
@@ -85,11 +88,11 @@ export function EventFacts({ event, layout, show }: EventProps) {
       <Pairs
         pairs={[
           ["Duration", formatTime(event.duration_us)],
-          ["Self time", event.self_us === undefined ? "" : formatTime(event.self_us)],
+          ["Self time", hasChildren(event) ? formatTime(event.self_us ?? 0) : ""],
           ["Start", formatInstant(event.start_us, 0.001)],
           ["Step", event.step],
           ["Op", op],
-          ["Type", event.type],
+          ["Type", event.type === event.op ? "" : event.type],
           ["Kind", event.kind.replace("_", " ")],
           [
             "Track",
@@ -97,7 +100,7 @@ export function EventFacts({ event, layout, show }: EventProps) {
               .filter(Boolean)
               .join(" · "),
           ],
-          ["Full name", event.name === event.caption ? "" : event.name],
+          ["Full name", [event.caption, event.type].includes(event.name) ? "" : event.name],
         ]}
       />
       {args.length > 0 && (
@@ -115,10 +118,7 @@ export function EventFacts({ event, layout, show }: EventProps) {
           <ul class="arrows">
             {event.arrows.map((arrow) => (
               <li key={`${arrow.id} ${arrow.incoming}`}>
-                <span class="quiet">
-                  {ARROW_WORDS[arrow.label]?.[Number(arrow.incoming)] ??
-                    `${arrow.label} ${arrow.incoming ? "from" : "to"}`}
-                </span>{" "}
+                <span class="quiet">{wordsFor(arrow, event)}</span>{" "}
                 <button type="button" class="link" onClick={() => show(arrow)}>
                   {arrow.caption}
                 </button>{" "}

@@ -6,6 +6,7 @@ import { useLoaded } from "../hooks";
 import type { Slice } from "./frame";
 import type { Pointer } from "./gestures";
 import type { Target } from "./scene";
+import { hasChildren } from "./spans";
 
 interface Props {
   source: TimelineSource;
@@ -23,9 +24,7 @@ function SliceSummary({ source, slice }: { source: TimelineSource; slice: Slice 
       {event && (
         <div>
           {formatTime(event.duration_us)}
-          {event.self_us !== undefined &&
-            event.duration_us - event.self_us > 1e-4 &&
-            ` (self ${formatTime(event.self_us)})`}
+          {hasChildren(event) && ` (self ${formatTime(event.self_us ?? 0)})`}
         </div>
       )}
       {event?.op && !event.caption.startsWith(event.op) && <div>Op: {event.op}</div>}

@@ -1,7 +1,7 @@
 import { useMemo } from "preact/hooks";
 import { type Changes, fromRanges, type Params, toRanges } from "../address";
-import { Failure, Waiting } from "../components/states";
-import type { TimelineSource } from "../data/source";
+import { Failure, Waiting, Warnings } from "../components/states";
+import type { Run, TimelineSource } from "../data/source";
 import type { EventPlace, Layout, Span } from "../data/timeline_types";
 import type { Place } from "../data/types";
 import { countOf } from "../format";
@@ -229,9 +229,20 @@ function Timeline({
   );
 }
 
+/** What was skipped or repaired in reading is missing from the picture too. */
+function RunWarnings({ run }: { run: Run }) {
+  const { value } = useLoaded(run.version, () => run.result("info", {}));
+  return <Warnings warnings={value?.notes.warnings ?? []} />;
+}
+
 export function TimelinePage({ run, params }: PageProps) {
   const { value: layout, error } = useLoaded(run.version, () => run.timeline.layout());
   if (error) return <Failure error={error} />;
   if (!layout) return <Waiting text="Arranging the events" />;
-  return <Timeline source={run.timeline} {...{ layout, params }} />;
+  return (
+    <>
+      <RunWarnings run={run} />
+      <Timeline source={run.timeline} {...{ layout, params }} />
+    </>
+  );
 }

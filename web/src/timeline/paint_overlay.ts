@@ -13,6 +13,8 @@ export interface Range {
   rows?: readonly number[];
 }
 
+type Box = [left: number, top: number, width: number, height: number];
+
 export interface Overlay {
   hovered?: Target;
   selected?: EventDetails;
@@ -37,23 +39,27 @@ export class OverlayPainter {
     private readonly theme: Theme,
   ) {}
 
-  paint({ hovered, selected, range, marks }: Overlay): void {
+  /** Goes under the events, which keep their colours. */
+  tint(overlay: Overlay): void {
+    this.context.globalAlpha = 0.13;
+    this.eachArea(overlay, (box) => this.context.fillRect(...box));
+    this.context.globalAlpha = 1;
+  }
+
+  paint(overlay: Overlay): void {
     const { context, scene } = this;
+    const { hovered, selected, range } = overlay;
     if (range) this.measure(range.span);
     context.save();
     context.beginPath();
     context.rect(0, scene.stack.rulerHeight, scene.size.width, scene.size.height);
     context.clip();
     this.missing();
-    for (const place of marks) {
-      const span = { start: place.start_us, end: place.end_us };
-      this.shade(span, this.theme.mark, (line) => isOn(scene, line, place), place.track !== null);
-    }
-    if (range) {
-      const rows = range.rows && new Set(range.rows);
-      const has = (line: Line) => !rows || (line.kind === "row" && rows.has(line.index));
-      this.shade(range.span, this.theme.accent, has, false);
-    }
+    context.lineWidth = 2;
+    this.eachArea(overlay, ([left, top, width, height], isOneTrack) => {
+      if (isOneTrack) context.strokeRect(left, top + 1, width, height - 2);
+      else for (const x of [left, left + width]) context.fillRect(x, top, 1, height);
+    });
     if (hovered?.kind === "slice") this.outline(hovered.slice, hovered.level, 1);
     if (selected) {
       this.outline(spanOf(selected), selected.level, 2);
@@ -78,20 +84,29 @@ export class OverlayPainter {
     return [shown, top + height - shown];
   }
 
-  private shade(span: Span, colour: string, has: (line: Line) => boolean, isBoxed: boolean): void {
-    const { context } = this;
-    if (span.end < this.scene.span.start || span.start > this.scene.span.end) return;
-    const [left, width] = this.sides(span);
-    context.fillStyle = context.strokeStyle = colour;
-    context.lineWidth = 2;
-    for (const line of this.scene.visible().filter(has)) {
-      const [top, height] = this.extent(line);
-      context.globalAlpha = 0.1;
-      context.fillRect(left, top, width, height);
-      context.globalAlpha = 1;
-      if (isBoxed) context.strokeRect(left, top + 1, width, height - 2);
-      else for (const x of [left, left + width]) context.fillRect(x, top, 1, height);
+  /** Visits each line's part of the marks and of the range, with their colour set. */
+  private eachArea(
+    { marks, range }: Overlay,
+    visit: (box: Box, isOneTrack: boolean) => void,
+  ): void {
+    const { context, scene } = this;
+    const lines = scene.visible();
+    const add = (span: Span, has: (line: Line) => boolean, isOneTrack: boolean) => {
+      if (span.end < scene.span.start || span.start > scene.span.end) return;
+      const [left, width] = this.sides(span);
+      for (const [top, height] of lines.filter(has).map((line) => this.extent(line))) {
+        visit([left, top, width, height], isOneTrack);
+      }
+    };
+    context.fillStyle = context.strokeStyle = this.theme.mark;
+    for (const place of marks) {
+      const span = { start: place.start_us, end: place.end_us };
+      add(span, (line) => isOn(scene, line, place), place.track !== null);
     }
+    if (!range) return;
+    const rows = range.rows && new Set(range.rows);
+    context.fillStyle = this.theme.accent;
+    add(range.span, (line) => !rows || (line.kind === "row" && rows.has(line.index)), false);
   }
 
   /** Greys out what a report file does not hold. */
@@ -144,7 +159,7 @@ export class OverlayPainter {
     const at = (time: number) => clamp(scene.x(time), -1e5, 1e5);
     const [x0, x1] = [at(end <= to.start_us ? end : start), at(to.start_us)];
     const [y0, y1] = [fromTop + BOX_PIXELS / 2, toTop + BOX_PIXELS / 2];
-    const bend = clamp((x1 - x0) / 2, 24, 200);
+    const bend = clamp((x1 - x0) / 2, y0 === y1 ? 0 : 24, 200);
     context.strokeStyle = context.fillStyle = this.theme.text;
     context.lineWidth = 1.25;
     context.beginPath();

@@ -29,7 +29,7 @@ function widthOf(context: CanvasRenderingContext2D, text: string): number {
 /** A scoped name says most at its end, and any other at its start. */
 function fitted(context: CanvasRenderingContext2D, text: string, room: number): string {
   if (widthOf(context, text) <= room) return text;
-  const last = text.slice(text.lastIndexOf("/") + 1);
+  const last = /[< ]/.test(text) ? text : (text.split(/\/|::/).at(-1) ?? text);
   const keepsEnd = last !== text && widthOf(context, last) + 10 <= room;
   const source = keepsEnd ? text : last || text;
   const letters = Math.floor(((room - 10) / widthOf(context, source)) * source.length);
@@ -95,11 +95,13 @@ export class TrackPainter {
   }
 
   private stepBands(line: Line): void {
-    this.context.fillStyle = this.theme.sunken;
+    this.context.fillStyle = this.theme.quiet;
+    this.context.globalAlpha = 0.07;
     this.eachStep(line.host, NARROWEST_BAND_PIXELS, (index, left, right, stride) => {
       if (stride === 1 && index % 2 === 1)
         this.context.fillRect(left, line.top, right - left, line.height);
     });
+    this.context.globalAlpha = 1;
   }
 
   private steps(host: Host, top: number): void {

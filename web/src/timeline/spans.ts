@@ -1,10 +1,15 @@
-import type { EventPlace, Span } from "../data/timeline_types";
+import type { EventPlace, EventSummary, Span } from "../data/timeline_types";
 import { clamp } from "../format";
 
 export const lengthOf = (span: Span) => span.end - span.start;
 
 export function spanOf(event: EventPlace): Span {
   return { start: event.start_us, end: event.start_us + event.duration_us };
+}
+
+/** Whether other ops take up some of its time, beyond rounding. */
+export function hasChildren({ duration_us, self_us = duration_us }: EventSummary): boolean {
+  return duration_us - self_us > 1e-4;
 }
 
 export function parseSpan(text = ""): Span | undefined {

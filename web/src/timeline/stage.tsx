@@ -86,9 +86,11 @@ export function Stage(props: Props) {
   const hovered = hover && scene.targetAt(hover.x, hover.y, frame);
   const theme = useTheme();
   const canvas = useCanvas(size, (context) => {
+    const overlay = { ...props.overlay, hovered, range: dragged ?? props.overlay.range };
+    const painter = new OverlayPainter(context, scene, theme);
+    painter.tint(overlay);
     new TrackPainter(context, scene, theme, frame).paint();
-    const range = dragged ?? props.overlay.range;
-    new OverlayPainter(context, scene, theme).paint({ ...props.overlay, hovered, range });
+    painter.paint(overlay);
   });
   useLayoutEffect(() => scroller.element.current?.focus(), [scroller.element]);
 
