@@ -157,6 +157,11 @@ def test_a_folder_may_be_made_after_the_server_starts(serve, tmp_path):
     eventually(lambda: server.runs() == ["a"])
 
 
+def test_a_profile_written_just_now_can_be_asked_about(serve, tmp_path):
+    (tmp_path / "trace.json").write_bytes(trace())
+    assert serve(tmp_path).op_names() == ["work"]
+
+
 def test_a_half_written_profile_is_not_a_run_yet(serve, logs):
     server = serve(logs)
     (logs / "b").mkdir()

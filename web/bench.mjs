@@ -17,6 +17,8 @@ await page.keyboard.up("Control");
 await drawn();
 await page.keyboard.down("Shift");
 await page.mouse.down();
+const devtools = await page.context().newCDPSession(page);
+await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
 // One move a frame, sent from inside the page so that only its own work is timed.
 const frames = await page.evaluate(async () => {
   const canvas = document.querySelector(".stage canvas");
@@ -28,9 +30,16 @@ const frames = await page.evaluate(async () => {
   }
   return times.slice(1).map((time, i) => (time - times[i]) / 1000);
 });
+const { metrics } = await devtools.send("Performance.getMetrics");
+const workS = metrics.find(({ name }) => name === "TaskDuration").value / frames.length;
 await browser.close();
 frames.sort((a, b) => a - b);
 const at = (share) => frames[Math.floor(frames.length * share)];
 console.log(
-  JSON.stringify({ open_s: openMs / 1000, median_frame_s: at(0.5), p95_frame_s: at(0.95) }),
+  JSON.stringify({
+    open_s: openMs / 1000,
+    median_frame_s: at(0.5),
+    p95_frame_s: at(0.95),
+    work_s: workS,
+  }),
 );

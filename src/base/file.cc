@@ -36,7 +36,7 @@ std::optional<std::filesystem::path> confined_place(const std::string& path) {
   std::error_code root_error;
   std::error_code error;
   const auto root = std::filesystem::canonical(confinement(), root_error);
-  const auto place = std::filesystem::canonical(path, error);
+  auto place = std::filesystem::canonical(path, error);
   if (root_error || error || std::ranges::mismatch(root, place).in1 != root.end()) {
     return std::nullopt;
   }
@@ -87,7 +87,7 @@ class FileStream final : public Stream {
  public:
   explicit FileStream(const std::string& path) : file_(path) {}
 
- private:
+ protected:
   size_t expected_size() const override {
     struct stat native{};
     return ::fstat(file_.number(), &native) == 0 ? static_cast<size_t>(native.st_size) : 0;
@@ -101,6 +101,7 @@ class FileStream final : public Stream {
     }
   }
 
+ private:
   Descriptor file_;
 };
 

@@ -1,5 +1,7 @@
 // The only file that includes Beast, which is slow to compile.
 
+#define BOOST_ASIO_NO_DEPRECATED
+
 #include "server/listener.h"
 
 #include <fmt/core.h>

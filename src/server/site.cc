@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <new>
+#include <thread>
 
 #include "server/routes.h"
 
@@ -45,6 +47,19 @@ const Route& route_for(const HttpRequest& request, std::string_view prefix) {
                   fmt::format("{} takes {}, not {}.", path, other_method, method));
 }
 
+// A script asks as soon as its job has written a profile, which is a moment before that is listed.
+std::shared_ptr<const Listing> listing_with(Catalog& catalog, const std::string& name) {
+  constexpr int kMostWaits = 8;
+  constexpr std::chrono::milliseconds kWait{250};
+  for (int waits = 0;; ++waits) {
+    std::shared_ptr<const Listing> listing = catalog.listing();
+    const bool has_it = std::ranges::any_of(
+        listing->found.runs, [&](const Run& run) { return name.empty() || run.name == name; });
+    if (has_it || listing->unfinished.empty() || waits == kMostWaits) return listing;
+    std::this_thread::sleep_for(kWait);
+  }
+}
+
 }  // namespace
 
 Site::Site(SiteOptions options)
@@ -67,7 +82,7 @@ HttpResponse Site::respond(HttpRequest request) {
 
 std::shared_ptr<const Loading> Site::load(const std::string& name, const std::string& version) {
   if (auto known = cache_.find(name, version)) return known;
-  const std::shared_ptr<const Listing> listing = catalog_.listing();
+  const std::shared_ptr<const Listing> listing = listing_with(catalog_, name);
   const Run& run = listing->run_named(name);
   const std::string current = version_of(run);
   if (!version.empty() && version != current) {

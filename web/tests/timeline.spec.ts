@@ -39,6 +39,8 @@ async function holding(page, key, act) {
 async function viewAfter(page, act) {
   const before = param(page, "t");
   await act();
+  // On a slow machine, the address is also written in the middle of a gesture.
+  await page.evaluate(() => new Promise((resolve) => setTimeout(resolve, 400)));
   await expect.poll(() => param(page, "t")).not.toBe(before);
   const [start, end] = viewOf(page);
   return { start, end, length: end - start };
@@ -157,9 +159,9 @@ for (const mode of MODES) {
       await page.goto("about:blank");
       await open(page, address, "&find=op:hidden/Relu");
       await expect(panel(page)).toContainText("Type_FusedMatMul");
-      const producer = await panel(page).getByRole("link").textContent();
+      // It crosses to another device, which renames it.
       await page.keyboard.press("]");
-      await expect(panel(page)).toContainText(`input from ${producer}`);
+      await expect(panel(page)).toContainText(/hidden\/Relu\/_\d+ from hidden\/Relu/);
     });
   });
 }

@@ -49,7 +49,7 @@ function paint(
     context.fillText(formatTime(tick * unit).replace(/\.0+ /, " "), LEFT - 6, y(tick * unit));
   }
   context.textAlign = "center";
-  const labelEvery = Math.max(roundStep(40 / pitch), 1);
+  const labelEvery = Math.max(roundStep((pitch < 10 ? 80 : 40) / pitch), 1);
   const gap = pitch > 5 ? pitch * 0.2 : 0;
   bars.forEach((step, i) => {
     const x = Math.round(LEFT + i * pitch + gap / 2);

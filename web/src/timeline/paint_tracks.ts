@@ -40,6 +40,14 @@ function fitted(context: CanvasRenderingContext2D, text: string, room: number): 
     : `${source.slice(0, letters)}…`;
 }
 
+/** `boxes` holds a left edge and a width for each. Those that touch become one. */
+function addBox(boxes: number[], left: number, width: number): void {
+  const lastLeft = boxes.at(-2) ?? -Infinity;
+  const lastWidth = boxes.at(-1) ?? 0;
+  if (left > lastLeft + lastWidth) boxes.push(left, width);
+  else boxes[boxes.length - 1] = Math.max(lastWidth, left + width - lastLeft);
+}
+
 /** Draws the ruler and every line's events. */
 export class TrackPainter {
   constructor(
@@ -153,7 +161,7 @@ export class TrackPainter {
       const sparseness = Number(slice.fill < 8) + Number(slice.fill < 2);
       const paint = slice.colour * OPACITIES.length + (isSearching ? (isDim ? 3 : 0) : sparseness);
       boxes[paint] ??= [];
-      boxes[paint].push(left, width > 4 ? width - 1 : Math.max(width, slice.count > 1 ? 2 : 1));
+      addBox(boxes[paint], left, width > 4 ? width - 1 : Math.max(width, slice.count > 1 ? 2 : 1));
       if (slice.name && width >= NARROWEST_NAME_PIXELS) {
         names.push([fitted(context, slice.name, width - 7), left + 3, isDim]);
       }

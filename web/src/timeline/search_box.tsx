@@ -41,12 +41,12 @@ export function SearchBox({ source, view, query, wantsFirst, show, selected }: P
   const from: Cursor = selected
     ? { start_us: selected.start_us, id: selected.id - 1 }
     : { start_us: view.whole.start, id: -1 };
-  const { value: hit } = useLoaded(JSON.stringify([query, from]), () =>
+  const { value: hit, loading } = useLoaded(JSON.stringify([query, from]), () =>
     query.find ? source.search(query, from, false) : undefined,
   );
   useEffect(() => {
-    if (wantsFirst && hit?.event) latest.current.show(hit.event, "replace");
-  }, [wantsFirst, hit, latest]);
+    if (wantsFirst && !loading && hit?.event) latest.current.show(hit.event, "replace");
+  }, [wantsFirst, loading, hit, latest]);
 
   const apply = (find: string) => {
     clearTimeout(own.timer);
