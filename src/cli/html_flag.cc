@@ -28,6 +28,8 @@ ExitStatus report_with_page(const Options& given) {
     throw Error("{} is the profile itself.\nGive --html another name.", target);
   }
   const std::unique_ptr<Output> output = create_output(target);
+  // The file is for passing on, and the folder's other runs are not.
+  chosen.all = {chosen.listing};
 
   std::optional<ProgressBar> bar(std::in_place);
   const server::OpenRun run(std::move(chosen), false, bar->progress(), request.filter);

@@ -217,7 +217,7 @@ test("hosts, groups and tracks fold, pin and filter", async ({ page, opscope }) 
   await page.getByRole("button", { name: "Unfold" }).click();
 
   await page.getByRole("button", { name: "Pin worker" }).last().click();
-  await expect(page.locator(".heading").first()).toHaveText(/rank 1.*worker/);
+  await expect(page.locator(".heading").first()).toHaveText(/worker · rank 1/);
   await page.getByLabel("Filter tracks").fill("gpu");
   await expect(page.locator(".heading.row")).toHaveText([/worker/, "stream 7", "stream 7"]);
 });

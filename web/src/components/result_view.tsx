@@ -46,7 +46,8 @@ function BlockView({ block, result, registry, params }: Props & { block: Block }
 /** Any result, as its own layout arranges it. */
 export function ResultView(props: Props) {
   const { result, params, charts } = props;
-  const { layout } = result;
+  // The Runs page has that table, which here would bury this run's own.
+  const layout = result.layout.filter((block) => block.block !== "table" || block.table !== "runs");
   const isOpening = (block: Block) =>
     block.block === "paragraph" || (block.block === "table" && isFigure(block));
   const body = layout.findIndex((block) => !isOpening(block));

@@ -7,7 +7,7 @@ interface Props {
 }
 
 function Heading({ line, toggle }: Pick<Props, "toggle"> & { line: Line }) {
-  const title = line.isPinned ? `${line.context} · ${line.title}` : line.title;
+  const title = line.isPinned ? `${line.title} · ${line.context}` : line.title;
   const classes = `heading ${line.kind}${line.isPinned ? " pinned" : ""}`;
   return (
     <div
