@@ -259,3 +259,18 @@ test("the theme follows the system until it is chosen, and ? lists the shortcuts
   await page.keyboard.press("Escape");
   await expect(page.getByRole("dialog")).toBeHidden();
 });
+
+test("evidence in a table leads to it, even if its page tucks it away", async ({
+  page,
+  opscope,
+}) => {
+  const address = await opscope.address("serve", { "trace.json": training() });
+  await page.route("**/results/report?*", async (route) => {
+    const json = await (await route.fetch()).json();
+    json.notes.findings[0].evidence[0].table = "device_steps";
+    await route.fulfill({ json });
+  });
+  await page.goto(address);
+  await page.getByText("Show the table").first().click();
+  await expect(page.locator('[data-table="device_steps"]')).toBeInViewport();
+});
