@@ -73,3 +73,5 @@ $(VENV)/%.installed: %/requirements.txt
 	@test -x $(PYTHON) || python3 -m venv $(VENV)
 	@$(PYTHON) -m pip install -q -r $<
 	@touch $@
+
+include web/web.mk

@@ -1,9 +1,13 @@
 #include "cli/command.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/analysis_command.h"
 #include "cli/convert_command.h"
+#include "cli/html_flag.h"
+#include "cli/serve_command.h"
 #include "query/registry.h"
 
 namespace opscope {
@@ -12,6 +16,8 @@ const std::vector<Command>& commands() {
   static const std::vector<Command> kCommands = [] {
     std::vector<Command> all;
     for (const Analysis& analysis : analyses()) all.push_back(analysis_command(analysis));
+    add_html_flag(*std::ranges::find(all, "report", &Command::name));
+    all.push_back(serve_command());
     all.push_back(convert_command());
     return all;
   }();

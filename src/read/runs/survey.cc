@@ -171,8 +171,13 @@ Source open_source(const std::string& path) {
 
 }  // namespace
 
+Candidate examine_briefly(Source source) { return examine(std::move(source), kPatienceInFolder); }
+
 Survey survey_path(const std::string& path, WalkLimits limits) {
-  Source source = open_source(path);
+  return survey_source(open_source(path), limits);
+}
+
+Survey survey_source(Source source, WalkLimits limits) {
   Survey survey{.path = source.path};
   while (survey.path.size() > 1 && survey.path.ends_with('/')) survey.path.pop_back();
   Surveyor surveyor(survey);

@@ -26,5 +26,10 @@ struct Survey {
 
 // `path` is a file, a folder, an archive or "-". Throws if it cannot be opened.
 Survey survey_path(const std::string& path, WalkLimits limits = {});
+// The same for what is already found, or held in memory.
+Survey survey_source(Source source, WalkLimits limits = {});
+
+// One file, with the brief look that each of a folder's gets. An archive stays shut.
+Candidate examine_briefly(Source source);
 
 }  // namespace opscope
