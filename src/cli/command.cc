@@ -1,5 +1,7 @@
 #include "cli/command.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/analysis_command.h"
@@ -11,6 +13,8 @@
 #include "cli/layout_command.h"
 #include "cli/doctor_command.h"
 #include "cli/record_command.h"
+#include "cli/html_flag.h"
+#include "cli/serve_command.h"
 #include "query/registry.h"
 
 namespace opscope {
@@ -27,6 +31,8 @@ const std::vector<Command>& commands() {
     for (const Analysis& analysis : analyses()) {
       all.push_back((analysis.name == "layout" ? layout_command : analysis_command)(analysis));
     }
+    add_html_flag(*std::ranges::find(all, "report", &Command::name));
+    all.push_back(serve_command());
     all.push_back(convert_command());
     all.push_back(record_command());
     all.push_back(capture_command());
