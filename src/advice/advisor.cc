@@ -5,11 +5,11 @@
 #include "advice/eager_ops.h"
 #include "advice/host_sync.h"
 #include "advice/input_bound.h"
+#include "advice/layout_advice.h"
 #include "advice/memory/advisors.h"
 #include "advice/shapes/new_shapes.h"
 #include "advice/slow_copies.h"
 #include "advice/tensor_cores.h"
-#include "advice/layout_advice.h"
 #include "advice/tracing.h"
 #include "advice/unsteady_steps.h"
 
@@ -17,18 +17,16 @@ namespace opscope {
 
 const std::vector<Advisor>& advisors() {
   static const std::vector<Advisor> kAdvisors{
-      no_gpu_events_advisor(),      events_dropped_advisor(), input_bound_advisor(),
-      eager_ops_advisor(),          communication_advisor(),  slow_copies_advisor(),
-      host_sync_advisor(),          launch_bound_advisor(),   device_idle_advisor(),
-      tensor_cores_advisor(),       unsteady_steps_advisor(), out_of_memory_advisor(),
-      fragmentation_advisor(),      near_limit_advisor(),     memory_growth_advisor(),
-      allocator_rounding_advisor(), large_variable_advisor(), cpu_fallback_advisor(),
-      no_gpu_events_advisor(), events_dropped_advisor(), input_bound_advisor(),
-      eager_ops_advisor(),     communication_advisor(),  slow_copies_advisor(),
-      host_sync_advisor(),     launch_bound_advisor(),   device_idle_advisor(),
-      tensor_cores_advisor(),  unsteady_steps_advisor(), tuning_advisor(),
-      compiling_advisor(),
-      tensor_cores_advisor(),  unsteady_steps_advisor(),
+      no_gpu_events_advisor(),  events_dropped_advisor(),
+      input_bound_advisor(),    eager_ops_advisor(),
+      communication_advisor(),  slow_copies_advisor(),
+      host_sync_advisor(),      launch_bound_advisor(),
+      device_idle_advisor(),    tensor_cores_advisor(),
+      unsteady_steps_advisor(), out_of_memory_advisor(),
+      fragmentation_advisor(),  near_limit_advisor(),
+      memory_growth_advisor(),  allocator_rounding_advisor(),
+      large_variable_advisor(), cpu_fallback_advisor(),
+      tuning_advisor(),         compiling_advisor(),
       layout_advisor(),
   };
   return kAdvisors;

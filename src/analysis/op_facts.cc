@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/kernel_sequences.h"
+#include "base/text.h"
 
 namespace opscope {
 namespace {
@@ -21,11 +22,14 @@ class Tally {
   }
 
   void add_to(Side side, OpFacts& facts) {
-    std::map<OpId, std::int64_t> most;
+    // A recompiled function is another program, with other instructions.
+    std::map<std::pair<OpId, std::string_view>, std::int64_t> most;
     for (const auto& [piece, count] : pieces_) {
-      most[std::get<0>(piece)] = std::max(most[std::get<0>(piece)], count);
+      const std::string_view program = before_first(profile_.strings[std::get<1>(piece)], "/");
+      std::int64_t& in_program = most[{std::get<0>(piece), program}];
+      in_program = std::max(in_program, count);
     }
-    for (const auto& [op, count] : most) (*this)[op].count += count;
+    for (const auto& [key, count] : most) (*this)[key.first].count += count;
     for (OpId op = 0; op < totals_.size(); ++op) {
       if (totals_[op].count == 0) continue;
       OpKey key{side, std::string(kNoOp), ""};

@@ -19,7 +19,7 @@ Result answer(const Analysis& analysis, const Options& given) {
                  bar.progress());
 }
 
-// What `report` takes beyond any other analysis; `run_report` acts on them.
+// What `report` takes beyond any other analysis.
 std::vector<Flag> report_flags() {
   return {{{"fail-on",
             "",
@@ -36,17 +36,15 @@ std::int64_t count_at_least(const std::vector<Finding>& findings, std::string_vi
   return 0;
 }
 
-ExitStatus run_report(const Analysis& report, const Options& given) {
-  Result result = answer(report, given);
+}  // namespace
+
+ExitStatus apply_gate(const std::vector<Finding>& findings, const Options& given) {
   const std::string severity = value_of(given, "fail-on");
-  const std::int64_t failures = count_at_least(result.findings, severity);
-  print_result(std::move(result), given);
+  const std::int64_t failures = count_at_least(findings, severity);
   if (failures == 0) return ExitStatus::kDone;
   print_message(fmt::format("failed --fail-on {}: {}.", severity, count_of(failures, "finding")));
   return ExitStatus::kGateFailed;
 }
-
-}  // namespace
 
 std::string describe_tables(const std::vector<TableSchema>& tables) {
   std::string text = "Tables:";
@@ -69,12 +67,13 @@ Command analysis_command(const Analysis& analysis) {
     command.flags.insert(command.flags.end(), flags.begin(), flags.end());
   }
   command.run = [&analysis](const Options& given) {
-    print_result(answer(analysis, given), given);
-    return ExitStatus::kDone;
+    Result result = answer(analysis, given);
+    const std::vector<Finding> findings = result.findings;
+    print_result(std::move(result), given);
+    return apply_gate(findings, given);
   };
   if (analysis.name == "report") {
     std::ranges::copy(report_flags(), std::back_inserter(command.flags));
-    command.run = [&analysis](const Options& given) { return run_report(analysis, given); };
   }
   return command;
 }

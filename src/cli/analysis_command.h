@@ -12,4 +12,7 @@ Command analysis_command(const Analysis& analysis);
 std::string describe_tables(const std::vector<TableSchema>& tables);
 Filter filter_in(const Options& given);
 
+// Fails, and says so, if a finding is as severe as --fail-on names.
+ExitStatus apply_gate(const std::vector<Finding>& findings, const Options& given);
+
 }  // namespace opscope

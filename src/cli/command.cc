@@ -8,35 +8,40 @@
 #include "cli/capture_command.h"
 #include "cli/convert_command.h"
 #include "cli/diff_command.h"
-#include "cli/sql_command.h"
-#include "cli/shapes_command.h"
-#include "cli/layout_command.h"
 #include "cli/doctor_command.h"
-#include "cli/record_command.h"
 #include "cli/html_flag.h"
+#include "cli/layout_command.h"
+#include "cli/record_command.h"
+#include "cli/reference_command.h"
 #include "cli/serve_command.h"
+#include "cli/shapes_command.h"
+#include "cli/sql_command.h"
 #include "query/registry.h"
 
 namespace opscope {
+namespace {
+
+// These two also take a graph or a list of sizes, in place of a profile.
+Command command_for(const Analysis& analysis) {
+  if (analysis.name == "layout") return layout_command(analysis);
+  return analysis.name == "shapes" ? shapes_command(analysis) : analysis_command(analysis);
+}
+
+}  // namespace
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> kCommands = [] {
     std::vector<Command> all;
-    for (const Analysis& analysis : analyses()) all.push_back(analysis_command(analysis));
+    for (const Analysis& analysis : analyses()) all.push_back(command_for(analysis));
     all.push_back(diff_command());
     all.push_back(sql_command());
-    for (const Analysis& analysis : analyses()) {
-      all.push_back(analysis.name == "shapes" ? shapes_command(analysis)
-                                              : analysis_command(analysis));
-    for (const Analysis& analysis : analyses()) {
-      all.push_back((analysis.name == "layout" ? layout_command : analysis_command)(analysis));
-    }
     add_html_flag(*std::ranges::find(all, "report", &Command::name));
     all.push_back(serve_command());
     all.push_back(convert_command());
     all.push_back(record_command());
     all.push_back(capture_command());
     all.push_back(doctor_command());
+    all.push_back(reference_command());
     return all;
   }();
   return kCommands;

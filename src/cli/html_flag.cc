@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "base/units.h"
+#include "cli/analysis_command.h"
 #include "cli/console.h"
 #include "query/registry.h"
 #include "server/html_report.h"
@@ -38,12 +39,13 @@ ExitStatus report_with_page(const Options& given) {
   output->write(report.html);
   output->commit();
 
-  if (target != "-") print_result(run.loaded().analyse(analysis, request), given);
+  const Result result = run.loaded().analyse(analysis, request);
+  if (target != "-") print_result(result, given);
   print_warnings(report.warnings);
-  if (target == "-") return ExitStatus::kDone;
+  if (target == "-") return apply_gate(result.findings, given);
   print_message(fmt::format("wrote {} ({}). It opens in any browser, with no server.", target,
                             format_bytes(static_cast<double>(report.html.size()))));
-  return ExitStatus::kDone;
+  return apply_gate(result.findings, given);
 }
 
 }  // namespace

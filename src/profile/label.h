@@ -101,7 +101,8 @@ struct Label {
   Kind kind = Kind::kOther;
   // On a host, the op that the event runs. On a device, the op that the file says it belongs to.
   OpId op = kNone;
-  // Set when the event is one of several compiled instructions that make up its op.
+  // Set when the event is one of several compiled instructions that make up its op:
+  // "program/instruction".
   StringId instruction = 0;
   // A step marker's own number.
   std::optional<std::int64_t> step_number;

@@ -7,8 +7,8 @@
 #include "analysis/input.h"
 #include "analysis/inventory.h"
 #include "analysis/kernels.h"
-#include "analysis/memory/memory.h"
 #include "analysis/layout/layout.h"
+#include "analysis/memory/memory.h"
 #include "analysis/ops.h"
 #include "analysis/placement/placement.h"
 #include "analysis/report.h"
@@ -70,16 +70,8 @@ const std::vector<Analysis>& analyses() {
       with_advice(roofline_analysis()),   //
       with_advice(memory_analysis()),     //
       with_advice(placement_analysis()),  //
-      with_advice(report_analysis()),    //
-      with_advice(info_analysis()),      //
-      with_advice(ops_analysis()),       //
-      with_advice(kernels_analysis()),   //
-      with_advice(steps_analysis()),     //
-      with_advice(input_analysis()),     //
-      with_advice(whatif_analysis()),    //
-      with_advice(roofline_analysis()),  //
-      with_advice(shapes_analysis()),    //
-      with_advice(layout_analysis()),   //
+      with_advice(shapes_analysis()),     //
+      with_advice(layout_analysis()),     //
   };
   return kAnalyses;
 }

@@ -126,7 +126,8 @@ void TraceMeEvents::attribute_instruction(std::string_view instruction, const Fi
                                           LabelSpec& spec) {
   const std::string_view module = fields[Field::kHloModule];
   if (starts_with_any(module, {"jit_", "pmap_"})) runs_jax_ = true;
-  spec.instruction = std::string(module).append("/").append(instruction);
+  spec.instruction =
+      std::string(module).append(fields[Field::kProgramId]).append("/").append(instruction);
   const HloOrigin origin =
       hlo_modules_.origin_of(parse_id(fields[Field::kProgramId]), module, instruction);
   std::optional<OpName> op = origin.op;

@@ -1,0 +1,39 @@
+#include "cli/reference_command.h"
+
+#include <fmt/core.h>
+
+#include "base/output.h"
+#include "query/registry.h"
+
+namespace opscope {
+namespace {
+
+ExitStatus print_reference(const Options& /*given*/) {
+  std::string text =
+      "# Tables\n\nThe output of `opscope reference`. Any release may add tables and columns.\n"
+      "[diff](diff.md) and [doctor](doctor.md) describe their own.\n";
+  for (const Analysis& analysis : analyses()) {
+    text += fmt::format("\n## {}\n\n{}\n", analysis.name, analysis.summary);
+    for (const TableSchema& table : analysis.tables) {
+      text += fmt::format("\n### `{}`\n\n{}.\n\n| column | meaning |\n|---|---|\n", table.name,
+                          table.summary);
+      for (const Column& column : table.columns) {
+        text += fmt::format("| `{}` | {} |\n", column.name, column.meaning);
+      }
+    }
+  }
+  const std::unique_ptr<Output> output = create_output("-");
+  output->write(text);
+  output->commit();
+  return ExitStatus::kDone;
+}
+
+}  // namespace
+
+Command reference_command() {
+  return {.name = "reference",
+          .summary = "Every analysis's tables and columns, as Markdown",
+          .run = print_reference};
+}
+
+}  // namespace opscope
