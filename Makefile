@@ -8,7 +8,8 @@ PYTHON = $(VENV)/bin/python
 CPP_FILES = $(shell find src tests -name '*.cc' -o -name '*.h')
 llvm = $(shell command -v $(1)-22 || echo $(1))
 
-.PHONY: all demo test unit end-to-end lint format sanitize bench closed-loop install clean checked-build
+.PHONY: all demo test unit end-to-end lint format sanitize bench closed-loop install clean
+.PHONY: checked-build
 
 all:
 	@scripts/install-packages build
@@ -35,10 +36,14 @@ end-to-end: checked-build $(VENV)/tests.installed
 
 lint: checked-build $(VENV)/tests.installed
 	@scripts/install-packages lint
-	@cmake --build build -j $(JOBS) --target opscope
 	@$(call llvm,clang-format) --dry-run --Werror $(CPP_FILES)
-	@printf '%s\n' $(filter %.cc,$(CPP_FILES)) | \
-	  xargs -P $(JOBS) -n 4 $(call llvm,clang-tidy) -p build --quiet
+	@# Whole folders at once, which is several times faster and shows every clash of local names.
+	@cmake -S . -B build/lint -G Ninja --log-level=WARNING -DOPSCOPE_TESTS=ON \
+	  -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+	@cmake --build build/lint --target generated_sources
+	@sed -n 's|^ *"file": "\(.*\)",\{0,1\}$$|\1|p' build/lint/compile_commands.json | \
+	  grep -v /generated/ | xargs -d '\n' -P $(JOBS) -n 1 \
+	  $(call llvm,clang-tidy) -p build/lint --config-file=.clang-tidy --quiet
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy
@@ -58,6 +63,7 @@ sanitize:
 bench: all $(VENV)/bench.installed
 	$(PYTHON) -m bench
 	$(PYTHON) -m bench.overhead
+	$(PYTHON) -m bench.buckets
 
 closed-loop: all $(VENV)/bench.installed
 	$(PYTHON) -m bench.closed_loop

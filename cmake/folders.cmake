@@ -16,6 +16,9 @@ function(opscope_folder folder)
   target_link_libraries(opscope_${folder} PUBLIC ${ARG_USES} PRIVATE ${ARG_LIBRARIES})
 endfunction()
 
+# The headers that a linter needs, without a build.
+add_custom_target(generated_sources)
+
 function(opscope_proto folder proto)
   cmake_path(GET proto STEM name)
   set(source ${PROJECT_SOURCE_DIR}/src/${folder}/${proto})
@@ -28,5 +31,8 @@ function(opscope_proto folder proto)
     DEPENDS ${source})
   set_source_files_properties(${generated}/${name}.pb.cc PROPERTIES COMPILE_OPTIONS -w)
   target_sources(opscope_${folder} PRIVATE ${generated}/${name}.pb.cc ${generated}/${name}.pb.h)
+  add_custom_target(generate_${name} DEPENDS ${generated}/${name}.pb.h)
+  add_dependencies(generated_sources generate_${name})
+  add_dependencies(opscope_${folder} generate_${name})
   target_include_directories(opscope_${folder} SYSTEM PRIVATE ${generated})
 endfunction()

@@ -7,6 +7,7 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DPYTHON=${PROJECT_SOURCE_DIR}/python -DOUTPUT=${hook_table}
           -P ${PROJECT_SOURCE_DIR}/cmake/embed_hooks.cmake
   DEPENDS ${hook_sources} cmake/embed_hooks.cmake)
+set_source_files_properties(${hook_table} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_sources(opscope_record PRIVATE ${hook_table})
 
 option(OPSCOPE_CAPTURE "Build opscope-grpc, if gRPC is installed" ON)

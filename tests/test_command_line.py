@@ -97,6 +97,11 @@ def test_wrong_usage_exits_2_and_says_why(opscope, xspace, tmp_path, arguments, 
     assert (tmp_path / xspace.name).read_bytes() == xspace.read_bytes()
 
 
+def test_the_manuals_tables_are_the_programs(opscope, examples):
+    manual = (examples.parent / "docs/tables.md").read_text()
+    assert opscope.run("reference").stdout == manual, "run: opscope reference > docs/tables.md"
+
+
 def test_a_name_cannot_drive_the_terminal(opscope):
     trace = rb'[{"ph":"X","name":"a\u001b[2Jb","pid":1,"tid":1,"ts":0,"dur":5}]'
     text = opscope.run("ops", "-", stdin=trace).stdout

@@ -46,7 +46,7 @@ TableSchema devices_schema() {
            {"memory_bytes", Unit::kBytes, "Its memory"}}};
 }
 
-Result present(const Context& context) {
+Result present_info(const Context& context) {
   Table runs{runs_schema()};
   for (const RunListing& run : context.runs) {
     runs.rows.push_back({run.name, run.path, run.files, run.name == context.run.name});
@@ -148,7 +148,7 @@ Analysis info_analysis() {
           .summary = "What runs, files and devices are here?",
           .tables = {runs_schema(), files_schema(), devices_schema()},
           .needs = [](const Options&) { return needs<DeviceUse>(); },
-          .present = present};
+          .present = present_info};
 }
 
 }  // namespace opscope

@@ -15,21 +15,21 @@ namespace {
 constexpr int kDeepestStage = 200;
 constexpr std::string_view kFeedPrefix = "feed_dict: ";
 
-struct Node {
+struct StageNode {
   std::vector<IntervalSet> by_thread;
   IntervalSet active;  // A call for its next element is open on some thread.
   InputFacts::Stage stage;
   std::vector<std::string_view> inputs;
 };
 
-using Nodes = std::map<std::string_view, Node>;
+using StageNodes = std::map<std::string_view, StageNode>;
 
 // Gathers the wanted events by name, over all threads.
 template <class Wanted>
-Nodes gather(const Selection& selection, Wanted wanted) {
+StageNodes gather(const Selection& selection, Wanted wanted) {
   const Profile& profile = selection.profile();
-  Nodes nodes;
-  std::vector<Node*> by_label(profile.labels.size());
+  StageNodes nodes;
+  std::vector<StageNode*> by_label(profile.labels.size());
   for (const Track& track : profile.tracks) {
     if (!track.on_host()) continue;
     HashMap<StringId, IntervalSet> on_thread;
@@ -37,7 +37,7 @@ Nodes gather(const Selection& selection, Wanted wanted) {
       if (!wanted(track, event)) return false;
       const Label& label = profile.label_of(track, event);
       const StringId name = label.op == kNone ? label.name : profile.ops[label.op].name;
-      Node*& node = by_label[track.label[event]];
+      StageNode*& node = by_label[track.label[event]];
       if (node == nullptr) node = &nodes[profile.strings[name]];
       if (label.op != kNone)
         node->stage.is_queue = profile.strings[profile.ops[label.op].type].starts_with("Queue");
@@ -57,7 +57,7 @@ Nodes gather(const Selection& selection, Wanted wanted) {
 }
 
 // Links each stage to its inputs, and returns those that no stage consumes.
-std::vector<std::string_view> link_stages(Nodes& stages) {
+std::vector<std::string_view> link_stages(StageNodes& stages) {
   std::vector<std::string_view> roots;
   std::vector<std::string_view> generators;
   for (const auto& [name, node] : stages) {
@@ -79,10 +79,10 @@ std::vector<std::string_view> link_stages(Nodes& stages) {
 
 // A stage that is waited for passes the blame to an input whose call is open meanwhile, on any
 // thread, and keeps the rest. Returns the instants that none of `names` accounts for.
-IntervalSet blame(Nodes& nodes, const std::vector<std::string_view>& names, IntervalSet waiting,
-                  int depth = 0) {
+IntervalSet blame(StageNodes& nodes, const std::vector<std::string_view>& names,
+                  IntervalSet waiting, int depth = 0) {
   for (const std::string_view name : names) {
-    Node& node = nodes.at(name);
+    StageNode& node = nodes.at(name);
     IntervalSet on_it = waiting.within(node.active);
     if (on_it.empty()) continue;
     waiting = waiting.without(on_it);
@@ -137,7 +137,7 @@ InputFacts InputFacts::of(const Selection& selection) {
   };
   if (std::ranges::none_of(profile.labels, is_about_input)) return facts;
 
-  Nodes stages = gather(selection, [&](const Track& track, EventIndex event) {
+  StageNodes stages = gather(selection, [&](const Track& track, EventIndex event) {
     return profile.label_of(track, event).kind == Kind::kIterator;
   });
   std::vector<std::string_view> roots = link_stages(stages);

@@ -84,7 +84,7 @@ std::string overview(const KernelFacts& facts) {
   return text + ".";
 }
 
-Result present(const Context& context) {
+Result present_kernels(const Context& context) {
   const auto& facts = context.facts.get<KernelFacts>();
   Result result{
       .tables = {kernels_table(facts, context.request.options.at("by")), copies_table(facts)},
@@ -246,7 +246,7 @@ Analysis kernels_analysis() {
                        "launch"}},
           .tables = {kernels_schema(), copies_schema()},
           .needs = [](const Options&) { return needs<KernelFacts>(); },
-          .present = present};
+          .present = present_kernels};
 }
 
 }  // namespace opscope

@@ -57,7 +57,7 @@ std::string_view how_to_record(std::string_view by) {
          "in its .xplane.pb; TensorFlow's ops have none.";
 }
 
-Result present(const Context& context) {
+Result present_ops(const Context& context) {
   const std::string& by = context.request.options.at("by");
   const OpGroups* groups = groups_executions(by) ? &context.facts.get<OpGroups>() : nullptr;
   Table table = ops_table(groups != nullptr ? groups->groups : context.facts.get<OpFacts>(), by);
@@ -127,7 +127,7 @@ Analysis ops_analysis() {
               [](const Options& options) {
                 return groups_executions(options.at("by")) ? needs<OpGroups>() : needs<OpFacts>();
               },
-          .present = present};
+          .present = present_ops};
 }
 
 }  // namespace opscope

@@ -55,7 +55,7 @@ TableView top_view(std::string title, std::string table, std::vector<ViewColumn>
           .top = kRowsShown};
 }
 
-Result present(const Context& context) {
+Result present_report(const Context& context) {
   Result result{.layout = {run_heading(context)}};
   add_step_overview(context, result);
   const bool has_events = context.facts.get<Inventory>().files.front().source.events > 0;
@@ -103,7 +103,7 @@ Analysis report_analysis() {
           .tables = {summary_schema(), breakdown_schema(), top_ops_schema(), top_types_schema(),
                      top_kernels_schema()},
           .needs = [](const Options&) { return needs<StepFacts, OpFacts, KernelFacts>(); },
-          .present = present};
+          .present = present_report};
 }
 
 }  // namespace opscope

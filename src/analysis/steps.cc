@@ -148,7 +148,7 @@ TableView ranks_view() {
            {"holding_up_us", "holds others up"}}};
 }
 
-Result present(const Context& context) {
+Result present_steps(const Context& context) {
   const auto& facts = context.facts.get<StepFacts>();
   Result result{.tables = {steps_table(facts.steps, false), steps_table(facts.device_steps, true),
                            idle_table(context.facts.get<IdleFacts>()),
@@ -225,7 +225,7 @@ Analysis steps_analysis() {
                      summary_schema(), breakdown_schema()},
           .uses_match = false,
           .needs = [](const Options&) { return needs<StepFacts, IdleFacts, RankFacts>(); },
-          .present = present};
+          .present = present_steps};
 }
 
 }  // namespace opscope

@@ -7,7 +7,7 @@ namespace opscope {
 namespace {
 
 // A stage's function can call another through a thread pool; deeper chains do not occur.
-constexpr int kMostHandOvers = 4;
+constexpr int kMostPipelineHandOvers = 4;
 
 void mark_track(const Profile& profile, const HashSet<std::uint64_t>& functions, Track& track) {
   std::vector<bool>& feeds = track.feeds_pipeline;
@@ -47,7 +47,7 @@ bool collect_functions(const Profile& profile, HashSet<std::uint64_t>& functions
 void derive_pipeline(Profile& profile) {
   HashSet<std::uint64_t> functions;
   collect_functions(profile, functions);
-  for (int round = 0; round < kMostHandOvers; ++round) {
+  for (int round = 0; round < kMostPipelineHandOvers; ++round) {
     parallel_for(profile.tracks.size(), [&](size_t id) {
       if (profile.tracks[id].on_host()) mark_track(profile, functions, profile.tracks[id]);
     });

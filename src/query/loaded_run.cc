@@ -15,10 +15,8 @@ constexpr size_t kFiltersKept = 8;
 LoadedRun::LoadedRun(ChosenRun run, bool must_own, Progress* progress, const Filter& only)
     : run_(std::move(run)),
       loaded_(load_profiles(
-          run_.run, {},
+          run_.run, only,
           {.details = true, .memory = true, .must_own = must_own, .progress = progress})) {}
-loaded_(load_profiles(run_.run, only,
-                      {.details = true, .must_own = must_own, .progress = progress})) {}
 
 Facts& LoadedRun::cached(const Filter& filter) const {
   const auto known = std::ranges::find(cache_, filter, &std::pair<Filter, Facts>::first);

@@ -89,7 +89,7 @@ void write_page_result(const Result& result, JsonWriter& json) {
   for (const Table& table : result.tables) {
     write_schema(table.schema, json.begin_object());
     json.key("rows").begin_array();
-    for (const Row& row : table.rows) {
+    for (const auto& row : table.rows) {
       json.begin_array();
       for (const Cell& cell : row) std::visit(Writer{json}, cell.value());
       json.end_array();

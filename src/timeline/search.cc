@@ -9,7 +9,7 @@
 namespace opscope::timeline {
 namespace {
 
-constexpr double kNever = std::numeric_limits<double>::infinity();
+constexpr double kNoMatch = std::numeric_limits<double>::infinity();
 
 // Decides once for each label and op of a profile, never for each event.
 struct Verdicts {
@@ -98,14 +98,14 @@ Matches::Neighbours Matches::split_at(Cursor cursor) const {
 
 std::optional<Matches::Hit> Matches::after(Cursor cursor) const {
   Neighbours around = split_at(cursor);
-  if (!around.first_ahead) around = split_at({-kNever});
+  if (!around.first_ahead) around = split_at({-kNoMatch});
   if (!around.first_ahead) return std::nullopt;
   return Hit{static_cast<EventId>(around.first_ahead->id), around.passed + 1};
 }
 
 std::optional<Matches::Hit> Matches::before(Cursor cursor) const {
   Neighbours around = split_at({cursor.start_us, cursor.id - 1});
-  if (!around.last_passed) around = split_at({kNever});
+  if (!around.last_passed) around = split_at({kNoMatch});
   if (!around.last_passed) return std::nullopt;
   return Hit{static_cast<EventId>(around.last_passed->id), around.passed};
 }

@@ -319,7 +319,7 @@ double miss_rate(size_t count, Statistic statistic, double memory) {
   };
   int misses = 0;
   for (int trial = 0; trial < kTrials; ++trial) {
-    const Change change = compare_samples(draw(), draw(), statistic, Confidence::k95, 0);
+    const EstimatedChange change = compare_samples(draw(), draw(), statistic, Confidence::k95, 0);
     if (std::abs(change.difference()) > change.margin) ++misses;
   }
   return static_cast<double>(misses) / kTrials;
@@ -337,8 +337,8 @@ TEST(DiffStatistics, TheIntervalMissesAtMostOnceInTwentyButNotNever) {
 
 TEST(DiffStatistics, TheIntervalOfMeansIsWelchs) {
   // Each mean has a variance of 0.5, on 8 degrees of freedom in all; t(0.995, 8) is 3.355.
-  const Change change = compare_samples(Values{1, 2, 3, 4, 5}, Values{11, 12, 13, 14, 15},
-                                        Statistic::kMean, Confidence::k99, 0);
+  const EstimatedChange change = compare_samples(Values{1, 2, 3, 4, 5}, Values{11, 12, 13, 14, 15},
+                                                 Statistic::kMean, Confidence::k99, 0);
 
   EXPECT_NEAR(change.margin.value_or(0), 3.355, 1e-9);
 }

@@ -85,6 +85,38 @@ TEST(XSpace, ALoopOnATpuKeepsOnlyItsOwnTime) {
   EXPECT_EQ(cell_where(ops, "name", "net/dot", "self_us"), Cell(70.0));
 }
 
+TEST(XSpace, AnEagerOpWithNoEventOfItsOwnStillCountsOnce) {
+  TestPlane host("/host:CPU");
+  host.line("main");
+  for (const Duration start : {0us, 100us}) {
+    host.event("EagerExecute", start, start + 90us, {{"is_func", 0}})
+        .event("EagerLocalExecute: MatMul", start + 1us, start + 89us)
+        .event("EagerKernelExecute", start + 20us, start + 80us);
+  }
+  host.event("MatMul:MatMul", 130us, 170us);
+
+  const Table ops = ask("ops", open_content(host.encode())).table("ops");
+  EXPECT_EQ(cell_where(ops, "name", "MatMul", "count"), Cell(2));
+  EXPECT_EQ(cell_where(ops, "name", "MatMul", "self_us"), Cell(100.0));
+}
+
+TEST(XSpace, AnXlaOpsExecutionsAddUpOverRecompiledPrograms) {
+  TestPlane host("/host:CPU");
+  host.line("main");
+  Duration start{};
+  for (const auto& [program, instruction] : {std::pair(1, "dot.1"), {1, "add.2"}, {2, "dot.7"}}) {
+    host.event(instruction, start, start + 5us,
+               {{"hlo_op", instruction},
+                {"hlo_module", "jit_f"},
+                {"program_id", program},
+                {"name", "dense"}});
+    start += 10us;
+  }
+
+  const Table ops = ask("ops", open_content(host.encode())).table("ops");
+  EXPECT_EQ(cell_where(ops, "name", "dense", "count"), Cell(2));
+}
+
 TEST(XSpace, ACutFileGivesTheEventsBeforeTheCut) {
   std::string file = host_with_launch().encode();
   file.resize(file.size() - 3);

@@ -13,7 +13,7 @@ namespace {
 // Less than this share of the peak would not buy a larger batch.
 constexpr double kWastedShare = 0.1;
 // Waste costs nothing while half of the memory is free anyway.
-constexpr double kCrowdedShare = 0.5;
+constexpr double kRoundingCrowdedShare = 0.5;
 // Where the capacity is unknown: a size that matters on any GPU.
 constexpr std::int64_t kNotableBytes = 256 << 20;
 
@@ -25,7 +25,7 @@ bool wastes_much(const AllocatorFacts& facts) {
   const std::int64_t waste = facts.peak.rounding_bytes().value_or(0);
   const std::optional<double> full = facts.share_of_capacity(facts.peak.bytes);
   return static_cast<double>(waste) >= kWastedShare * static_cast<double>(facts.peak.bytes) &&
-         waste > 0 && (full ? *full >= kCrowdedShare : waste >= kNotableBytes);
+         waste > 0 && (full ? *full >= kRoundingCrowdedShare : waste >= kNotableBytes);
 }
 
 std::string fix_for(const Holding& worst, const AllocatorKey& key, Framework framework) {

@@ -44,7 +44,7 @@ struct DiffSide {
   const Inventory& inventory() const { return context.facts.get<Inventory>(); }
 };
 
-TableSchema summary_schema() {
+TableSchema diff_summary_schema() {
   return {"summary",
           "The change in each headline figure",
           {{"metric", Unit::kText, "step_us, mean_step_us, device_us, a step's part or peak_bytes"},
@@ -82,7 +82,8 @@ TableSchema step_times_schema() {
 
 std::string metric_of(Part part) { return std::string(name_of(part)) + "_us"; }
 
-Row metric_row(std::string_view metric, std::string_view label, Unit unit, const Change& change) {
+Row metric_row(std::string_view metric, std::string_view label, Unit unit,
+               const EstimatedChange& change) {
   const auto value = [&](double number) {
     return unit == Unit::kBytes && number < 0x1p63 ? Cell(std::llround(number)) : Cell(number);
   };
@@ -98,7 +99,7 @@ Row metric_row(std::string_view metric, std::string_view label, Unit unit, const
           Cell()};
 }
 
-std::string headline(const Change& step, bool has_steps) {
+std::string headline(const EstimatedChange& step, bool has_steps) {
   const auto percent = [](std::optional<double> share) {
     return format_change(share, Unit::kShare);
   };
@@ -122,12 +123,13 @@ void add_time_metrics(const DiffSide& before, const DiffSide& after, double nois
     return compare_samples(before.run.series(time_of), after.run.series(time_of), statistic,
                            Confidence::k95, noise);
   };
-  const auto add = [&](std::string_view metric, std::string_view label, const Change& change) {
+  const auto add = [&](std::string_view metric, std::string_view label,
+                       const EstimatedChange& change) {
     summary.rows.push_back(metric_row(metric, label, Unit::kMicroseconds, change));
   };
   const auto whole = [](const Parts& parts) { return parts.total(); };
   const bool has_steps = before.run.has_steps();
-  const Change step = compare(Statistic::kMedian, whole);
+  const EstimatedChange step = compare(Statistic::kMedian, whole);
   if (has_steps != after.run.has_steps()) {
     summary.rows.push_back({"step_us",
                             has_steps ? step.before : Cell(),
@@ -148,10 +150,11 @@ void add_time_metrics(const DiffSide& before, const DiffSide& after, double nois
     add("device_us", has_steps ? "Median device work" : "Device work",
         compare(Statistic::kMedian, [](const Parts& parts) { return parts.device_work(); }));
   }
-  const Change mean = compare(Statistic::kMean, whole);
+  const EstimatedChange mean = compare(Statistic::kMean, whole);
   if (has_steps) add("mean_step_us", "Mean step", mean);
   for (const Part part : kParts) {
-    Change change = compare(Statistic::kMean, [&](const Parts& parts) { return parts[part]; });
+    EstimatedChange change =
+        compare(Statistic::kMean, [&](const Parts& parts) { return parts[part]; });
     if (change.before == 0 && change.after == 0) continue;
     if (change.margin && std::max(change.before, change.after) < kNegligiblePart * mean.before) {
       change.verdict = Verdict::kSame;
@@ -301,7 +304,7 @@ const std::vector<OptionSpec>& diff_option_specs() {
 }
 
 std::vector<TableSchema> diff_schemas() {
-  return {summary_schema(), op_changes_schema(), compared_runs_schema(), step_times_schema()};
+  return {diff_summary_schema(), op_changes_schema(), compared_runs_schema(), step_times_schema()};
 }
 
 std::vector<std::string> diff_metrics() {
@@ -316,7 +319,7 @@ Needs diff_needs() { return needs<StepSamples, MemoryFacts>(); }
 Result present_diff(const Context& before, const Context& after, const DiffOptions& options) {
   const DiffSide first("before", before, options);
   const DiffSide second("after", after, options);
-  Result result{.tables = {{summary_schema()},
+  Result result{.tables = {{diff_summary_schema()},
                            op_changes_table(first.run, second.run, options.by, options.noise),
                            {compared_runs_schema()},
                            {step_times_schema()}},

@@ -19,7 +19,7 @@ constexpr Confidence kConfidence = Confidence::k99;
 struct OpPair {
   const OpEntry* before = nullptr;
   const OpEntry* after = nullptr;
-  Change change;
+  EstimatedChange change;
 };
 
 // Frameworks number layers and instructions as they go, so versions disagree on the suffixes:

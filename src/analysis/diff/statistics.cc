@@ -88,7 +88,7 @@ double margin_of(Uncertainty a, Uncertainty b, Confidence confidence) {
   return student[std::min(row, student.size() - 1)] * std::sqrt(variance);
 }
 
-Verdict judge(const Change& change, double margin, double noise) {
+Verdict judge(const EstimatedChange& change, double margin, double noise) {
   const double size = std::abs(change.difference());
   if (size - margin > noise * change.before) {
     return change.difference() > 0 ? Verdict::kWorse : Verdict::kBetter;
@@ -110,19 +110,20 @@ std::string_view name_of(Verdict verdict) {
   return kNames[static_cast<size_t>(verdict)];
 }
 
-std::optional<double> Change::share() const { return share_of(difference(), before); }
+std::optional<double> EstimatedChange::share() const { return share_of(difference(), before); }
 
-std::optional<double> Change::low_share() const {
+std::optional<double> EstimatedChange::low_share() const {
   return margin ? share_of(difference() - *margin, before) : std::nullopt;
 }
 
-std::optional<double> Change::high_share() const {
+std::optional<double> EstimatedChange::high_share() const {
   return margin ? share_of(difference() + *margin, before) : std::nullopt;
 }
 
-Change compare_samples(std::span<const double> before, std::span<const double> after,
-                       Statistic statistic, Confidence confidence, double noise) {
-  Change change{.before = value_of(before, statistic), .after = value_of(after, statistic)};
+EstimatedChange compare_samples(std::span<const double> before, std::span<const double> after,
+                                Statistic statistic, Confidence confidence, double noise) {
+  EstimatedChange change{.before = value_of(before, statistic),
+                         .after = value_of(after, statistic)};
   if (std::min(before.size(), after.size()) < kLeastSteps) return change;
   change.margin =
       margin_of(uncertainty_of(before, statistic), uncertainty_of(after, statistic), confidence);
@@ -130,8 +131,8 @@ Change compare_samples(std::span<const double> before, std::span<const double> a
   return change;
 }
 
-Change compare_values(double before, double after, double noise) {
-  Change change{.before = before, .after = after};
+EstimatedChange compare_values(double before, double after, double noise) {
+  EstimatedChange change{.before = before, .after = after};
   change.verdict = judge(change, 0, noise);
   return change;
 }

@@ -19,7 +19,7 @@ enum class Verdict : std::uint8_t { kBetter, kWorse, kSame, kUnsure };
 std::string_view name_of(Verdict verdict);
 
 // Less is better. Shares are of `before`, and unknown where that is zero.
-struct Change {
+struct EstimatedChange {
   double before = 0;
   double after = 0;
   // Half the width of the confidence interval of the difference; unknown with too few steps.
@@ -34,11 +34,11 @@ struct Change {
 
 // Values are in the order of their steps, at least one each.
 // `noise` is the share by which two runs of one program may differ.
-Change compare_samples(std::span<const double> before, std::span<const double> after,
-                       Statistic statistic, Confidence confidence, double noise);
+EstimatedChange compare_samples(std::span<const double> before, std::span<const double> after,
+                                Statistic statistic, Confidence confidence, double noise);
 
 // For what a run has only one of, such as its peak.
-Change compare_values(double before, double after, double noise);
+EstimatedChange compare_values(double before, double after, double noise);
 
 // How many steps at the start are clearly slower than the run's later half. At most half of them.
 std::size_t count_warm_up(std::span<const double> durations);

@@ -175,7 +175,7 @@ const MemoryAtTime* asked_instant(const Context& context) {
   return &facts;
 }
 
-Result present(const Context& context) {
+Result present_memory(const Context& context) {
   const auto& facts = context.facts.get<MemoryFacts>();
   Result result{
       .tables = memory_tables(facts, context.facts.get<MemoryHistory>(), asked_instant(context)),
@@ -218,7 +218,7 @@ Analysis memory_analysis() {
       .tables = memory_schemas(),
       .uses_match = false,
       .needs = needs_of,
-      .present = present};
+      .present = present_memory};
 }
 
 }  // namespace opscope

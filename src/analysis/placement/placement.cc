@@ -128,7 +128,7 @@ std::string footnote(const OpSites& sites) {
          "--table op_placement lists every op.";
 }
 
-Result present(const Context& context) {
+Result present_placement(const Context& context) {
   const auto& variables = context.facts.get<VariableFacts>();
   Result result{.tables = placement_tables(context.facts), .layout = {run_heading(context)}};
   std::vector<Block>& layout = result.layout;
@@ -155,7 +155,7 @@ Analysis placement_analysis() {
           .summary = "Where does each variable and op live?",
           .tables = placement_schemas(),
           .needs = [](const Options&) { return needs<VariableFacts, OpSites, Transfers>(); },
-          .present = present};
+          .present = present_placement};
 }
 
 }  // namespace opscope

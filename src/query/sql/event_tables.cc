@@ -43,7 +43,7 @@ enum EventColumn : std::uint8_t {
   kHost,
   kRank,
   kFile,
-  kArguments,
+  kArgumentsColumn,
 };
 
 enum ArgumentColumn : std::uint8_t { kEvent, kKey, kValue };
@@ -120,7 +120,7 @@ class EventCursor final : public Cursor {
         return integer_value(profile.rank);
       case kFile:
         return std::int64_t{profile.file_number};
-      case kArguments:
+      case kArgumentsColumn:
         return text_value(arguments_ = scan_.arguments());
       default:
         return side_of(track).empty() ? Value() : derived_value(column, label);

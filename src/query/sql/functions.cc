@@ -12,7 +12,7 @@
 namespace opscope::sql {
 namespace {
 
-re2::StringPiece text_in(sqlite3_value* value) {
+re2::StringPiece pattern_text_in(sqlite3_value* value) {
   const auto* text = reinterpret_cast<const char*>(sqlite3_value_text(value));
   return {text, static_cast<size_t>(sqlite3_value_bytes(value))};
 }
@@ -21,14 +21,14 @@ void match_pattern(sqlite3_context* context, sqlite3_value* source, sqlite3_valu
   std::unique_ptr<RE2> fresh;
   const auto* pattern = static_cast<const RE2*>(sqlite3_get_auxdata(context, 0));
   if (pattern == nullptr) {
-    fresh = std::make_unique<RE2>(text_in(source), RE2::Quiet);
+    fresh = std::make_unique<RE2>(pattern_text_in(source), RE2::Quiet);
     pattern = fresh.get();
   }
   if (!pattern->ok()) {
     sqlite3_result_error(context, ("bad pattern for REGEXP: " + pattern->error()).c_str(), -1);
     return;
   }
-  sqlite3_result_int(context, static_cast<int>(RE2::PartialMatch(text_in(text), *pattern)));
+  sqlite3_result_int(context, static_cast<int>(RE2::PartialMatch(pattern_text_in(text), *pattern)));
   if (!fresh) return;
   sqlite3_set_auxdata(context, 0, fresh.release(),
                       [](void* kept) { delete static_cast<RE2*>(kept); });

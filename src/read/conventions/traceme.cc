@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "read/conventions/data_types.h"
+#include "read/conventions/eager_ops.h"
 #include "read/conventions/gpu.h"
 #include "read/conventions/op_costs.h"
 #include "read/conventions/op_names.h"
@@ -243,6 +244,7 @@ Allocation TraceMeEvents::allocation(std::string_view name, const Fields& fields
 }
 
 void TraceMeEvents::finish() {
+  name_eager_ops(builder_);
   Profile& profile = builder_.profile();
   const bool has_gpu = std::ranges::any_of(profile.devices, &Device::is_gpu);
   profile.drives_gpu = profile.drives_gpu || (drives_gpu_ && has_gpu);
