@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <thread>
 
 #include "base/error.h"
@@ -12,6 +13,7 @@
 #include "base/text.h"
 #include "base/unicode.h"
 #include "cli/console.h"
+#include "record/interrupts.h"
 #include "server/site.h"
 
 namespace opscope {
@@ -119,10 +121,19 @@ ExitStatus serve(const Options& given) {
                               .cache_bytes = cache_mb
                                                  ? static_cast<std::uint64_t>(*cache_mb) << 20
                                                  : usable_memory_bytes() / kMemoryPerCacheByte};
+  if (given.contains("allow-capture")) {
+    options.capture_targets = parse_targets(given.at("allow-capture"));
+  }
   const std::unique_ptr<server::Listener> listener = listen(given);
   options.access = access_for(given, *listener);
   server::Site site(options);
   confine_reads_to(options.path);
+  // Ctrl-C does not reach a capture's own processes, so they are ended first.
+  const Interrupts interrupts;
+  const std::stop_callback quit(interrupts.first(), [&site] {
+    site.captures().close();
+    std::_Exit(0);
+  });
   announce(given, *listener, options);
   const std::jthread reader([&site] { read_ahead(site); });
   listener->serve(site);
@@ -142,6 +153,8 @@ Command serve_command() {
                 {{"no-token", "", "Let in anyone who can reach the port"}},
                 {{"token", "", "Ask for a token on localhost too, as on a shared machine"}},
                 {{"allow-host", "NAME,...", "More names of this machine, or of a proxy before it"}},
+                {{"allow-capture", "HOST:PORT,...",
+                  "Profiler servers that Capture may reach, beside loopback"}},
                 {{"path_prefix", "PATH", "Serve the page under this path, such as /profiler"}},
                 {{"cache-mb", "N", "MiB of runs to keep open; by default a quarter of memory"}},
                 threads_flag()},

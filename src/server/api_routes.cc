@@ -13,8 +13,15 @@
 namespace opscope::server {
 namespace {
 
-// A misspelt filter must not pass for no filter.
-void refuse_unknown(const HttpRequest& request, std::vector<std::string> known) {
+Result runs_result(Table table) {
+  Result result{.layout = {whole_view(table.schema)}};
+  result.tables.push_back(std::move(table));
+  return result;
+}
+
+}  // namespace
+
+void refuse_unknown(const HttpRequest& request, const std::vector<std::string>& known) {
   for (const auto& [name, value] : request.query) {
     if (name == "token" || std::ranges::count(known, name) > 0) continue;
     throw Error("There is no parameter \"{}\" here. There are: {}.", name, join(known, ", "));
@@ -48,13 +55,13 @@ HttpResponse rendered(Result result, const HttpRequest& request) {
   return json_response([&](JsonWriter& json) { write_json(result, json); });
 }
 
-Result runs_result(Table table) {
-  Result result{.layout = {whole_view(table.schema)}};
-  result.tables.push_back(std::move(table));
-  return result;
+std::vector<std::string> with_usual_parameters(std::vector<std::string> own,
+                                               const std::vector<OptionSpec>& options) {
+  own.insert(own.end(), {"format", "table", "top"});
+  for (const OptionSpec& spec : filter_specs()) own.push_back(spec.name);
+  for (const OptionSpec& spec : options) own.push_back(spec.name);
+  return own;
 }
-
-}  // namespace
 
 const Analysis& analysis_in(const HttpRequest& request) {
   const std::string_view name = after_last(request.path, "/");
@@ -86,10 +93,7 @@ HttpResponse answer_analyses(Site& /*site*/, HttpRequest& /*request*/) {
 
 HttpResponse answer_analysis(Site& site, HttpRequest& request) {
   const Analysis& analysis = analysis_in(request);
-  std::vector<std::string> known{"run", "version", "format", "table", "top"};
-  for (const OptionSpec& spec : filter_specs()) known.push_back(spec.name);
-  for (const OptionSpec& spec : analysis.options) known.push_back(spec.name);
-  refuse_unknown(request, std::move(known));
+  refuse_unknown(request, with_usual_parameters({"run", "version"}, analysis.options));
   const Request asked = make_request(analysis, request.query);
   return rendered(site.open(request)->loaded().analyse(analysis, asked), request);
 }

@@ -28,6 +28,7 @@ enum class Status : std::uint16_t {
   kUnprocessable = 422,
   kHeadersTooLarge = 431,
   kInternalError = 500,
+  kBadGateway = 502,
   kUnavailable = 503,
 };
 

@@ -9,18 +9,6 @@
 namespace opscope::server {
 namespace {
 
-void write_options(const std::vector<OptionSpec>& specs, JsonWriter& json) {
-  json.begin_array();
-  for (const OptionSpec& spec : specs) {
-    json.begin_object().key("name").string(spec.name).key("help").string(spec.help);
-    json.key("placeholder").string(spec.placeholder).key("default").string(spec.fallback);
-    json.key("choices").begin_array();
-    for (const std::string& choice : spec.choices) json.string(choice);
-    json.end_array().end_object();
-  }
-  json.end_array();
-}
-
 void write_schema(const TableSchema& schema, JsonWriter& json) {
   json.key("name").string(schema.name).key("summary").string(schema.summary);
   json.key("columns").begin_array();
@@ -47,7 +35,8 @@ struct Writer {
   }
 
   void operator()(const TableView& view) const {
-    constexpr std::array kShows{"always", "if_room", "if_varies", "if_not_zero", "bar", "tree"};
+    constexpr std::array kShows{"always",        "if_room", "if_varies", "if_not_zero",
+                                "even_if_empty", "bar",     "tree"};
     json.key("block").string("table").key("title").string(view.title);
     json.key("table").string(view.table).key("is_excerpt").boolean(view.top.has_value());
     json.key("where_column").string(view.where_column).key("where_value").string(view.where_value);
@@ -65,6 +54,18 @@ struct Writer {
 };
 
 }  // namespace
+
+void write_options(const std::vector<OptionSpec>& specs, JsonWriter& json) {
+  json.begin_array();
+  for (const OptionSpec& spec : specs) {
+    json.begin_object().key("name").string(spec.name).key("help").string(spec.help);
+    json.key("placeholder").string(spec.placeholder).key("default").string(spec.fallback);
+    json.key("choices").begin_array();
+    for (const std::string& choice : spec.choices) json.string(choice);
+    json.end_array().end_object();
+  }
+  json.end_array();
+}
 
 void write_analyses(JsonWriter& json) {
   json.begin_object().key("schema").integer(1);

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "analysis/request.h"
 #include "base/json_writer.h"
 #include "read/runs/run.h"
 #include "result/result.h"
@@ -16,5 +17,8 @@ void write_analyses(JsonWriter& json);
 void write_page_result(const Result& result, JsonWriter& json);
 
 Table runs_table(const std::vector<Run>& runs);
+
+// As the registry describes each option.
+void write_options(const std::vector<OptionSpec>& specs, JsonWriter& json);
 
 }  // namespace opscope::server

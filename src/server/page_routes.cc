@@ -1,5 +1,6 @@
 #include "server/page_routes.h"
 
+#include "analysis/diff/diff.h"
 #include "query/registry.h"
 #include "result/render.h"
 #include "server/api_routes.h"
@@ -31,6 +32,11 @@ HttpResponse answer_listing(Site& site, HttpRequest& /*request*/) {
                json.key("found"));
     write_strings(listing->unfinished, json.key("unfinished"));
     write_strings(listing->passed_over, json.key("passed_over"));
+    write_options(diff_option_specs(), json.key("diff_options"));
+    json.key("capture_obstacle").string(site.captures().obstacle());
+    json.key("capture_targets").begin_array();
+    for (const CaptureTarget& target : site.captures().named()) json.string(target.address());
+    json.end_array();
     json.key("most_upload_bytes").integer(kMostUploadBytes).end_object();
   });
 }

@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "server/api_routes.h"
+#include "server/capture_route.h"
 #include "server/page_routes.h"
+#include "server/question_routes.h"
 #include "server/timeline_routes.h"
 
 namespace opscope::server {
@@ -19,10 +21,15 @@ const std::vector<Route>& routes() {
       {"GET", "/api/v1/runs", answer_runs},
       {"GET", "/api/v1/analyses", answer_analyses},
       {"GET", "/api/v1/analyses/*", answer_analysis},
+      {"GET", "/api/v1/sql", answer_sql},
+      {"GET", "/api/v1/diff", answer_diff},
+      {"POST", "/api/v1/captures", answer_capture},
       {"POST", "/api/v1/uploads", answer_upload, kMostUploadBytes},
       {"GET", "/internal/listing", answer_listing},
       {"GET", "/internal/open", answer_open},
       {"GET", "/internal/results/*", answer_result},
+      {"GET", "/internal/sql", answer_page_sql},
+      {"GET", "/internal/diff", answer_page_diff},
       {"GET", "/internal/timeline/layout", answer_layout},
       {"GET", "/internal/timeline/window", answer_window},
       {"GET", "/internal/timeline/event", answer_event},

@@ -6,10 +6,14 @@
 #include <new>
 #include <thread>
 
+#include "query/sql/sql.h"
 #include "server/routes.h"
 
 namespace opscope::server {
 namespace {
+
+// For the sorts and groups of all queries together: about ten million rows.
+constexpr std::int64_t kMostSqlBytes = std::int64_t{1} << 30;
 
 // Whatever goes wrong ends this request alone.
 template <class Answer>
@@ -63,7 +67,12 @@ std::shared_ptr<const Listing> listing_with(Catalog& catalog, const std::string&
 }  // namespace
 
 Site::Site(SiteOptions options)
-    : options_(std::move(options)), catalog_(options_.path), cache_(options_.cache_bytes) {}
+    : options_(std::move(options)),
+      catalog_(options_.path),
+      cache_(options_.cache_bytes),
+      captures_(options_.path, options_.capture_targets) {
+  limit_sql_memory(kMostSqlBytes);
+}
 
 std::variant<HttpResponse, std::uint64_t> Site::admit(const HttpRequest& head) {
   return guarded([&]() -> std::variant<HttpResponse, std::uint64_t> {

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "server/access.h"
+#include "server/capture_desk.h"
 #include "server/catalog.h"
 #include "server/listener.h"
 #include "server/run_cache.h"
@@ -14,6 +15,7 @@ struct SiteOptions {
   std::string path_prefix;  // Such as "/profiler", or empty.
   std::uint64_t cache_bytes = 0;
   Access access;
+  std::vector<CaptureTarget> capture_targets;  // Allowed beside loopback.
 };
 
 // Everything that the server does, short of the network.
@@ -25,6 +27,7 @@ class Site final : public Responder {
   HttpResponse respond(HttpRequest request) override;
 
   Catalog& catalog() { return catalog_; }
+  CaptureDesk& captures() { return captures_; }
 
   // An empty name is the newest run's. With a version it is that one, while it is in memory or on
   // disk, so that a page's event ids hold while a job writes on.
@@ -36,6 +39,7 @@ class Site final : public Responder {
   SiteOptions options_;
   Catalog catalog_;
   RunCache cache_;
+  CaptureDesk captures_;
 };
 
 }  // namespace opscope::server

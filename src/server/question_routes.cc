@@ -1,0 +1,75 @@
+#include "server/question_routes.h"
+
+#include <algorithm>
+
+#include "query/diff_runs.h"
+#include "query/registry.h"
+#include "query/sql/sql.h"
+#include "server/api_routes.h"
+#include "server/page_json.h"
+#include "server/site.h"
+
+namespace opscope::server {
+namespace {
+
+// Enough to scan tens of millions of events. A client that has gone holds a core no longer.
+constexpr std::int64_t kDefaultQueryMs = 10'000;
+constexpr std::int64_t kMostQueryMs = 60'000;
+// A result is held twice, as cells and as text.
+constexpr size_t kMostQueryRows = 100'000;
+constexpr size_t kMostQueryBytes = 64 << 20;
+
+Result query_result(Site& site, const HttpRequest& request) {
+  const bool has_timeout = request.query.contains("timeout_ms");
+  const SqlLimits limits{
+      .time = std::chrono::milliseconds(has_timeout ? request.integer("timeout_ms", 1, kMostQueryMs)
+                                                    : kDefaultQueryMs),
+      .rows = kMostQueryRows,
+      .bytes = kMostQueryBytes};
+  const Filter filter = make_request({}, request.query).filter;
+  return run_sql(site.open(request)->loaded(), request.text("query"), filter, limits);
+}
+
+Result diff_result(Site& site, const HttpRequest& request, const std::string& after_name,
+                   const std::string& after_version) {
+  if (request.text("before").empty()) {
+    throw Error("before takes the name of the run to compare with, from /api/v1/runs.");
+  }
+  const Filter filter = make_request({}, request.query).filter;
+  const DiffOptions options = DiffOptions::parse(request.query);
+  // Both are held here, as the cache may have room for only one.
+  const auto after = site.load(after_name, after_version);
+  const auto before = site.load(request.text("before"));
+  return diff_runs(before->run.get()->loaded(), after->run.get()->loaded(), filter, options);
+}
+
+HttpResponse for_the_page(const Result& result) {
+  return json_response([&](JsonWriter& json) { write_page_result(result, json); });
+}
+
+}  // namespace
+
+HttpResponse answer_sql(Site& site, HttpRequest& request) {
+  refuse_unknown(request, with_usual_parameters({"query", "run", "version", "timeout_ms"}));
+  Result result = query_result(site, request);
+  const bool is_cut = std::ranges::count(result.warnings, "rows-left-out", &Warning::id) > 0;
+  HttpResponse response = rendered(std::move(result), request);
+  // CSV has no place for the warning.
+  if (is_cut) response.headers["Opscope-Warning"] = "rows-left-out";
+  return response;
+}
+
+HttpResponse answer_page_sql(Site& site, HttpRequest& request) {
+  return for_the_page(query_result(site, request));
+}
+
+HttpResponse answer_diff(Site& site, HttpRequest& request) {
+  refuse_unknown(request, with_usual_parameters({"before", "after"}, diff_option_specs()));
+  return rendered(diff_result(site, request, request.text("after"), ""), request);
+}
+
+HttpResponse answer_page_diff(Site& site, HttpRequest& request) {
+  return for_the_page(diff_result(site, request, request.text("run"), request.text("version")));
+}
+
+}  // namespace opscope::server
