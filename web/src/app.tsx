@@ -1,5 +1,6 @@
 import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { type Address, go, linkTo, useAddress } from "./address";
+import { CaptureButton } from "./components/capture";
 import { Header } from "./components/header";
 import { Failure, Waiting } from "./components/states";
 import { useUploads } from "./components/uploads";
@@ -57,12 +58,13 @@ function completed({ page, params }: Address, pages: readonly Page[], runs: read
 interface RunViewProps {
   source: DataSource;
   name: string;
-  latestVersion?: string;
+  listing?: Listing;
   page: Page;
   address: Address;
 }
 
-function RunView({ source, name, latestVersion, page, address }: RunViewProps) {
+function RunView({ source, name, listing, page, address }: RunViewProps) {
+  const latestVersion = listing?.found.tables.runs.find((each) => each.run === name)?.version;
   const [attempt, setAttempt] = useState(0);
   const [share, setShare] = useState(0);
   const mounted = useLatest(true);
@@ -92,7 +94,7 @@ function RunView({ source, name, latestVersion, page, address }: RunViewProps) {
           </button>
         </p>
       )}
-      <page.View key={page.name} source={source} run={run} params={address.params} />
+      <page.View key={page.name} {...{ source, run, listing }} params={address.params} />
     </>
   );
 }
@@ -116,15 +118,16 @@ export function App({ source }: { source: DataSource }) {
 
   const content = () => {
     if (page && run) {
-      const latestVersion = found.find((each) => each.run === run)?.version;
-      return <RunView key={run} name={run} {...{ source, latestVersion, page, address }} />;
+      return <RunView key={run} name={run} {...{ source, listing, page, address }} />;
     }
     if (!listing || redirect) return !error && <Waiting text="Looking for profiles" />;
     return <RunsPage listing={listing} params={address.params} upload={uploads.send} />;
   };
   return (
     <>
-      <Header {...{ pages, address, runs }} isLive={Boolean(source.server)} />
+      <Header {...{ pages, address, runs }} isLive={Boolean(source.server)}>
+        {source.server && listing && <CaptureButton server={source.server} listing={listing} />}
+      </Header>
       {error && (
         <p class="banner problem" role="alert">
           {error.message}

@@ -1,3 +1,4 @@
+import type { ComponentChildren } from "preact";
 import { useRef } from "preact/hooks";
 import { type Address, go, linkTo } from "../address";
 import { useShortcuts } from "../hooks";
@@ -32,16 +33,20 @@ interface Props {
   address: Address;
   runs: readonly string[];
   isLive: boolean;
+  /** They go after the tabs. */
+  children?: ComponentChildren;
 }
 
 function RunChoice({ address, runs }: Pick<Props, "address" | "runs">) {
   const run = address.params.run ?? "";
   const page = address.page === "runs" ? "overview" : address.page;
+  // What was asked of one run is usually wanted of the next.
+  const { query, before } = address.params;
   return (
     <select
       aria-label="Run"
       value={run}
-      onChange={(event) => go(linkTo(page, { run: event.currentTarget.value }))}
+      onChange={(event) => go(linkTo(page, { run: event.currentTarget.value, query, before }))}
     >
       {(runs.includes(run) ? runs : [run, ...runs]).map((name) => (
         <option key={name}>{name}</option>
@@ -50,7 +55,7 @@ function RunChoice({ address, runs }: Pick<Props, "address" | "runs">) {
   );
 }
 
-export function Header({ pages, address, runs, isLive }: Props) {
+export function Header({ pages, address, runs, isLive, children }: Props) {
   const help = useRef<HTMLDialogElement>(null);
   const run = address.params.run;
   const current = (name: string) => (address.page === name ? "page" : undefined);
@@ -86,6 +91,7 @@ export function Header({ pages, address, runs, isLive }: Props) {
             </a>
           ))}
       </nav>
+      {children}
       <button
         type="button"
         class="icon"

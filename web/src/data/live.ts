@@ -68,10 +68,14 @@ async function upload(file: File): Promise<string[]> {
   return answer.tables.runs.map((run) => run.run);
 }
 
+function capture(targets: string, durationMs: number): Promise<Listing["found"]> {
+  return ask("api/v1/captures", { targets, duration_ms: `${durationMs}` }, { method: "POST" });
+}
+
 export async function liveSource(): Promise<DataSource> {
   return {
     registry: await ask<Registry>("api/v1/analyses", {}),
-    server: { listing: () => ask("internal/listing", {}), upload },
+    server: { listing: () => ask("internal/listing", {}), upload, capture },
     open,
   };
 }

@@ -26,6 +26,8 @@ export interface Server {
   listing(): Promise<Listing>;
   /** Gives the names of the runs that the file holds. */
   upload(file: File): Promise<string[]>;
+  /** Gives the new run, and a warning for each host that gave no profile. */
+  capture(targets: string, durationMs: number): Promise<Listing["found"]>;
 }
 
 /** Where the page's data comes from: a server, or the report file itself. */

@@ -23,7 +23,7 @@ export interface Table extends Schema {
 export interface ViewColumn {
   name: string;
   heading: string;
-  show: "always" | "if_room" | "if_varies" | "if_not_zero" | "bar" | "tree";
+  show: "always" | "if_room" | "if_varies" | "if_not_zero" | "even_if_empty" | "bar" | "tree";
 }
 
 export interface TableView {
@@ -120,6 +120,11 @@ export interface Listing {
   unfinished: readonly string[];
   passed_over: readonly string[];
   most_upload_bytes: number;
+  diff_options: readonly Option[];
+  /** Why no capture can be kept, or else empty. */
+  capture_obstacle: string;
+  /** Those allowed beside loopback. */
+  capture_targets: readonly string[];
 }
 
 export function tableIn(result: Result, name: string): Table | undefined {
