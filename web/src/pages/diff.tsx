@@ -1,3 +1,4 @@
+import { useLayoutEffect } from "preact/hooks";
 import { change, type Params } from "../address";
 import { Controls } from "../components/controls";
 import { Failure, Waiting, Warnings } from "../components/states";
@@ -111,6 +112,8 @@ export function DiffPage({ source, run, params, listing }: PageProps) {
   const runs = listing?.found.tables.runs.map((each) => each.run) ?? [];
   const others = runs.filter((name) => name !== run.name);
   const before = params.before ?? (others.length === 1 ? others[0] : "") ?? "";
+  // In the address, the choice outlasts the arrival of a third run.
+  useLayoutEffect(() => change({ before }, "replace"), [before]);
   const specs = [...(listing?.diff_options ?? []), ...source.registry.filters];
   const asked = { ...valuesOf(specs, params), before };
   const answer = useLoaded(JSON.stringify([asked, Boolean(listing)]), () =>

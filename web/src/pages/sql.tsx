@@ -41,7 +41,7 @@ function Editor({ query, submit }: { query: string; submit(text: string): void }
         <button type="button" class="primary" onClick={() => submit(draft)}>
           Run
         </button>
-        <span class="quiet hint">
+        <span class="quiet keys">
           <kbd>Ctrl + Enter</kbd>
         </span>
         <span class="quiet">Examples</span>
