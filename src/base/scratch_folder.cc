@@ -2,11 +2,11 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <fstream>
 #include <system_error>
 
 #include "base/child_process.h"
 #include "base/error.h"
-#include "base/file.h"
 #include "base/output.h"
 #include "base/text.h"
 
@@ -44,8 +44,13 @@ std::string ScratchFolder::write(std::string_view name, std::string_view content
 
 std::string ScratchFolder::read(std::string_view name) const {
   std::error_code missing;
-  return std::filesystem::exists(path(name), missing) ? open_file(path(name))->read_all(SIZE_MAX)
-                                                      : "";
+  const std::uintmax_t size = std::filesystem::file_size(path(name), missing);
+  if (missing) return "";
+  // Not open_file, which a server confines to the folder that it serves.
+  std::string content(size, '\0');
+  std::ifstream file(path(name), std::ios::binary);
+  if (!file.read(content.data(), std::ssize(content))) throw Error("cannot read {}.", path(name));
+  return content;
 }
 
 }  // namespace opscope

@@ -1,7 +1,6 @@
 #include "record/remote_call.h"
 
 #include "base/error.h"
-#include "base/file.h"
 
 namespace opscope {
 
@@ -34,7 +33,7 @@ std::optional<CallResult> RemoteCall::result() {
                       fmt::format("opscope-grpc was ended by signal {}", end->signal)};
   }
   return CallResult{static_cast<CallStatus>(end->status), files_.read("message"),
-                    map_file(files_.path("reply"))};
+                    Bytes(files_.read("reply"))};
 }
 
 }  // namespace opscope

@@ -45,7 +45,8 @@ export function shownColumns(table: Table, view: TableView, rows: readonly Row[]
       if (wanted.show === "if_varies") return row[index] === rows[0]?.[index];
       return row[index] === null || (wanted.show === "if_not_zero" && row[index] === 0);
     });
-    return column && !saysNothing ? [{ ...column, ...wanted, index }] : [];
+    const isShown = !saysNothing || wanted.show === "even_if_empty";
+    return column && isShown ? [{ ...column, ...wanted, index }] : [];
   });
 }
 
