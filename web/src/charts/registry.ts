@@ -3,7 +3,15 @@ import type { Params } from "../address";
 import type { Run } from "../data/source";
 import type { Result } from "../data/types";
 import { FlameGraph } from "./flame_graph";
+import { IdleChart, RanksChart } from "./idle_charts";
+import { LayoutMap } from "./layout_map";
+import { MemoryChart } from "./memory_chart";
+import { PipelineTree } from "./pipeline_tree";
+import { PlacementChart } from "./placement_chart";
+import { RooflineChart } from "./roofline_chart";
+import { ShapesChart } from "./shapes_chart";
 import { StepChart } from "./step_chart";
+import { CriticalPathChart, PredictionChart } from "./whatif_charts";
 
 export interface ChartProps {
   run: Run;
@@ -17,6 +25,13 @@ export interface ChartProps {
 /** What is drawn above each analysis's tables. */
 export const CHARTS: Readonly<Record<string, readonly FunctionComponent<ChartProps>[]>> = {
   report: [StepChart],
-  steps: [StepChart],
+  steps: [StepChart, IdleChart, RanksChart],
   ops: [FlameGraph],
+  input: [PipelineTree],
+  whatif: [PredictionChart, CriticalPathChart],
+  roofline: [RooflineChart],
+  memory: [MemoryChart],
+  placement: [PlacementChart],
+  layout: [LayoutMap],
+  shapes: [ShapesChart],
 };

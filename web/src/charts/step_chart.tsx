@@ -8,6 +8,7 @@ import { PARTS } from "../palette";
 import { type Theme, useTheme } from "../theme";
 import { linkToPlaces } from "../timeline/links";
 import type { ChartProps } from "./registry";
+import { hostOf } from "./rows";
 
 const LEFT = 56;
 const TOP = 8;
@@ -16,7 +17,6 @@ const WIDEST_BAR = 56;
 const NARROWEST_BAR = 2;
 
 const timeIn = (step: Fields, part: string) => Number(step[`${part}_us`]);
-const hostOf = ({ rank, host }: Fields) => (rank === null ? `${host ?? ""}` : `rank ${rank}`);
 
 /** Where steps outnumber the pixels, each bar is the slowest of its steps: a spike never hides. */
 function slowestOfEach(steps: readonly Fields[], bars: number): Fields[] {

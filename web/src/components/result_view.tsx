@@ -43,11 +43,17 @@ function BlockView({ block, result, registry, params }: Props & { block: Block }
   return <DataTable table={table} view={block} params={params} link={rowLinkFor(table, params)} />;
 }
 
+/** A curve drawn in characters, which the page draws properly. */
+const isTerminalChart = (block: Block) =>
+  block.block === "paragraph" && /^ +\S+ \S+ │[ ▁-█]*\n/.test(block.text);
+
 /** Any result, as its own layout arranges it. */
 export function ResultView(props: Props) {
   const { result, params, charts } = props;
   // The Runs page has that table, which here would bury this run's own.
-  const layout = result.layout.filter((block) => block.block !== "table" || block.table !== "runs");
+  const layout = result.layout
+    .filter((block) => block.block !== "table" || block.table !== "runs")
+    .filter((block) => !isTerminalChart(block));
   const isOpening = (block: Block) =>
     block.block === "paragraph" || (block.block === "table" && isFigure(block));
   const body = layout.findIndex((block) => !isOpening(block));

@@ -1,6 +1,6 @@
 import type { Params } from "../address";
 import type { Fields, Table } from "../data/types";
-import { linkToEvents, linkToPlaces } from "../timeline/links";
+import { linkToEvents, linkToPlaces, placeOf } from "../timeline/links";
 
 /** Where a row leads, if anywhere. */
 export type RowLink = (row: Fields) => string | undefined;
@@ -18,6 +18,7 @@ const LINKS: Readonly<Record<string, (row: Fields, params: Params) => string | u
   ops: (row, params) => toOps(row, params.by),
   top_ops: (row) => toOps(row),
   top_types: (row) => toOps(row, "type"),
+  roofline: (row) => toOps(row),
   kernels: toKernels,
   top_kernels: toKernels,
 };
@@ -25,8 +26,7 @@ const LINKS: Readonly<Record<string, (row: Fields, params: Params) => string | u
 function byColumns({ start_us, duration_us, end_us, file, track, op }: Fields): string | undefined {
   const end = typeof duration_us === "number" ? Number(start_us) + duration_us : end_us;
   if (typeof start_us === "number" && typeof end === "number") {
-    const id = (cell: unknown) => (typeof cell === "number" ? cell : null);
-    return linkToPlaces([{ file: id(file), track: id(track), start_us, end_us: end }]);
+    return linkToPlaces([placeOf({ file, track, start_us, end_us: end })]);
   }
   return typeof op === "string" && !op.startsWith("(") ? linkToEvents(`op:${op}`) : undefined;
 }

@@ -1,6 +1,12 @@
 // How other pages lead to the timeline.
 import { linkTo } from "../address";
-import type { Place } from "../data/types";
+import type { Fields, Place } from "../data/types";
+
+/** Of a row with the columns `start_us` and `end_us`, and perhaps `file` and `track`. */
+export function placeOf({ file, track, start_us, end_us }: Fields): Place {
+  const id = (cell: unknown) => (typeof cell === "number" ? cell : null);
+  return { file: id(file), track: id(track), start_us: Number(start_us), end_us: Number(end_us) };
+}
 
 /** Shows the places, and outlines each. */
 export function linkToPlaces(places: readonly Place[]): string {

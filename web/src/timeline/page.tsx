@@ -7,6 +7,7 @@ import type { Place } from "../data/types";
 import { countOf } from "../format";
 import { useLoaded, useShortcuts } from "../hooks";
 import type { PageProps } from "../pages/registry";
+import { type CriticalPath, useCriticalPath } from "./critical_path";
 import { EventFacts, Panel, RangePanel } from "./details";
 import { allLines, holdsLevel, type Line, levelTop, type Stack, stackLines } from "./lines";
 import { placesIn } from "./links";
@@ -126,13 +127,16 @@ function Timeline({
   source,
   layout,
   params,
+  path,
 }: {
   source: TimelineSource;
   layout: Layout;
+  path: CriticalPath;
   params: Params;
 }) {
   const marks = useMemo(() => placesIn(params.marks), [params.marks]);
-  const { whole, opening } = useSpans(layout, marks);
+  const pointedTo = marks.length > 0 ? marks : path.places;
+  const { whole, opening } = useSpans(layout, pointedTo);
   const view = useView(params, whole, opening);
   const all = useMemo(() => allLines(layout), [layout]);
   const stack = useMemo(
@@ -173,7 +177,7 @@ function Timeline({
     });
   };
   const zoom = () => {
-    const span = selected ? spanOf(selected) : (range?.span ?? spanAround(marks));
+    const span = selected ? spanOf(selected) : (range?.span ?? spanAround(pointedTo));
     if (span) view.commit({}, widened(span, 0.15));
   };
   const toggle = (list: "fold" | "pin", key: string) => {
@@ -187,12 +191,19 @@ function Timeline({
     if (key === "f") zoom();
     if (key === "0") view.commit({}, whole);
     if (key === "Escape")
-      view.commit(params.event || params.range ? NOTHING : { marks: "", find: "", side: "" });
+      view.commit(
+        params.event || params.range ? NOTHING : { marks: "", path: "", find: "", side: "" },
+      );
   });
 
   return (
     <main class="timeline">
       <ExcerptNotice {...{ layout, view }} />
+      {path.isWanted && (
+        <p class="banner" role="status">
+          {path.caption}
+        </p>
+      )}
       <div class="tools">
         <TrackTools {...{ all, view, params }} />
         <SearchBox
@@ -204,6 +215,15 @@ function Timeline({
           {layout.hosts.length > 1 && ", each host on its own clock"} · WASD or Ctrl + wheel to
           zoom, Shift + drag to pan
         </span>
+        <button
+          type="button"
+          aria-pressed={path.isWanted}
+          onClick={() =>
+            view.commit(path.isWanted ? { path: "" } : { path: "critical", marks: "", t: "" })
+          }
+        >
+          Critical path
+        </button>
         <button type="button" title="0" onClick={() => view.commit({}, whole)}>
           Show all
         </button>
@@ -211,8 +231,8 @@ function Timeline({
       <Minimap {...{ layout, view }} />
       <Stage
         {...{ source, layout, stack, view, query, pick, select, toggle }}
-        overlay={{ selected, range, marks }}
-        reveal={toReveal(layout, stack, params, selected, marks[0])}
+        overlay={{ selected, range, marks, path: path.places }}
+        reveal={toReveal(layout, stack, params, selected, pointedTo[0])}
         zoomToSelection={zoom}
       />
       {(selected || failure) && (
@@ -237,12 +257,13 @@ function RunWarnings({ run }: { run: Run }) {
 
 export function TimelinePage({ run, params }: PageProps) {
   const { value: layout, error } = useLoaded(run.version, () => run.timeline.layout());
+  const path = useCriticalPath(run, params);
   if (error) return <Failure error={error} />;
   if (!layout) return <Waiting text="Arranging the events" />;
   return (
     <>
       <RunWarnings run={run} />
-      <Timeline source={run.timeline} {...{ layout, params }} />
+      <Timeline source={run.timeline} {...{ layout, params, path }} />
     </>
   );
 }

@@ -20,6 +20,8 @@ export interface Overlay {
   selected?: EventDetails;
   range?: Range;
   marks: readonly Place[];
+  /** The critical path, in order within each file. */
+  path: readonly Place[];
 }
 
 /** Whether a place is on that line. */
@@ -43,6 +45,7 @@ export class OverlayPainter {
   tint(overlay: Overlay): void {
     this.context.globalAlpha = 0.13;
     this.eachArea(overlay, (box) => this.context.fillRect(...box));
+    this.eachArea({ marks: overlay.path, path: [] }, (box) => this.context.fillRect(...box));
     this.context.globalAlpha = 1;
   }
 
@@ -55,6 +58,7 @@ export class OverlayPainter {
     context.rect(0, scene.stack.rulerHeight, scene.size.width, scene.size.height);
     context.clip();
     this.missing();
+    this.follow(overlay.path);
     context.lineWidth = 2;
     this.eachArea(overlay, ([left, top, width, height], isOneTrack) => {
       if (isOneTrack) context.strokeRect(left, top + 1, width, height - 2);
@@ -107,6 +111,36 @@ export class OverlayPainter {
     const rows = range.rows && new Set(range.rows);
     context.fillStyle = this.theme.accent;
     add(range.span, (line) => !rows || (line.kind === "row" && rows.has(line.index)), false);
+  }
+
+  /** A thick line along the top of each place's track, and a faint one from track to track. */
+  private follow(path: readonly Place[]): void {
+    const { context, scene } = this;
+    const [along, across] = [new Path2D(), new Path2D()];
+    const lines = new Map<string, Line | undefined>();
+    let last: { file: Place["file"]; y: number } | undefined;
+    for (const place of path) {
+      if (place.end_us < scene.span.start || place.start_us > scene.span.end) continue;
+      const key = `${place.file} ${place.track}`;
+      if (!lines.has(key))
+        lines.set(
+          key,
+          scene.lines.find((each) => isOn(scene, each, place)),
+        );
+      const line = lines.get(key);
+      if (!line) continue;
+      const [left, width] = this.sides({ start: place.start_us, end: place.end_us });
+      const y = this.extent(line)[0];
+      if (y < line.top + line.height) along.rect(left, y - 1, width, 4);
+      if (last?.file === place.file)
+        across.rect(left, Math.min(last.y, y), 1, Math.abs(y - last.y));
+      last = { file: place.file, y };
+    }
+    context.fillStyle = this.theme.mark;
+    context.fill(along);
+    context.globalAlpha = 0.3;
+    context.fill(across);
+    context.globalAlpha = 1;
   }
 
   /** Greys out what a report file does not hold. */

@@ -1,0 +1,56 @@
+// The critical path has too many pieces for an address, so the address only asks for it.
+import { useMemo } from "preact/hooks";
+import { linkTo, type Params } from "../address";
+import { groupBy, rowsIn, scopeOf } from "../charts/rows";
+import type { Run } from "../data/source";
+import type { Place } from "../data/types";
+import { useLoaded } from "../hooks";
+import { placeOf } from "./links";
+
+export interface CriticalPath {
+  isWanted: boolean;
+  /** In order within each file. Neighbours on one track are joined. */
+  places: readonly Place[];
+  /** What the places are, or why there are none. */
+  caption: string;
+}
+
+/** `scope` holds the filters that choose the steps. */
+export function linkToCriticalPath(scope: Params): string {
+  return linkTo("timeline", { ...scope, path: "critical" });
+}
+
+/** A nanosecond: less than that between two pieces is rounding. */
+const TOUCHING_US = 1e-3;
+
+function joined(places: readonly Place[]): Place[] {
+  const runs: Place[] = [];
+  for (const place of places) {
+    const last = runs.at(-1);
+    const isSameTrack = last?.file === place.file && last.track === place.track;
+    if (isSameTrack && place.start_us - last.end_us < TOUCHING_US) last.end_us = place.end_us;
+    else runs.push({ ...place });
+  }
+  return runs;
+}
+
+export function useCriticalPath(run: Run, params: Params): CriticalPath {
+  const isWanted = params.path === "critical";
+  const scope = scopeOf(params);
+  const { value, error, loading } = useLoaded(JSON.stringify([isWanted, scope]), async () =>
+    isWanted ? rowsIn(await run.result("whatif", scope), "critical_spans") : undefined,
+  );
+  const spans = isWanted && !loading ? value : undefined;
+  return useMemo(() => {
+    const places = joined(spans?.map(placeOf) ?? []);
+    const steps = [...groupBy(spans ?? [], ({ step }) => step).keys()].filter((n) => n !== null);
+    const which =
+      steps.length > 1 ? "each host's median step" : `the median step (${steps.join("")})`;
+    const found =
+      places.length > 0
+        ? `The line follows the critical path of ${steps.length > 0 ? which : "the run"}. Work off it can shrink without saving any time.`
+        : "This profile has no critical path to show.";
+    const caption = error?.message ?? (spans ? found : "Finding the critical path…");
+    return { isWanted, places, caption };
+  }, [isWanted, spans, error]);
+}
