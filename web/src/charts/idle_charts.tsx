@@ -11,7 +11,7 @@ const CAUSES = new Map([
   ["compile", COLOURS.compile],
   ["autotune", "#ee8866"],
   ["communication", COLOURS.communication],
-  ["latency", "#d3cfc4"],
+  ["latency", "#f2b8b5"],
   ["copy", COLOURS.copy],
   ["sync", "#ab9cdc"],
   ["eager", "#e6d06a"],

@@ -79,7 +79,7 @@ function Stretch({ region, crossings, breaks, isLit, light, tipped }: StretchPro
         href={linkToOp(region.first_op)}
         {...tipped(regionTip(region, entering, leaving))}
       >
-        <strong>{region.region}</strong> {countOf(Number(region.ops), "op")}
+        <strong>{region.region}:</strong> {countOf(Number(region.ops), "op")}
         <span class="detail">, {countOf(Number(region.convolutions), "conv")}</span>
       </a>
       <span class="crossings">

@@ -10,8 +10,8 @@ import { groupBy, largestFirst, mostOf, namer, rowsIn, sumOf } from "./rows";
 const LEAST_SHARE = 0.004;
 
 function segmentOf(variable: Fields): Segment {
-  const { name, dtype, shape, shards, allocator, allocated_bytes } = variable;
-  const size = Number(variable.requested_bytes);
+  const { name, dtype, shape, shards, allocator, requested_bytes } = variable;
+  const size = Number(variable.bytes);
   return {
     size,
     colour: colourOf(`${name}`),
@@ -19,31 +19,34 @@ function segmentOf(variable: Fields): Segment {
     tip: [
       `${name}: ${formatBytes(size)}`,
       [dtype, shape, Number(shards) > 1 && `in ${shards} shards`].filter(Boolean).join(" "),
-      typeof allocated_bytes === "number" &&
-        `${formatBytes(allocated_bytes)} allocated${allocator ? ` by ${allocator}` : ""}`,
+      typeof requested_bytes === "number" &&
+        `${formatBytes(requested_bytes)} requested${allocator ? ` of ${allocator}` : ""}`,
     ],
   };
 }
 
 export function PlacementChart({ result }: ChartProps) {
-  const all = rowsIn(result, "variables");
-  const sized = all.filter(({ requested_bytes }) => typeof requested_bytes === "number");
+  // As the table of devices counts them.
+  const all = rowsIn(result, "variables").map(
+    (row): Fields => ({ ...row, bytes: row.allocated_bytes ?? row.requested_bytes }),
+  );
+  const sized = all.filter(({ bytes }) => typeof bytes === "number");
   if (sized.length === 0) return null;
   const deviceOf = namer(sized, "device");
   const places = groupBy(
-    largestFirst(sized, "requested_bytes"),
+    largestFirst(sized, "bytes"),
     (row) => `${deviceOf(row) || "Unknown device"}${row.memory ? `, ${row.memory} memory` : ""}`,
   );
-  const full = mostOf([...places.values()], (own) => sumOf(own, "requested_bytes"));
+  const full = mostOf([...places.values()], (own) => sumOf(own, "bytes"));
   const rows = [...places].map(([label, own]): BarRow => {
-    const large = own.filter((row) => Number(row.requested_bytes) >= full * LEAST_SHARE);
-    const size = sumOf(own.slice(large.length), "requested_bytes");
+    const large = own.filter((row) => Number(row.bytes) >= full * LEAST_SHARE);
+    const size = sumOf(own.slice(large.length), "bytes");
     const text = `${formatCount(own.length - large.length)} smaller`;
     const rest: Segment = { size, text, colour: COLOURS.other, tip: [text, formatBytes(size)] };
     return {
       label,
       segments: [...large.map(segmentOf), rest],
-      value: `${formatBytes(sumOf(own, "requested_bytes"))} in ${countOf(own.length, "variable")}`,
+      value: `${formatBytes(sumOf(own, "bytes"))} in ${countOf(own.length, "variable")}`,
     };
   });
   return (

@@ -67,7 +67,11 @@ function RoofLine({ roof, x, y }: { roof: Roof; x: Scale; y: Scale }) {
         {figure(teraflops)} TFLOP/s
       </text>
       {terabytes && (
-        <text transform={`translate(${x0} ${y0}) rotate(${degrees})`} x={24} y={-6}>
+        <text
+          transform={`translate(${x0} ${y0}) rotate(${degrees})`}
+          x={Math.min(160, (x1 - x0) / 3)}
+          y={-6}
+        >
           {figure(terabytes * 1000)} GB/s
         </text>
       )}

@@ -3,7 +3,7 @@ import { useMemo } from "preact/hooks";
 import { linkTo, type Params } from "../address";
 import { groupBy, rowsIn, scopeOf } from "../charts/rows";
 import type { Run } from "../data/source";
-import type { Place } from "../data/types";
+import type { Fields, Place } from "../data/types";
 import { useLoaded } from "../hooks";
 import { placeOf } from "./links";
 
@@ -23,13 +23,18 @@ export function linkToCriticalPath(scope: Params): string {
 /** A nanosecond: less than that between two pieces is rounding. */
 const TOUCHING_US = 1e-3;
 
-function joined(places: readonly Place[]): Place[] {
+function joined(spans: readonly Fields[]): Place[] {
   const runs: Place[] = [];
-  for (const place of places) {
+  const latestTracks = new Map<string, Place["track"]>();
+  for (const span of spans) {
+    // A gap between events has no track, and stays on the last one of its side.
+    const [place, side] = [placeOf(span), `${span.file} ${span.side}`];
+    place.track ??= latestTracks.get(side) ?? null;
+    latestTracks.set(side, place.track);
     const last = runs.at(-1);
     const isSameTrack = last?.file === place.file && last.track === place.track;
     if (isSameTrack && place.start_us - last.end_us < TOUCHING_US) last.end_us = place.end_us;
-    else runs.push({ ...place });
+    else runs.push(place);
   }
   return runs;
 }
@@ -42,13 +47,13 @@ export function useCriticalPath(run: Run, params: Params): CriticalPath {
   );
   const spans = isWanted && !loading ? value : undefined;
   return useMemo(() => {
-    const places = joined(spans?.map(placeOf) ?? []);
+    const places = joined(spans ?? []);
     const steps = [...groupBy(spans ?? [], ({ step }) => step).keys()].filter((n) => n !== null);
     const which =
       steps.length > 1 ? "each host's median step" : `the median step (${steps.join("")})`;
     const found =
       places.length > 0
-        ? `The line follows the critical path of ${steps.length > 0 ? which : "the run"}. Work off it can shrink without saving any time.`
+        ? `The line follows the critical path of ${steps.length > 0 ? which : "the run"}. Speeding up other work saves no time.`
         : "This profile has no critical path to show.";
     const caption = error?.message ?? (spans ? found : "Finding the critical path…");
     return { isWanted, places, caption };

@@ -13,6 +13,8 @@ export interface Range {
   rows?: readonly number[];
 }
 
+const LEAST_LINKED_PIXELS = 4;
+
 type Box = [left: number, top: number, width: number, height: number];
 
 export interface Overlay {
@@ -45,7 +47,8 @@ export class OverlayPainter {
   tint(overlay: Overlay): void {
     this.context.globalAlpha = 0.13;
     this.eachArea(overlay, (box) => this.context.fillRect(...box));
-    this.eachArea({ marks: overlay.path, path: [] }, (box) => this.context.fillRect(...box));
+    const marks = overlay.path.filter(({ track }) => track !== null);
+    this.eachArea({ marks, path: [] }, (box) => this.context.fillRect(...box));
     this.context.globalAlpha = 1;
   }
 
@@ -121,6 +124,7 @@ export class OverlayPainter {
     let last: { file: Place["file"]; y: number } | undefined;
     for (const place of path) {
       if (place.end_us < scene.span.start || place.start_us > scene.span.end) continue;
+      if (place.track === null) continue;
       const key = `${place.file} ${place.track}`;
       if (!lines.has(key))
         lines.set(
@@ -132,6 +136,8 @@ export class OverlayPainter {
       const [left, width] = this.sides({ start: place.start_us, end: place.end_us });
       const y = this.extent(line)[0];
       if (y < line.top + line.height) along.rect(left, y - 1, width, 4);
+      // Links to every sliver would hatch the whole stage.
+      if (width < LEAST_LINKED_PIXELS) continue;
       if (last?.file === place.file)
         across.rect(left, Math.min(last.y, y), 1, Math.abs(y - last.y));
       last = { file: place.file, y };
