@@ -64,7 +64,7 @@ std::string fix_for_stall(const Culprits::Entry& culprit, Framework framework) {
     return "The framework is busy there before it can launch, most often allocating memory or "
            "moving data. Keep shapes fixed and arrays on the device, and profile after warm-up.";
   }
-  const std::string move = "Move that work to another thread, or do it every Nth step.";
+  std::string move = "Move that work to another thread, or do it every Nth step.";
   if (!culprit.source.empty()) return move;
   std::string_view tracer = "python -m cProfile -s cumtime train.py";
   if (framework == Framework::kPyTorch) tracer = "torch.profiler.profile(..., with_stack=True)";

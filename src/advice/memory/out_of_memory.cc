@@ -50,7 +50,7 @@ std::string diagnosis_of(const Failure& failure) {
 }
 
 std::string fix_for(const Failure& failure, Framework framework) {
-  const std::string use_less = how_to_use_less(framework, failure.allocator);
+  std::string use_less = how_to_use_less(framework, failure.allocator);
   switch (failure.shortage()) {
     case Shortage::kFragmented:
       return "Undo the fragmentation, as the next finding says. If that is not enough: " + use_less;

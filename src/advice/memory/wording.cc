@@ -64,7 +64,7 @@ std::string how_to_use_less(Framework framework, const AllocatorKey& allocator) 
 }
 
 std::string how_to_defragment(Framework framework, const AllocatorKey& allocator) {
-  const std::string shapes = "Pad batches to a few fixed shapes, so that freed blocks fit again.";
+  std::string shapes = "Pad batches to a few fixed shapes, so that freed blocks fit again.";
   if (!is_device_allocator(allocator.name) || allocator.name.starts_with("TPU")) return shapes;
   std::string_view setting = "TF_GPU_ALLOCATOR=cuda_malloc_async";
   if (framework == Framework::kPyTorch)

@@ -27,6 +27,9 @@ constexpr size_t kArrivalsShown = 5;
 // A part of the step below this share of it, in both runs, is not worth a verdict.
 constexpr double kNegligiblePart = 0.01;
 
+constexpr std::string_view kOneHasNoSteps =
+    "Unsure: only one of the runs has steps. `opscope steps` on the other says how to mark them.";
+
 constexpr std::array<std::string_view, kParts.size()> kPartLabels{
     "Device compute", "Communication",     "Copies", "Waiting for input", "Tracing and compiling",
     "Host",           "Python or untraced"};
@@ -140,8 +143,7 @@ void add_time_metrics(const DiffSide& before, const DiffSide& after, double nois
                             "unsure",
                             "us",
                             "Median step",
-                            "Unsure: only one of the runs has steps. `opscope steps` on the other "
-                            "says how to mark them."});
+                            kOneHasNoSteps});
     return;
   }
   add("step_us", has_steps ? "Median step" : "Whole span", step);
@@ -156,7 +158,8 @@ void add_time_metrics(const DiffSide& before, const DiffSide& after, double nois
     EstimatedChange change =
         compare(Statistic::kMean, [&](const Parts& parts) { return parts[part]; });
     if (change.before == 0 && change.after == 0) continue;
-    if (change.margin && std::max(change.before, change.after) < kNegligiblePart * mean.before) {
+    if (change.margin && change.before < kNegligiblePart * mean.before &&
+        change.after < kNegligiblePart * mean.after) {
       change.verdict = Verdict::kSame;
     }
     add(metric_of(part), "· " + std::string(kPartLabels[static_cast<size_t>(part)]), change);
@@ -202,7 +205,7 @@ void add_run(const DiffSide& side, Table& runs, Table& steps) {
 }
 
 std::string describe(const DiffSide& side) {
-  const std::string heading = run_heading(side.context).text;
+  std::string heading = run_heading(side.context).text;
   if (side.run.warm_up() == 0) return heading;
   return fmt::format("{}, {} left out as warm-up", heading, side.run.warm_up());
 }

@@ -50,15 +50,14 @@ class StepTally {
     Totals& totals = totals_for(Side::kDevice, origin.op);
     totals.self += track.self[event.index];
     const EventRef run = origin.execution;
-    if (origin.op == kNone) {
-      ++totals.executions;
-    } else if (!run || profile_.label_of(run).op != origin.op) {
+    if (origin.op != kNone && (!run || profile_.label_of(run).op != origin.op)) {
       if (const Label& label = profile_.label_of(event); label.instruction != 0) {
         count_piece(totals, label);
       } else {
         sequences_.add(event.track, track.device, origin.op, track.label[event.index]);
       }
-    } else if (executions_.insert((std::uint64_t{run.track} << 32U) | run.index).second) {
+    } else if (origin.op == kNone ||
+               executions_.insert((std::uint64_t{run.track} << 32U) | run.index).second) {
       ++totals.executions;
     }
   }

@@ -1,8 +1,6 @@
 #include "query/sql/event_tables.h"
 
-#include <rapidjson/document.h>
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
+#include <simdjson.h>
 
 #include <algorithm>
 
@@ -170,7 +168,7 @@ class ArgumentCursor final : public Cursor {
   }
   bool at_end() const override { return scan_.at_end(); }
   void next() override {
-    if (++member_ < document_.MemberCount()) return;
+    if (++member_ < members_.size()) return;
     scan_.next();
     settle();
   }
@@ -178,37 +176,35 @@ class ArgumentCursor final : public Cursor {
 
   Value value(size_t column) override {
     if (column == kEvent) return scan_.id();
-    const auto& member = *(document_.MemberBegin() + member_);
-    const rapidjson::Value& json = column == kKey ? member.name : member.value;
-    if (json.IsString()) return std::string_view(json.GetString(), json.GetStringLength());
-    if (json.IsNull()) return {};
-    if (json.IsBool()) return std::int64_t{json.GetBool() ? 1 : 0};
-    if (json.IsInt64()) return json.GetInt64();
-    if (json.IsDouble()) return json.GetDouble();
-    text_.Clear();
-    rapidjson::Writer<rapidjson::StringBuffer> writer(text_);
-    json.Accept(writer);
-    return std::string_view(text_.GetString(), text_.GetSize());
+    const auto& [key, json] = members_[member_];
+    if (column == kKey) return key;
+    if (json.is_string()) return json.get_string().value_unsafe();
+    if (json.is_null()) return {};
+    if (json.is_bool()) return std::int64_t{json.get_bool().value_unsafe() ? 1 : 0};
+    if (json.is_int64()) return json.get_int64().value_unsafe();
+    if (json.is_double() && !json.is_uint64()) return json.get_double().value_unsafe();
+    text_ = simdjson::minify(json);
+    return std::string_view(text_);
   }
 
  private:
   // Goes on to an event that has arguments.
   void settle() {
-    constexpr unsigned kFlags = rapidjson::kParseFullPrecisionFlag;
+    members_.clear();
     for (member_ = 0; !scan_.at_end(); scan_.next()) {
       const std::string json = scan_.arguments();
-      if (json.size() <= 2) continue;
-      // A document never frees what an earlier parse took.
-      document_ = rapidjson::Document();
-      document_.Parse<kFlags>(json.data(), json.size());
-      if (document_.IsObject() && document_.MemberCount() > 0) return;
+      simdjson::dom::object object;
+      if (json.size() <= 2 || parser_.parse(json).get(object) != simdjson::SUCCESS) continue;
+      for (const auto [key, value] : object) members_.emplace_back(key, value);
+      if (!members_.empty()) return;
     }
   }
 
   EventScan scan_;
-  rapidjson::Document document_;
-  rapidjson::SizeType member_ = 0;
-  rapidjson::StringBuffer text_;
+  simdjson::dom::parser parser_;
+  std::vector<std::pair<std::string_view, simdjson::dom::element>> members_;  // In the parser.
+  std::uint32_t member_ = 0;
+  std::string text_;
 };
 
 }  // namespace
