@@ -22,7 +22,16 @@ struct StageNode {
   std::vector<std::string_view> inputs;
 };
 
-using StageNodes = std::map<std::string_view, StageNode>;
+using StageNodes = std::map<std::string, StageNode, std::less<>>;
+
+// A stage opens a newly numbered input for each epoch or file, and those are all one stage.
+// The numbered inputs of a Zip or a Concatenate are different ones.
+std::string without_rounds(std::string_view name) {
+  static const RE2 kRound(R"(((?:Repeat|FlatMap|Interleave)\w*)\[\d+\])");
+  std::string merged(name);
+  RE2::GlobalReplace(&merged, kRound, "\\1[*]");
+  return merged;
+}
 
 // Gathers the wanted events by name, over all threads.
 template <class Wanted>
@@ -32,16 +41,16 @@ StageNodes gather(const Selection& selection, Wanted wanted) {
   std::vector<StageNode*> by_label(profile.labels.size());
   for (const Track& track : profile.tracks) {
     if (!track.on_host()) continue;
-    HashMap<StringId, IntervalSet> on_thread;
+    std::map<StageNode*, IntervalSet> on_thread;
     const auto is_wanted = [&](EventIndex event) {
       if (!wanted(track, event)) return false;
       const Label& label = profile.label_of(track, event);
       const StringId name = label.op == kNone ? label.name : profile.ops[label.op].name;
       StageNode*& node = by_label[track.label[event]];
-      if (node == nullptr) node = &nodes[profile.strings[name]];
+      if (node == nullptr) node = &nodes[without_rounds(profile.strings[name])];
       if (label.op != kNone)
         node->stage.is_queue = profile.strings[profile.ops[label.op].type].starts_with("Queue");
-      on_thread[name].append(track.interval(event));
+      on_thread[node].append(track.interval(event));
       if (selection.in_steps(track, event)) ++node->stage.count;
       return true;
     };
@@ -49,8 +58,7 @@ StageNodes gather(const Selection& selection, Wanted wanted) {
       if (selection.in_steps(track, event))
         by_label[track.label[event]]->stage.self += own.length();
     });
-    for (const auto& [name, times] : on_thread)
-      nodes[profile.strings[name]].by_thread.push_back(times);
+    for (const auto& [node, times] : on_thread) node->by_thread.push_back(times);
   }
   for (auto& [name, node] : nodes) node.active = IntervalSet::unite(std::move(node.by_thread));
   return nodes;
@@ -63,7 +71,7 @@ std::vector<std::string_view> link_stages(StageNodes& stages) {
   for (const auto& [name, node] : stages) {
     std::string_view parent = stage_parent(name);
     while (!parent.empty() && !stages.contains(parent)) parent = stage_parent(parent);
-    (parent.empty() ? roots : stages.at(parent).inputs).push_back(name);
+    (parent.empty() ? roots : stages.find(parent)->second.inputs).push_back(name);
     if (stage_kind(name) == "Generator") generators.push_back(name);
   }
   // A pipeline on a device draws on one on the host, through a Generator.
@@ -72,7 +80,7 @@ std::vector<std::string_view> link_stages(StageNodes& stages) {
   };
   const auto on_host = std::ranges::stable_partition(roots, holds_generator);
   for (const std::string_view generator : generators) {
-    std::ranges::copy(on_host, std::back_inserter(stages.at(generator).inputs));
+    std::ranges::copy(on_host, std::back_inserter(stages.find(generator)->second.inputs));
   }
   return roots;
 }
@@ -82,7 +90,7 @@ std::vector<std::string_view> link_stages(StageNodes& stages) {
 IntervalSet blame(StageNodes& nodes, const std::vector<std::string_view>& names,
                   IntervalSet waiting, int depth = 0) {
   for (const std::string_view name : names) {
-    StageNode& node = nodes.at(name);
+    StageNode& node = nodes.find(name)->second;
     IntervalSet on_it = waiting.within(node.active);
     if (on_it.empty()) continue;
     waiting = waiting.without(on_it);

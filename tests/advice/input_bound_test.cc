@@ -59,6 +59,19 @@ TEST(InputBound, BlamesTheStageBehindAPrefetchOnAnotherThread) {
   EXPECT_THAT(finding.fix, Not(HasSubstr("prefetch")));
 }
 
+TEST(InputBound, TheReadersOfAllFilesAreOneStage) {
+  const Profile profile = TestProfile()
+                              .thread("main")
+                              .step(0ms, 10ms)
+                              .input(0ms, 8ms)
+                              .span(Kind::kIterator, "Iterator::FlatMap", 0ms, 8ms)
+                              .span(Kind::kIterator, "Iterator::FlatMap[0]::TFRecord", 0ms, 2500us)
+                              .span(Kind::kIterator, "Iterator::FlatMap[1]::TFRecord", 3ms, 5500us)
+                              .build();
+
+  EXPECT_EQ(ask("report", profile).findings.at(0).subject, "Iterator::FlatMap[*]::TFRecord");
+}
+
 TEST(NoGpuEvents, TellsAnUnusedGpuFromFailedTracing) {
   const Profile unused = TestProfile().thread("main").op("a", 0us, 9us).stream("GPU:0").build();
   const Profile failed = TestProfile().thread("main").launch(1, 0us, 9us).stream("GPU:0").build();
