@@ -4,19 +4,12 @@
 
 #include "analysis/activity.h"
 #include "analysis/host_states.h"
+#include "profile/issuing_step.h"
 
 namespace opscope {
 namespace {
 
 using StepsByNumber = std::map<std::int64_t, RankFacts::InStep>;
-
-std::uint32_t step_around(const Profile& profile, Duration time) {
-  const auto later = std::ranges::upper_bound(
-      profile.steps, time, {}, [](const Step& step) { return step.host_time.start; });
-  return later == profile.steps.begin() || time > (later - 1)->host_time.end
-             ? kNone
-             : static_cast<std::uint32_t>(later - profile.steps.begin() - 1);
-}
 
 // `device` is kNone for the host's own exchanges. `hidden` is when other work went on.
 StepsByNumber collectives_of(const Selection& selection, std::uint32_t device,
@@ -30,7 +23,7 @@ StepsByNumber collectives_of(const Selection& selection, std::uint32_t device,
       const Kind kind = profile.label_of(track, event).kind;
       const Interval time = track.interval(event);
       if (kind == Kind::kExchange)
-        found.emplace_back(time.start, time, step_around(profile, time.start));
+        found.emplace_back(time.start, time, issuing_step(profile.steps, time.start));
       if (kind != Kind::kCollective) continue;
       const Origin& origin = track.origin[event];
       found.emplace_back(origin.launch ? profile.interval_of(origin.launch).start : time.start,

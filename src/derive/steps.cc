@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "derive/step_windows.h"
+#include "profile/issuing_step.h"
 
 namespace opscope {
 namespace {
@@ -80,13 +81,6 @@ std::vector<WorkItem> list_work(const Profile& profile, const Causes& causes) {
   return items;
 }
 
-std::uint32_t step_at(const std::vector<Step>& steps, Duration time) {
-  const auto later = std::ranges::upper_bound(
-      steps, time, {}, [](const Step& step) { return step.host_time.start; });
-  if (later == steps.begin() || time > (later - 1)->host_time.end) return kNone;
-  return static_cast<std::uint32_t>(later - steps.begin() - 1);
-}
-
 template <class Wanted>
 double share_of_work(const Profile& profile, const std::vector<WorkItem>& work, Wanted wanted) {
   WideDuration all{};
@@ -103,7 +97,7 @@ std::vector<Step> infer_steps(const Profile& profile, const std::vector<WorkItem
   for (const auto find : {steps_from_session_runs, steps_from_calls, steps_from_repetition}) {
     std::vector<Step> steps = find(profile);
     const auto in_a_step = [&](const WorkItem& item) {
-      return step_at(steps, item.requested) != kNone;
+      return issuing_step(steps, item.requested) != kNone;
     };
     if (!steps.empty() && share_of_work(profile, work, in_a_step) >= kLeastInferredShare) {
       return steps;
@@ -116,7 +110,7 @@ void assign_work(Profile& profile, const std::vector<WorkItem>& work) {
   std::vector<Step>& steps = profile.steps;
   for (Step& step : steps) step.time = step.host_time;
   for (const WorkItem& item : work) {
-    const std::uint32_t step = step_at(steps, item.requested);
+    const std::uint32_t step = issuing_step(steps, item.requested);
     profile.tracks[item.event.track].origin[item.event.index].step = step;
     if (step == kNone || !item.holds_up_step) continue;
     steps[step].time.end = std::max(steps[step].time.end, profile.interval_of(item.event).end);
