@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/file.h"
 #include "base/units.h"
 #include "cli/console.h"
+#include "cli/output_target.h"
 #include "export/chrome_trace.h"
 #include "query/chosen_run.h"
 #include "query/load.h"
@@ -22,15 +22,6 @@ TraceOptions trace_options(const Options& given) {
                        .show_memory = given.contains("show-memory")};
   if (op_time != "schedule") options.op_time = op_time == "gpu" ? kGpu : kAll;
   return options;
-}
-
-void refuse_to_overwrite(const std::string& input, const Run& run, const std::string& output) {
-  const auto is_output = [&](const RunFile& file) {
-    return is_same_file(file.source.path, output);
-  };
-  if (output != "-" && (is_same_file(input, output) || std::ranges::any_of(run.files, is_output))) {
-    throw Error("{} is the profile itself.\nGive -o another name.", output);
-  }
 }
 
 std::vector<Warning> unmet_options(const std::vector<Profile>& profiles,
@@ -55,7 +46,7 @@ ExitStatus convert(const Options& given) {
   const TraceOptions options = trace_options(given);
   const std::string target = expand_home(given.at("output"));
   const ChosenRun chosen = choose_run(given.at("path"), value_of(given, "run"));
-  refuse_to_overwrite(expand_home(given.at("path")), chosen.run, target);
+  refuse_to_overwrite(given, chosen.run, target, "-o");
   const std::unique_ptr<Output> output = create_output(target);
 
   std::optional<ProgressBar> bar(std::in_place);

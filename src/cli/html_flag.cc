@@ -2,14 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "base/error.h"
 #include "base/file.h"
 #include "base/output.h"
 #include "base/units.h"
 #include "cli/analysis_command.h"
 #include "cli/console.h"
+#include "cli/output_target.h"
 #include "query/registry.h"
 #include "server/html_report.h"
 
@@ -21,13 +19,7 @@ ExitStatus report_with_page(const Options& given) {
   const Request request = make_request(analysis, given);
   const std::string target = expand_home(given.at("html"));
   ChosenRun chosen = choose_run(given.at("path"), value_of(given, "run"));
-  const auto is_target = [&](const RunFile& file) {
-    return is_same_file(file.source.path, target);
-  };
-  if (is_same_file(expand_home(given.at("path")), target) ||
-      std::ranges::any_of(chosen.run.files, is_target)) {
-    throw Error("{} is the profile itself.\nGive --html another name.", target);
-  }
+  refuse_to_overwrite(given, chosen.run, target, "--html");
   const std::unique_ptr<Output> output = create_output(target);
   // The file is for passing on, and the folder's other runs are not.
   chosen.all = {chosen.listing};
