@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(opscope VERSION 0.1.0 LANGUAGES CXX)
+project(opscope VERSION 0.1.0 LANGUAGES NONE)
 
 option(OPSCOPE_TESTS "Build the unit tests" OFF)
 option(OPSCOPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -12,6 +12,7 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
+include(cmake/missing.cmake)
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/folders.cmake)
@@ -39,9 +40,9 @@ opscope_folder(cli USES query server record doctor)
 
 add_executable(opscope src/cli/main.cc)
 target_link_libraries(opscope PRIVATE opscope_cli)
-set_source_files_properties(src/cli/arguments.cc PROPERTIES
-  COMPILE_DEFINITIONS OPSCOPE_VERSION="${PROJECT_VERSION}")
-install(TARGETS opscope)
+include(cmake/version.cmake)
+include(cmake/cluster.cmake)
+include(cmake/install.cmake)
 include(cmake/record.cmake)
 
 if(OPSCOPE_TESTS)

@@ -1,3 +1,12 @@
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  opscope_lacks("a C++ compiler")
+  unset(CMAKE_CXX_COMPILER CACHE)
+  opscope_stop_if_lacking()
+endif()
+enable_language(CXX)
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

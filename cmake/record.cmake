@@ -11,9 +11,16 @@ set_source_files_properties(${hook_table} PROPERTIES SKIP_UNITY_BUILD_INCLUSION 
 target_sources(opscope_record PRIVATE ${hook_table})
 
 option(OPSCOPE_CAPTURE "Build opscope-grpc, if gRPC is installed" ON)
-if(OPSCOPE_CAPTURE AND PkgConfig_FOUND)
+set(OPSCOPE_GRPC_PREFIX "" CACHE PATH "Where gRPC is installed, if apart from the other libraries")
+function(opscope_find_grpc)
+  if(OPSCOPE_GRPC_PREFIX)
+    set(CMAKE_PREFIX_PATH ${OPSCOPE_GRPC_PREFIX})
+  endif()
   # Debian's CMake files for gRPC insist on its code generators, which we do not use.
   pkg_check_modules(GRPC QUIET IMPORTED_TARGET grpc++)
+endfunction()
+if(OPSCOPE_CAPTURE AND PkgConfig_FOUND)
+  opscope_find_grpc()
 endif()
 if(OPSCOPE_CAPTURE AND GRPC_FOUND)
   add_executable(opscope-grpc src/record/grpc/main.cc)

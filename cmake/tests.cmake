@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cc)
+list(FILTER test_sources EXCLUDE REGEX "/tests/.*/(programs|stand_in)/")
 add_executable(unit_tests ${test_sources})
 target_include_directories(unit_tests PRIVATE tests)
 target_link_libraries(unit_tests PRIVATE opscope_cli GTest::gmock GTest::gtest_main rapidcheck)

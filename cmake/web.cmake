@@ -1,7 +1,4 @@
 # Bundles web/ with Node, and compiles the bundle into the server's library.
-find_program(NODE NAMES node nodejs REQUIRED)
-find_program(NPM npm REQUIRED)
-opscope_find_header(boost/beast/http.hpp)
 
 set(web ${PROJECT_SOURCE_DIR}/web)
 set(installed ${web}/node_modules/.package-lock.json)

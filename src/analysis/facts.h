@@ -62,6 +62,12 @@ class Facts {
     return *static_cast<const T*>(entries_.at(typeid(T)).value.get());
   }
 
+  template <Reducible T>
+  void set(T value) {
+    entries_.insert_or_assign(typeid(T),
+                              Entry{fact_type<T>(), std::make_shared<T>(std::move(value))});
+  }
+
   bool has(const FactType& type) const { return entries_.contains(type.id); }
 
   // Refers to `other`'s value of that type. Neither may be merged into afterwards.

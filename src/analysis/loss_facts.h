@@ -31,6 +31,9 @@ class Culprits {
   WideDuration total() const;
 
  private:
+  template <class>
+  friend struct FieldsOf;
+
   std::map<std::pair<std::string, std::string>, Entry> entries_;
 };
 

@@ -119,6 +119,8 @@ std::string find_program(const std::string& name) {
   return "";
 }
 
+int parent_id() { return ::getppid(); }
+
 std::string own_folder() {
   std::error_code unknown;
   return std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path();

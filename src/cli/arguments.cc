@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/version.h"
 
 namespace opscope {
 namespace {
@@ -79,7 +80,9 @@ void supply_command(std::vector<std::string>& words) {
   if (words.size() > 1 && !first.starts_with('-') && !words[1].starts_with('-') &&
       !std::filesystem::exists(expand_home(first), unreadable)) {
     std::vector<std::string> names;
-    for (const Command& command : commands()) names.push_back(command.name);
+    for (const Command& command : commands()) {
+      if (!command.is_internal) names.push_back(command.name);
+    }
     throw Error("there is no command \"{}\". The commands are {}.", first, join(names, ", "));
   }
   words.insert(words.begin(), "report");
@@ -106,13 +109,14 @@ std::string take_program(const Command& command, std::vector<std::string>& words
 Invocation parse_arguments(std::vector<std::string> words) {
   supply_command(words);
   CLI::App app("Says where the time and memory of a TensorFlow, JAX or PyTorch run go.", "opscope");
-  app.set_version_flag("--version", "opscope " OPSCOPE_VERSION);
+  app.set_version_flag("--version", fmt::format("opscope {}", version()));
   app.footer("`opscope PATH` is short for `opscope report PATH`. Each command has its own --help.");
   app.require_subcommand(1);
   Invocation invocation{.command = command_named(words.front())};
   Declared declared;
   for (const Command& command : commands()) {
-    CLI::App* subcommand = app.add_subcommand(command.name, command.summary)->group("Commands");
+    CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
+    subcommand->group(command.is_internal ? "" : "Commands");
     if (&command == invocation.command) declared = declare(*subcommand, command);
   }
   const bool takes_program = invocation.command != nullptr && invocation.command->takes_program;

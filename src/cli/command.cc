@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "cli/analysis_command.h"
 #include "cli/capture_command.h"
+#include "cli/cluster_flag.h"
+#include "cli/completion_command.h"
 #include "cli/convert_command.h"
 #include "cli/diff_command.h"
 #include "cli/doctor_command.h"
@@ -32,16 +34,22 @@ Command command_for(const Analysis& analysis) {
 const std::vector<Command>& commands() {
   static const std::vector<Command> kCommands = [] {
     std::vector<Command> all;
-    for (const Analysis& analysis : analyses()) all.push_back(command_for(analysis));
+    for (const Analysis& analysis : analyses()) {
+      all.push_back(command_for(analysis));
+      if (analysis.name == "report") add_html_flag(all.back());
+      add_cluster_flag(all.back(), analysis);
+    }
     all.push_back(diff_command());
     all.push_back(sql_command());
-    add_html_flag(*std::ranges::find(all, "report", &Command::name));
     all.push_back(serve_command());
     all.push_back(convert_command());
     all.push_back(record_command());
     all.push_back(capture_command());
     all.push_back(doctor_command());
     all.push_back(reference_command());
+    all.push_back(completion_command());
+    all.push_back(complete_command());
+    all.push_back(reduce_command());
     return all;
   }();
   return kCommands;

@@ -26,6 +26,7 @@ struct Command {
   std::string footer;
   std::function<ExitStatus(const Options& given)> run;
   bool takes_program = false;  // A command line of its own, after "--".
+  bool is_internal = false;    // Not listed, and not promised to stay.
 };
 
 const std::vector<Command>& commands();

@@ -12,12 +12,16 @@
 
 namespace opscope {
 
+ReadOptions read_options_for(const Needs& needs) {
+  return {.details = std::ranges::any_of(needs, &FactType::needs_details),
+          .memory = std::ranges::any_of(needs, &FactType::needs_memory)};
+}
+
 Reduction reduce_run(const ChosenRun& run, const Request& request, Needs needs,
                      Progress* progress) {
   needs.push_back(fact_type<Inventory>());
-  const ReadOptions options{.details = std::ranges::any_of(needs, &FactType::needs_details),
-                            .memory = std::ranges::any_of(needs, &FactType::needs_memory),
-                            .progress = progress};
+  ReadOptions options = read_options_for(needs);
+  options.progress = progress;
   Reduction reduction;
   std::mutex merging;
   reduction.warnings =

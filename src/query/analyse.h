@@ -5,6 +5,7 @@
 #include "analysis/analysis.h"
 #include "base/progress.h"
 #include "query/chosen_run.h"
+#include "read/read.h"
 
 namespace opscope {
 
@@ -12,6 +13,8 @@ struct Reduction {
   Facts facts;  // Always with the Inventory.
   std::vector<Warning> warnings;
 };
+
+ReadOptions read_options_for(const Needs& needs);
 
 // Reads the run file by file, keeping only the facts. Throws if a filter lets nothing through.
 Reduction reduce_run(const ChosenRun& run, const Request& request, Needs needs,

@@ -24,17 +24,21 @@ class CountedStream final : public Stream {
   Progress& progress_;
 };
 
+const std::string& place_of(const Source& source) {
+  return source.place.empty() ? source.path : source.place;
+}
+
 }  // namespace
 
 std::unique_ptr<Stream> Source::open(Progress* progress) const {
-  std::unique_ptr<Stream> raw = held ? open_bytes(*held) : open_file(path);
+  std::unique_ptr<Stream> raw = held ? open_bytes(*held) : open_file(place_of(*this));
   if (progress != nullptr) raw = std::make_unique<CountedStream>(std::move(raw), *progress);
   return decode(std::move(raw));
 }
 
 Source::Content Source::load(bool must_own) const {
   if (held || !must_own) {
-    Bytes bytes = held ? *held : map_file(path);
+    Bytes bytes = held ? *held : map_file(place_of(*this));
     if (!is_encoded(bytes.view())) return {.bytes = std::move(bytes)};
   }
   const std::unique_ptr<Stream> stream = open();

@@ -16,7 +16,8 @@ namespace opscope {
 struct Source {
   std::string path;  // For a member, the archive's path and then its own.
   FileStatus status;
-  std::optional<Bytes> held;  // The content, unless it is at `path` on disk.
+  std::optional<Bytes> held;  // The content, unless it is on disk.
+  std::string place;          // Where on disk, if not at `path`.
 
   // Both undo any compression and text encoding.
   std::unique_ptr<Stream> open(Progress* progress = nullptr) const;

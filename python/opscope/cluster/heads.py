@@ -1,0 +1,39 @@
+"""Stand-ins for the files under an address: enough of each to tell what it is, and whose."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from .. import _remote
+from ..errors import Error
+
+# As far as the program looks into each file of a folder.
+_HEAD_BYTES = 1 << 19
+
+
+def fetch_heads(address: str, storage_options: Mapping[str, Any], folder: Path) -> Path:
+    """Returns what stands for the address: a path in `folder`, which stands for its parent."""
+    root = folder / address.rstrip("/").rpartition("/")[2]
+    try:
+        store, files = _remote.list_profiles(address, storage_options)
+
+        def fetch_head(below: str) -> None:
+            details, head = files[below], root / below
+            head.parent.mkdir(parents=True, exist_ok=True)
+            size = min(details["size"], _HEAD_BYTES)
+            head.write_bytes(store.cat_file(details["name"], 0, size) if size else b"")
+            changed_at = _remote.changed_at(details)
+            if changed_at is not None:
+                os.utime(head, (changed_at, changed_at))
+
+        with ThreadPoolExecutor(_remote.fetches_at_once(store)) as pool:
+            list(pool.map(fetch_head, files))
+    except Error:
+        raise
+    except Exception as error:  # Each file system has its own.
+        raise Error(f"cannot list {address}: {error or type(error).__name__}") from error
+    return root

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analysis/facts.h"
+#include "query/cluster/packing.h"
+
+namespace opscope {
+
+// Packs or unpacks the facts of `types`, which both ends derive from the same question.
+void carry_facts(Packer& packer, const Needs& types, Facts& facts);
+
+}  // namespace opscope

@@ -1,0 +1,29 @@
+#pragma once
+
+// What goes to a worker, and what comes back. Both are bytes that only this same build reads.
+
+#include <string>
+#include <vector>
+
+#include "query/load.h"
+#include "query/registry.h"
+
+namespace opscope {
+
+// One question about the files of one host or rank.
+std::string make_task(const Analysis& analysis, const Request& request, const Run& run,
+                      const FileSequence& files);
+
+// `places` says where each of the task's files is on this machine. A file that cannot be read is
+// part of the summary, and no error.
+std::string summarise(std::string_view task, const std::vector<std::string>& places);
+
+struct Summary {
+  SequenceOutcome outcome;
+  Facts facts;  // Empty if no file was both readable and let through.
+};
+
+// Throws if it is damaged.
+Summary read_summary(std::string_view summary, const Needs& needs);
+
+}  // namespace opscope
