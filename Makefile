@@ -32,7 +32,7 @@ unit: checked-build
 
 end-to-end: checked-build $(VENV)/tests.installed
 	@cmake --build build -j $(JOBS) --target opscope
-	$(PYTHON) -m pytest -q
+	$(PYTHON) -m pytest -q --ignore tests/install
 
 lint: checked-build $(VENV)/tests.installed
 	@scripts/install-packages lint
@@ -64,6 +64,7 @@ bench: all $(VENV)/bench.installed
 	$(PYTHON) -m bench
 	$(PYTHON) -m bench.overhead
 	$(PYTHON) -m bench.buckets
+	$(PYTHON) -m bench.ranks
 
 closed-loop: all $(VENV)/bench.installed
 	$(PYTHON) -m bench.closed_loop
@@ -72,13 +73,14 @@ install: all
 	cmake --install build --prefix $(PREFIX)
 
 clean:
-	rm -rf build
+	rm -rf build dist
 
 $(VENV)/%.installed: %/requirements.txt
 	@scripts/install-packages python
 	@echo "Installing $< into $(VENV)"
 	@test -x $(PYTHON) || python3 -m venv $(VENV)
-	@$(PYTHON) -m pip install -q -r $<
+	@$(PYTHON) -m pip install -q --no-compile -r $<
 	@touch $@
 
 include web/web.mk
+include release/release.mk

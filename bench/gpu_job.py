@@ -28,6 +28,7 @@ BEFORE_CALL_NS = 4_000
 AFTER_CALL_NS = 2_000
 LAUNCH_LATENCY_NS = 3_000
 BETWEEN_KERNELS_NS = 1_000
+STRAGGLER_NS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Job:
     steps: int = 715
     layers: int = 24
     seed: int = 0
+    straggler: int | None = None  # This rank waits STRAGGLER_NS longer for each step's input.
 
 
 @dataclass(slots=True)
@@ -76,8 +78,8 @@ class _Rank:
         self._correlation = 0
         self._random = Random(seed).random
 
-    def begin_step(self, number: int) -> Step:
-        step = Step(number, self._host_ns, self._host_ns + self._around(150_000))
+    def begin_step(self, number: int, late_ns: int) -> Step:
+        step = Step(number, self._host_ns, self._host_ns + self._around(150_000) + late_ns)
         self._host_ns = step.input_end_ns + FRAMEWORK_NS
         return step
 
@@ -132,7 +134,10 @@ def simulate(job: Job) -> Iterator[list[Step]]:
     first_update = [op.phase for op in ops].index(Phase.UPDATE)
     ranks = [_Rank(f"{job.seed}/{rank}") for rank in range(job.ranks)]
     for number in range(job.steps):
-        steps = [rank.begin_step(number) for rank in ranks]
+        steps = [
+            rank.begin_step(number, STRAGGLER_NS if at == job.straggler else 0)
+            for at, rank in enumerate(ranks)
+        ]
         for rank, step in zip(ranks, steps, strict=True):
             rank.run(ops[:first_update], step)
         reduced_ns = _join_all_reduces(steps)

@@ -50,8 +50,8 @@ bool groups_executions(std::string_view by) { return by == "shape" || by == "sou
 
 std::string_view how_to_record(std::string_view by) {
   if (by == "shape") {
-    return "This profile holds no shapes. PyTorch records them with record_shapes=True; "
-           "TensorFlow, in the versions that do, with host_tracer_level=3.";
+    return "This profile holds no shapes. `opscope record` records them, and so does PyTorch "
+           "with record_shapes=True.";
   }
   return "This profile holds no source lines. PyTorch records them with with_stack=True, and JAX "
          "in its .xplane.pb; TensorFlow's ops have none.";

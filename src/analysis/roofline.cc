@@ -74,9 +74,8 @@ Result present_roofline(const Context& context) {
   for (const auto& [op, totals] : ops) result.tables[0].rows.push_back(roofline_row(op, totals));
   if (ops.empty()) {
     result.layout.emplace_back(Paragraph{
-        "This profile has no shapes or FLOP counts for a matmul or a convolution. PyTorch records "
-        "them with record_shapes=True; TensorFlow, in the versions that do, with "
-        "host_tracer_level=3."});
+        "This profile has no shapes or FLOP counts for a matmul or a convolution. `opscope record` "
+        "records them, and so does PyTorch with record_shapes=True."});
   } else if (ops.back().first.flops == 0) {
     result.layout.emplace_back(
         Paragraph{"An op has no rate where the profile leaves its stride or transposition open.",

@@ -119,6 +119,8 @@ std::string find_program(const std::string& name) {
   return "";
 }
 
+int own_id() { return ::getpid(); }
+
 int parent_id() { return ::getppid(); }
 
 std::string own_folder() {

@@ -50,6 +50,7 @@ std::string variable(const std::string& name);
 // Where PATH leads for a bare name; a path stays as it is. Empty when there is no such program.
 std::string find_program(const std::string& name);
 
+int own_id();
 // It changes when the parent ends.
 int parent_id();
 // The folder of the running program.

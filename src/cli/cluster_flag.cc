@@ -35,9 +35,10 @@ void refuse_other_flags(const std::vector<Flag>& flags, const Analysis& analysis
     const auto is_it = [&](const Flag& other) { return other.spec.name == name; };
     if (std::ranges::none_of(allowed, is_it) && given.contains(name) &&
         (flag.spec.fallback.empty() || given.at(name) != flag.spec.fallback)) {
-      throw Error("--{} does not go with --cluster. Leave that out, and pick a few files with "
-                  "--ranks or --hosts.",
-                  name);
+      throw Error(
+          "--{} does not go with --cluster. Leave that out, and pick a few files with "
+          "--ranks or --hosts.",
+          name);
     }
   }
 }

@@ -43,7 +43,12 @@ constexpr std::string_view kFishScript = R"sh(function __opscope_complete
     set -l word (commandline -ct)
     set -l lines ($words[1] complete -- $words[2..-1] "$word" 2>/dev/null)
     string join \n -- $lines[2..-1]
-    test "$lines[1]" = files; and __fish_complete_path "$word"
+    if test "$lines[1]" = files
+        set -l flag (string match -r -- '^--[^=]*=' "$word")
+        for path in (__fish_complete_path (string replace -r -- '^--[^=]*=' '' "$word"))
+            echo "$flag$path"
+        end
+    end
 end
 complete -c opscope -f -a '(__opscope_complete)'
 )sh";
@@ -73,7 +78,8 @@ Completions first_words(std::string_view typed) {
 
 Completions later_words(const std::vector<std::string>& before, std::string_view typed) {
   auto command = std::ranges::find(commands(), before.front(), &Command::name);
-  if (command == commands().end()) command = std::ranges::find(commands(), "report", &Command::name);
+  if (command == commands().end())
+    command = std::ranges::find(commands(), "report", &Command::name);
   if (std::ranges::count(before, "--") > 0) return {.files = true};
   if (const Flag* flag = flag_with_value(*command, before.back())) return values_for(flag->spec);
   if (const size_t equals = typed.find('='); equals != std::string_view::npos) {
@@ -117,9 +123,10 @@ Command completion_command() {
           .summary = "A script that makes Tab complete commands and flags",
           .positionals = {{.spec = {"shell", "SHELL", "bash, zsh or fish", {"bash", "zsh", "fish"}},
                            .required = true}},
-          .footer = "In ~/.bashrc:  eval \"$(opscope completion bash)\"\n"
-                    "In ~/.zshrc, after compinit:  eval \"$(opscope completion zsh)\"\n"
-                    "In ~/.config/fish/config.fish:  opscope completion fish | source",
+          .footer =
+              "In ~/.bashrc:  eval \"$(opscope completion bash)\"\n"
+              "In ~/.zshrc, after compinit:  eval \"$(opscope completion zsh)\"\n"
+              "In ~/.config/fish/config.fish:  opscope completion fish | source",
           .run = [](const Options& given) {
             const std::string& shell = given.at("shell");
             if (shell == "bash") return print_for_shell(kBashScript);

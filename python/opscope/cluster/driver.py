@@ -1,4 +1,4 @@
-"""Runs the program's tasks on a Dask cluster: driver.py SCHEDULER FOLDER.
+"""Runs the program's tasks on a Dask cluster: driver.py SCHEDULER FOLDER PROGRAM PARENT.
 
 src/query/cluster/exchange.h describes the folder. The program carries a copy of this file, so it
 imports nothing of opscope's.
@@ -18,7 +18,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-_CONNECT_WITHIN_S = 10
+# Dask's own default leaves someone who mistyped the address waiting for half a minute.
+_CONNECT_WITHIN = os.environ.get("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "10s")
 # A cluster that scales on demand can take minutes to start its first worker.
 _MENTION_NO_WORKERS_AFTER_S = 5
 _GIVE_UP_ON_WORKERS_AFTER_S = float(os.environ.get("OPSCOPE_CLUSTER_PATIENCE_S", "600"))
@@ -31,7 +32,9 @@ class ClusterError(Exception):
 
 def _program_on_worker(clients_program: str) -> str:
     package = importlib.util.find_spec("opscope")
-    packaged = str(Path(package.origin).parent / "bin/opscope") if package and package.origin else ""
+    packaged = (
+        str(Path(package.origin).parent / "bin/opscope") if package and package.origin else ""
+    )
     for name in (os.environ.get("OPSCOPE_PROGRAM"), packaged, clients_program, "opscope"):
         found = shutil.which(name) if name else None
         if found:
@@ -49,7 +52,7 @@ def _local_copy(place: str, copy: Path, storage_options: Mapping[str, Any]) -> s
     return str(copy)
 
 
-def reduce(
+def _reduce(
     task: bytes, places: list[str], program: str, storage_options: Mapping[str, Any]
 ) -> tuple[bytes, str]:
     """On a worker: the summary, or else why there is none."""
@@ -123,13 +126,22 @@ def _run_tasks(
     storage_options: Mapping[str, Any],
     is_wanted: Callable[[], bool],
 ) -> None:
+    import cloudpickle
+
+    # Sent whole, so that the scheduler and the workers need not have this file. Dask turns to
+    # cloudpickle only for what pickle refuses, such as a local function.
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])
+
+    def opscope_reduce(task: bytes, places: list[str]) -> tuple[bytes, str]:
+        return _reduce(task, places, program, storage_options)
+
     watch = _Watch(client)
     awaited = {}
     for number in range(int((folder / "count").read_text())):
         stem = folder / str(number)
         places = os.fsdecode(stem.with_suffix(".files").read_bytes()).split("\0")[:-1]
         task = stem.with_suffix(".task").read_bytes()
-        awaited[stem] = client.submit(reduce, task, places, program, storage_options, pure=False)
+        awaited[stem] = client.submit(opscope_reduce, task, places, pure=False)
     while awaited and is_wanted():
         watch.check()
         done = [stem for stem, future in awaited.items() if future.done()]
@@ -150,7 +162,7 @@ def _connect(address: str) -> Any:
             f"Run: {sys.executable} -m pip install distributed"
         ) from error
     try:
-        return Client(address, timeout=_CONNECT_WITHIN_S, set_as_default=False)
+        return Client(address, timeout=_CONNECT_WITHIN, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ClusterError(
             f"no Dask scheduler answers at {address}: {error}\n"
@@ -177,15 +189,17 @@ def drive(
             _write(folder / "failure", message.encode(errors="replace"))
 
 
+def _main(scheduler: str, folder: str, program: str, parent: str) -> None:
+    def has_parent() -> bool:
+        return os.getppid() == int(parent)
+
+    try:
+        drive(scheduler, Path(folder), program, {}, has_parent)
+    except KeyboardInterrupt:
+        parent = "0"
+    if not has_parent():
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 if __name__ == "__main__":
-    parent = os.getppid()
-    with contextlib.suppress(KeyboardInterrupt):
-        drive(
-            sys.argv[1],
-            Path(sys.argv[2]),
-            os.environ["OPSCOPE_CLIENT_PROGRAM"],
-            {},
-            lambda: os.getppid() == parent,
-        )
-    if os.getppid() != parent:
-        shutil.rmtree(sys.argv[2], ignore_errors=True)
+    _main(*sys.argv[1:])

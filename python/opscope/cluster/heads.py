@@ -19,18 +19,19 @@ def fetch_heads(address: str, storage_options: Mapping[str, Any], folder: Path) 
     """Returns what stands for the address: a path in `folder`, which stands for its parent."""
     root = folder / address.rstrip("/").rpartition("/")[2]
     try:
-        store, files = _remote.list_profiles(address, storage_options)
+        store, root_name = _remote._open(address, storage_options)
+        files = _remote._list(store, root_name, everything=False)
 
         def fetch_head(below: str) -> None:
             details, head = files[below], root / below
             head.parent.mkdir(parents=True, exist_ok=True)
             size = min(details["size"], _HEAD_BYTES)
             head.write_bytes(store.cat_file(details["name"], 0, size) if size else b"")
-            changed_at = _remote.changed_at(details)
+            changed_at = _remote._changed_at(details)
             if changed_at is not None:
                 os.utime(head, (changed_at, changed_at))
 
-        with ThreadPoolExecutor(_remote.fetches_at_once(store)) as pool:
+        with ThreadPoolExecutor(16 if getattr(store, "async_impl", False) else 1) as pool:
             list(pool.map(fetch_head, files))
     except Error:
         raise

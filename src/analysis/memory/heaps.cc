@@ -11,7 +11,7 @@ namespace {
 
 // The last event of its thread to have started by then; kNone if there is none.
 EventIndex event_at(const Profile& profile, const Allocation& allocation) {
-  if (allocation.track == kNone || !profile.tracks[allocation.track].on_host()) return kNone;
+  if (!profile.tracks[allocation.track].on_host()) return kNone;
   const std::vector<Duration>& starts = profile.tracks[allocation.track].start;
   const auto later = std::ranges::upper_bound(starts, allocation.time);
   return later == starts.begin() ? kNone : static_cast<EventIndex>(later - starts.begin() - 1);
@@ -24,8 +24,8 @@ bool is_outside_total(const Allocation& allocation) {
 
 bool is_plausible(const Allocation& allocation) {
   const std::int64_t level = allocation.in_use_bytes.value_or(0);
-  return -kMostBytes < allocation.bytes && allocation.bytes < kMostBytes && level >= 0 &&
-         level < kMostBytes;
+  return allocation.track != kNone && -kMostBytes < allocation.bytes &&
+         allocation.bytes < kMostBytes && level >= 0 && level < kMostBytes;
 }
 
 }  // namespace

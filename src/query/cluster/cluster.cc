@@ -24,9 +24,10 @@ std::vector<std::string> places_of(const Run& run, const FileSequence& files) {
   for (const std::uint32_t number : files) {
     const Source& source = run.files[number].source;
     if (source.held) {
-      throw Error("workers cannot open {}, which is in an archive or a pipe.\n"
-                  "Unpack it into a folder that they all can read, or leave out --cluster.",
-                  source.path);
+      throw Error(
+          "workers cannot open {}, which is in an archive or a pipe.\n"
+          "Unpack it into a folder that they all can read, or leave out --cluster.",
+          source.path);
     }
     places.push_back(with_remote_address(std::filesystem::absolute(source.path).string()));
   }

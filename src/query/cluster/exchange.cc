@@ -83,14 +83,15 @@ std::unique_ptr<ChildProcess> Exchange::start_driver() const {
   const std::string chosen = variable("OPSCOPE_PYTHON");
   const std::string python = find_program(chosen.empty() ? "python3" : chosen);
   if (python.empty()) {
-    throw Error("--cluster needs Python with Dask, and {} is not there.\n"
-                "Set OPSCOPE_PYTHON to the interpreter that has it.",
-                chosen.empty() ? "python3" : chosen);
+    throw Error(
+        "--cluster needs Python with Dask, and {} is not there.\n"
+        "Set OPSCOPE_PYTHON to the interpreter that has it.",
+        chosen.empty() ? "python3" : chosen);
   }
   write("driver.py", cluster_driver_source());
   return std::make_unique<ChildProcess>(
-      Launch{.words = {python, path("driver.py"), scheduler_, folder_},
-             .variables = {{"OPSCOPE_CLIENT_PROGRAM", own_folder() + "/opscope"}},
+      Launch{.words = {python, path("driver.py"), scheduler_, folder_, own_folder() + "/opscope",
+                       std::to_string(own_id())},
              .input = "/dev/null"});
 }
 

@@ -74,8 +74,8 @@ std::string summarise(std::string_view packed_task, const std::vector<std::strin
   const Needs needs = analysis->needs(task.request.options);
   const ReadOptions options = read_options_for(needs);
   const auto read = [&](std::uint32_t number) {
-    const auto at = static_cast<size_t>(std::ranges::find(task.numbers, number) -
-                                        task.numbers.begin());
+    const auto at =
+        static_cast<size_t>(std::ranges::find(task.numbers, number) - task.numbers.begin());
     RunFile file = task.files[at];
     try {
       file.source.status = file_status(places[at]);

@@ -1,0 +1,101 @@
+"""The release wheel in dist/, on the oldest Python that it serves. `make wheel` builds it."""
+
+import re
+import socket
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent.parent
+# What every Linux system has, of those that manylinux lets a wheel count on.
+SYSTEM_LIBRARIES = r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|z))\.so\.\d"
+
+
+@pytest.fixture(scope="module")
+def wheel():
+    (built,) = (ROOT / "dist").glob("opscope-*.whl")
+    return built
+
+
+@pytest.fixture(scope="module")
+def installed(wheel, new_installation):
+    installation = new_installation()
+    old = installation.folder / "python3.8"
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    subprocess.run(["micromamba", "create", "-qy", "-p", old, *channel, "python=3.8"], check=True)
+    installation.pip_install("--no-index", wheel, python=old / "bin" / "python")
+    return installation
+
+
+def binaries_of(installed):
+    files = (path for path in installed.prefix.glob("lib/*/site-packages/opscope*/**/*"))
+    return [path for path in files if path.is_file() and path.read_bytes()[:4] == b"\x7fELF"]
+
+
+def test_it_reports(installed):
+    installed.check_report()
+
+
+def test_it_serves_the_page(installed):
+    installed.check_page()
+
+
+def test_it_has_the_python_api(installed):
+    installed.check_python_api()
+
+
+def test_the_command_and_the_package_have_the_wheels_version(installed, wheel):
+    version = wheel.name.split("-")[1]
+    assert installed.run("opscope", "--version") == f"opscope {version}\n"
+    assert installed.run("python", "-c", "import opscope; print(opscope.__version__)").split() == [
+        version
+    ]
+
+
+def test_capture_has_its_helper(installed):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        target = f"127.0.0.1:{unused.getsockname()[1]}"
+        said = installed.run("opscope", "capture", target, "-o", "captured", status=2)
+    assert "start_server" in said or "server.start" in said
+
+
+def test_it_serves_old_systems(wheel):
+    shown = subprocess.check_output([sys.executable, "-m", "auditwheel", "show", wheel], text=True)
+    tag = re.search(
+        r'consistent with the following platform tag: "manylinux_2_(\d+)', " ".join(shown.split())
+    )
+
+    assert re.fullmatch(r"opscope-[\d.]+-py3-none-manylinux_2_28_\w+\.whl", wheel.name)
+    assert int(tag[1]) <= 28
+
+
+def test_it_requires_no_package(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        name = next(name for name in archive.namelist() if name.endswith(".dist-info/METADATA"))
+        lines = archive.read(name).decode().splitlines()
+    requirements = [line for line in lines if line.startswith("Requires-Dist:")]
+
+    assert requirements
+    assert all("extra ==" in line for line in requirements)
+
+
+def test_it_loads_only_its_own_libraries_and_the_basic_ones(installed):
+    binaries = binaries_of(installed)
+    assert {"opscope", "opscope-grpc"} <= {path.name for path in binaries}
+    for binary in binaries:
+        for name, path in re.findall(r"(\S+) => (\S+)", installed.run("ldd", binary)):
+            is_own = Path(path).resolve().is_relative_to(installed.prefix)
+            is_basic = re.fullmatch(SYSTEM_LIBRARIES, name) and re.match(r"/(usr/)?lib", path)
+            assert is_own or is_basic, f"{binary.name} loads {name} from {path}"
+
+
+def test_the_licences_of_what_it_bundles_ship_with_it(installed):
+    (folder,) = installed.prefix.glob("lib/*/site-packages/opscope/share/doc/opscope/licenses")
+    covered = " ".join(package.name for package in folder.iterdir() if any(package.iterdir()))
+
+    for library in ["archive", "boost", "grpc", "isa-l", "openssl", "preact", "protobuf", "zstd"]:
+        assert library in covered
