@@ -55,8 +55,11 @@ class Environment:
         record = self.packages[package]
         target = into / f"{package}-{record['version']}"
         texts = Path(record["extracted_package_dir"], "info", "licenses")
+        installed = [name for name in record["files"] if name.startswith("share/licenses/")]
         if texts.is_dir():
             shutil.copytree(texts, target, dirs_exist_ok=True)
+        elif installed:
+            shutil.copytree((self.folder / installed[0]).parent, target, dirs_exist_ok=True)
         elif record["license"] != "blessing":  # SQLite is in the public domain.
             sys.exit(f"{package} comes without its licence's text, so it cannot be bundled.")
 

@@ -53,7 +53,7 @@ class Installation:
         with subprocess.Popen(words, cwd=self.folder, env=self.environment, **pipes) as server:
             try:
                 found = (re.search(r"http://[^\s?]+", line) for line in server.stdout)
-                address = next(filter(None, found))[0].rstrip("/")
+                address = next(filter(None, found))[0].rstrip("/").replace("localhost", "127.0.0.1")
                 direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
                 report = json.load(direct.open(f"{address}/api/v1/analyses/report"))
                 page = self.drawn(f"{address}/")

@@ -20,12 +20,16 @@ def wheel():
     return built
 
 
+def from_conda_forge(folder, *packages):
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    subprocess.run(["micromamba", "create", "-qy", "-p", folder, *channel, *packages], check=True)
+    return folder
+
+
 @pytest.fixture(scope="module")
 def installed(wheel, new_installation):
     installation = new_installation()
-    old = installation.folder / "python3.8"
-    channel = ["--override-channels", "--channel", "conda-forge"]
-    subprocess.run(["micromamba", "create", "-qy", "-p", old, *channel, "python=3.8"], check=True)
+    old = from_conda_forge(installation.folder / "python3.8", "python=3.8")
     installation.pip_install("--no-index", wheel, python=old / "bin" / "python")
     return installation
 
@@ -71,6 +75,20 @@ def test_it_serves_old_systems(wheel):
 
     assert re.fullmatch(r"opscope-[\d.]+-py3-none-manylinux_2_28_\w+\.whl", wheel.name)
     assert int(tag[1]) <= 28
+
+
+def test_it_runs_on_the_c_and_cpp_libraries_of_2018(installed, tmp_path):
+    old = from_conda_forge(
+        tmp_path / "old", "--no-deps", "sysroot_linux-64=2.28", "libstdcxx-ng=7.5", "libgcc-ng=7.5"
+    )
+    (glibc,) = old.glob("*/sysroot/lib64")
+    loader = [glibc / "ld-linux-x86-64.so.2", "--inhibit-cache", "--library-path"]
+    # zlib is the one library that neither has.
+    loader.append(f"{glibc}:{old}/lib:{installed.folder}/python3.8/lib")
+    (program,) = installed.prefix.glob("lib/*/site-packages/opscope/bin/opscope")
+
+    assert f"{old}/lib/libstdc++" in installed.run(*loader, "--list", program)
+    assert "1. The model waits" in installed.run(*loader, program, "logs")
 
 
 def test_it_requires_no_package(wheel):
