@@ -1,0 +1,52 @@
+# `opscope tune`: its library, and a program for each back end. Those load oneDNN and cuDNN at run
+# time, so a build needs neither.
+include(cmake/nvidia.cmake)
+
+opscope_folder(tune USES result graph LIBRARIES sqlite3)
+get_target_property(tune_sources opscope_tune SOURCES)
+list(FILTER tune_sources EXCLUDE REGEX "/src/tune/(measure|onednn|cudnn)/")
+set_target_properties(opscope_tune PROPERTIES SOURCES "${tune_sources}")
+
+# What the back ends share. It links none of the main program's libraries.
+file(GLOB measure_sources CONFIGURE_DEPENDS src/tune/measure/*.cc)
+add_library(opscope_tune_measure STATIC ${measure_sources})
+add_library(opscope_tune_messages STATIC
+  src/base/text.cc src/tune/convolution.cc src/tune/measurement.cc src/tune/request.cc)
+foreach(library opscope_tune_measure opscope_tune_messages)
+  target_include_directories(${library} PUBLIC
+    ${PROJECT_BINARY_DIR}/include/base ${PROJECT_BINARY_DIR}/include/tune)
+endforeach()
+target_link_libraries(opscope_tune_measure PUBLIC ${CMAKE_DL_LIBS})
+
+add_custom_target(tune_backends)
+function(opscope_tune_backend name)
+  file(GLOB sources CONFIGURE_DEPENDS src/tune/${name}/*.cc)
+  add_executable(opscope-${name} ${sources})
+  target_link_libraries(opscope-${name} PRIVATE
+    opscope_tune_measure opscope_tune_messages Threads::Threads)
+  # A library from conda needs the newer libstdc++ beside it, and would get ours if it were loaded.
+  target_link_options(opscope-${name} PRIVATE -static-libstdc++ -static-libgcc)
+  add_dependencies(tune_backends opscope-${name})
+  install(TARGETS opscope-${name} DESTINATION libexec/opscope)
+endfunction()
+
+opscope_tune_backend(onednn)
+if(OPSCOPE_NVIDIA_INCLUDE)
+  opscope_tune_backend(cudnn)
+  target_include_directories(opscope-cudnn SYSTEM PRIVATE ${OPSCOPE_NVIDIA_INCLUDE})
+endif()
+
+# The tests' driver and cuDNN, which run on the CPU.
+if(OPSCOPE_TESTS AND OPSCOPE_NVIDIA_INCLUDE)
+  add_library(tune_stand_in_cuda SHARED tests/tune/stand_in/driver.cc)
+  add_library(tune_stand_in_cudnn SHARED
+    tests/tune/stand_in/cudnn.cc tests/tune/stand_in/descriptors.cc tests/tune/stand_in/kernels.cc)
+  target_include_directories(tune_stand_in_cuda SYSTEM PUBLIC ${OPSCOPE_NVIDIA_INCLUDE})
+  target_include_directories(tune_stand_in_cuda PUBLIC tests)
+  target_link_libraries(tune_stand_in_cudnn PRIVATE tune_stand_in_cuda ${CMAKE_DL_LIBS})
+  set_target_properties(tune_stand_in_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tune_stand_in/driver)
+  set_target_properties(tune_stand_in_cudnn PROPERTIES OUTPUT_NAME cudnn SOVERSION 9
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tune_stand_in/cudnn)
+  add_dependencies(tune_backends tune_stand_in_cudnn)
+endif()

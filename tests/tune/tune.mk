@@ -1,0 +1,11 @@
+# What `opscope tune` needs for its tests and its table. The program itself builds without oneDNN.
+
+.PHONY: onednn bench-tune
+
+end-to-end: onednn
+
+onednn:
+	@scripts/install-packages onednn
+
+bench-tune: all onednn
+	python3 -m bench.tune
