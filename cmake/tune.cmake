@@ -43,10 +43,21 @@ if(OPSCOPE_TESTS AND OPSCOPE_NVIDIA_INCLUDE)
     tests/tune/stand_in/cudnn.cc tests/tune/stand_in/descriptors.cc tests/tune/stand_in/kernels.cc)
   target_include_directories(tune_stand_in_cuda SYSTEM PUBLIC ${OPSCOPE_NVIDIA_INCLUDE})
   target_include_directories(tune_stand_in_cuda PUBLIC tests)
-  target_link_libraries(tune_stand_in_cudnn PRIVATE tune_stand_in_cuda ${CMAKE_DL_LIBS})
-  set_target_properties(tune_stand_in_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tune_stand_in/driver)
-  set_target_properties(tune_stand_in_cudnn PROPERTIES OUTPUT_NAME cudnn SOVERSION 9
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tune_stand_in/cudnn)
-  add_dependencies(tune_backends tune_stand_in_cudnn)
+  target_link_libraries(tune_stand_in_cudnn PRIVATE tune_stand_in_cuda)
+  add_library(tune_stand_in_planner SHARED tests/tune/stand_in/planner.cc)
+  target_link_libraries(tune_stand_in_planner PRIVATE tune_stand_in_cuda ${CMAKE_DL_LIBS})
+  # The real cuDNN links these, and a test loads it beside the stand-in.
+  foreach(name cuGetErrorString cuModuleGetFunction cuModuleLoadData cuModuleUnload
+               cuTensorMapEncodeIm2col cuTensorMapEncodeTiled)
+    target_link_options(tune_stand_in_cuda PRIVATE LINKER:--defsym=${name}=stand_in_unsupported)
+  endforeach()
+  set_target_properties(tune_stand_in_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+  set_target_properties(tune_stand_in_cudnn tune_stand_in_planner PROPERTIES
+    OUTPUT_NAME cudnn SOVERSION 9)
+  foreach(name cuda cudnn planner)
+    set_target_properties(tune_stand_in_${name} PROPERTIES
+      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tune_stand_in/${name})
+    target_compile_options(tune_stand_in_${name} PRIVATE -O1)
+    add_dependencies(tune_backends tune_stand_in_${name})
+  endforeach()
 endif()

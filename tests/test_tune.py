@@ -3,6 +3,7 @@
 import ctypes.util
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -42,10 +43,10 @@ def gpu(opscope, tmp_path, monkeypatch):
     if not folder.exists():
         pytest.skip("this build has no tests, or lacked NVIDIA's headers")
     log = tmp_path / "misuse"
-    monkeypatch.setenv("LD_LIBRARY_PATH", f"{folder}/driver:{folder}/cudnn")
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{folder}/cuda:{folder}/cudnn")
     monkeypatch.setenv("STAND_IN_LOG", str(log))
     yield folder
-    assert not log.exists(), log.read_text()
+    assert not log.exists(), set(log.read_text().splitlines())
 
 
 def tune(opscope, *arguments):
@@ -104,7 +105,7 @@ def test_onednn_converts_only_what_is_in_another_layout(opscope, onednn, layout)
         assert (row["conversion_us"] > 0) == (row["layout"] != layout)
         assert row["total_us"] == pytest.approx(row["run_us"] + row["conversion_us"])
     (winner,) = tables["winners"]
-    first = next(row for row in tables["candidates"] if row["layout"] == layout)
+    (first,) = (r for r in tables["candidates"] if (r["layout"], r["rank"]) == (layout, 1))
     assert (winner["heuristic"], winner["heuristic_us"]) == (first["algorithm"], first["run_us"])
     assert winner["total_us"] <= winner["heuristic_us"]
     assert tables["tuning"][0]["device"].endswith(", 1 thread")
@@ -164,13 +165,13 @@ def test_candidates_are_those_that_a_framework_would_try(opscope, gpu):
         return pick(rows, "algorithm", "status", "role", "notes")
 
     assert candidates() == [
-        ("eng1{k2=1}", "ok", "heuristic", None),
         (WINOGRAD, "ok", "winner", "Winograd"),
-        ("eng9{}", "ok", None, "tensor cores"),
-        ("eng3{}", "ok", None, None),
-        ("eng7{}", "unsupported", None, None),
-        ("eng2{}", "ok", "heuristic", None),
         ("eng6{}", "ok", None, None),
+        ("eng9{}", "ok", None, "tensor cores"),
+        ("eng2{}", "ok", "heuristic", None),
+        ("eng3{}", "ok", None, None),
+        ("eng1{k2=1}", "ok", "heuristic", None),
+        ("eng7{}", "unsupported", None, None),
     ]
     assert (WINOGRAD, "unsupported", None, "Winograd") in candidates("--workspace", "1")
     assert "eng9{}" not in dict(row[:2] for row in candidates("--no-tf32"))
@@ -198,15 +199,25 @@ def test_cudnn_is_called_as_documented(opscope, gpu, shape, dtype):
     assert {row["status"] for row in result["tables"]["candidates"]} <= {"ok", "unsupported"}
 
 
-def test_the_real_cudnn_takes_the_descriptors_that_need_no_gpu(opscope, gpu, tmp_path, monkeypatch):
-    real = Path(sysconfig.get_path("purelib")) / "nvidia/cudnn/lib/libcudnn_graph.so.9"
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [(SHAPES[0], "float32"), (SHAPES[1], "bfloat16"), (SHAPES[2], "float16")]
+)
+def test_the_real_cudnn_ranks_engines_and_builds_plans(
+    opscope, gpu, own_cache, monkeypatch, shape, dtype
+):
+    real = Path(sysconfig.get_path("purelib")) / "nvidia/cudnn/lib"
     if not real.exists():
         pytest.skip("PyTorch came without cuDNN")
     monkeypatch.setenv("STAND_IN_REAL_CUDNN", str(real))
-    for shape, dtype in zip(SHAPES, ["float32", "float16", "bfloat16", "float32"], strict=True):
-        assert tune(opscope, *shape.split(), "--pass", "all", "--dtype", dtype)["warnings"] == []
-    # Tensors, convolutions, the three operations, and variant packs.
-    assert len(set((tmp_path / "misuse.real").read_text().split())) == 6
+    flags = ["--library", gpu / "planner/libcudnn.so.9", "--pass", "all", "--dtype", dtype]
+    # No kernel runs, so none can win, and only the cache shows what was tried.
+    assert "gaps" in opscope.run("tune", *QUICK, *shape.split(), *flags, status=2).stderr
+    with closing(sqlite3.connect(own_cache)) as database:
+        rows = database.execute("SELECT measurement FROM measurements").fetchall()
+    assert len(rows) == 3
+    for (text,) in rows:
+        ran = re.findall(r"trial\t(\w+)\teng\d+\{[k\d=,-]*\}\t[^\t]*\twrong", text)
+        assert set(ran) == {"NHWC", "NCHW"}
 
 
 @pytest.mark.parametrize(
@@ -265,7 +276,7 @@ def test_cudnn_is_found_where_pip_puts_it(opscope, gpu, tmp_path, monkeypatch):
     folder = tmp_path / "lib/python3.12/site-packages/nvidia/cudnn"
     folder.mkdir(parents=True)
     (folder / "lib").symlink_to(gpu / "cudnn")
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(gpu / "driver"))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(gpu / "cuda"))
     monkeypatch.setenv("VIRTUAL_ENV", str(tmp_path))
     (row,) = tune(opscope, *SMALL)["tables"]["tuning"]
     assert row["library_path"] == str(folder / "lib" / "libcudnn.so.9")

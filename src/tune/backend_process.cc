@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/scratch_folder.h"
 #include "base/text.h"
+#include "tune/backends.h"
 
 namespace opscope::tune {
 namespace {
@@ -32,6 +33,7 @@ BackendProcess::BackendProcess(const std::string& program, const BackendRequest&
   const ScratchFolder files;
   try {
     process_.emplace(Launch{.words = {program},
+                            .variables = variables_for(request.libraries.front()),
                             .input = files.write("request", request.to_text()),
                             .output = files.path("reply"),
                             .errors = files.path("messages")});

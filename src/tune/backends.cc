@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/child_process.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -106,6 +105,19 @@ std::vector<std::string> find_libraries(BackendKind kind, const std::string& cho
   return found;
 }
 
+// Intel's `onednn` wheel reaches the CPU through OpenCL, and cannot find its own neighbours.
+Variables variables_for(const std::string& library) {
+  const fs::path folder = fs::path(library).parent_path();
+  const fs::path driver = folder / "libintelocl.so";
+  std::error_code unreadable;
+  if (folder.empty() || !contains(library, "libdnnl") || !fs::exists(driver, unreadable)) return {};
+  Variables variables{{"LD_LIBRARY_PATH", folder}, {"OCL_ICD_FILENAMES", driver}};
+  for (auto& [name, value] : variables) {
+    if (!variable(name).empty()) value += ":" + variable(name);
+  }
+  return variables;
+}
+
 std::string how_to_get_program(BackendKind kind) {
   return fmt::format(
       "{} needs the program opscope-{}, which is neither in {} nor in ../libexec/opscope.\n{}",
@@ -119,7 +131,7 @@ std::string how_to_get_program(BackendKind kind) {
 std::string how_to_get_library(BackendKind kind, std::string_view problems) {
   const bool is_cudnn = kind == BackendKind::kCudnn;
   return fmt::format(
-      "{} ({}) {}. Install it with one of these, or name it with --library:\n{}",
+      "{} ({}) {}.\nInstall it with one of these, or name it with --library:\n{}",
       is_cudnn ? "cuDNN 9" : "oneDNN 2 or 3", join(library_names(kind), " or "),
       problems.empty() ? "was not found" : fmt::format("cannot be used: {}", problems),
       is_cudnn ? "  pip install nvidia-cudnn-cu12      # or -cu13, as nvidia-smi's CUDA version\n"

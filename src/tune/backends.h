@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/child_process.h"
 #include "tune/convolution.h"
 
 // Where each back end's program and library are, and how to get what is missing.
@@ -24,6 +25,9 @@ std::string find_backend_program(BackendKind kind);
 // The files that may be its library, best first. `chosen` is the user's file or folder, if any,
 // and then nothing else is tried. Throws if that holds none.
 std::vector<std::string> find_libraries(BackendKind kind, const std::string& chosen);
+
+// What a back end's program needs in its environment to load that file.
+Variables variables_for(const std::string& library);
 
 std::string how_to_get_program(BackendKind kind);
 // `problems` is what was wrong with the files that were found.

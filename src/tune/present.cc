@@ -68,22 +68,33 @@ void note_trial(const Layer& layer, const Trial& trial, Troubles& troubles) {
   }
 }
 
+// Only the times that a verdict rests on matter.
+void note_unsteady(const Layer& layer, const Measurement& measurement, Troubles& troubles) {
+  for (const Layout layout : kLayouts) {
+    const LayoutVerdict verdict = judge_layout(measurement, layout);
+    for (const Trial* trial : {verdict.heuristic, verdict.best}) {
+      if (trial == nullptr) continue;
+      const Timing& run = trial->run;
+      if (run.high_us - run.low_us <= run.median_us * kUnsteadyRange) continue;
+      troubles.add("unsteady-timings",
+                   fmt::format("the machine was busy: {} in {} took from {} to {} for {}. "
+                               "--retune measures again.",
+                               trial->algorithm, name_of(layout), format_microseconds(run.low_us),
+                               format_microseconds(run.high_us), label_of(layer)));
+      return;
+    }
+  }
+}
+
 std::vector<Warning> find_troubles(const std::vector<Layer>& layers, const Tuning& tuning) {
   Troubles troubles;
   for (const Layer& layer : layers) {
     const Outcome& outcome = tuning.outcomes.at(layer.convolution);
-    const Trial* winner = find_winner(outcome.measurement, layer.layout);
-    if (winner == nullptr) {
+    if (find_winner(outcome.measurement, layer.layout) == nullptr) {
       troubles.add("not-tuned", fmt::format("cannot tune {}: {}.", label_of(layer),
                                             why_no_winner(layer, outcome, tuning.backend)));
-    } else if (const Timing& run = winner->run;
-               run.high_us - run.low_us > run.median_us * kUnsteadyRange) {
-      troubles.add("unsteady-timings",
-                   fmt::format("the winner for {} took from {} to {}, so a close contest may have "
-                               "been missed. Use --retune on an idle machine, or more --repeats.",
-                               label_of(layer), format_microseconds(run.low_us),
-                               format_microseconds(run.high_us)));
     }
+    note_unsteady(layer, outcome.measurement, troubles);
     for (const Trial& trial : outcome.measurement.trials) note_trial(layer, trial, troubles);
   }
   return troubles.finish();
@@ -122,8 +133,9 @@ std::string describe_winner(const FirstRow& winner, std::string_view library) {
 }
 
 std::string describe_winners(const FirstRow& sums, std::string_view library) {
-  const std::string text = fmt::format(
-      "One call of each takes {} with the winners, conversions counted", sums["winners_us"]);
+  const std::string text =
+      fmt::format("A round, one call of each, takes {} with the winners, conversions counted",
+                  sums["winners_us"]);
   if (!sums.number("heuristic_us")) return text + ".";
   return fmt::format("{}, and {} with {}'s own choices in the data's layout.", text,
                      sums["heuristic_us"], library);
@@ -141,9 +153,9 @@ std::string describe_balance(const FirstRow& sums, const Tuning& tuning, bool is
   if (sums.number("loss_us") == 0.0)
     return fmt::format("{} {} loses nothing that can be measured.", cost, off);
   const auto calls = static_cast<std::int64_t>(sums.number("payback_calls").value_or(0));
-  const std::string_view each = is_single ? "" : " of each";
-  return fmt::format("{} {} loses {} a call{} ({}), so tuning pays after {}{}.", cost, off,
-                     sums["loss_us"], each, sums["loss_share"], count_of(calls, "call"), each);
+  const std::string_view unit = is_single ? "call" : "round";
+  return fmt::format("{} {} loses {} a {} ({}), so tuning pays after {}.", cost, off,
+                     sums["loss_us"], unit, sums["loss_share"], count_of(calls, unit));
 }
 
 std::string describe_cache(const FirstRow& sums, const Tuning& tuning) {
@@ -193,7 +205,7 @@ std::vector<Block> views_of_many() {
                      {"total_us", "total"},
                      {"heuristic_us", "untuned"},
                      {"saving_share", "saved"},
-                     {"name", "first node", Show::kIfRoom}}},
+                     {"name", "first node"}}},
           with_tuning_columns({"All in one layout",
                                "layout_totals",
                                {{"layout", "layout"}, {"shapes", "shapes", Show::kIfVaries}}})};

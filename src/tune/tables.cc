@@ -61,7 +61,7 @@ TableSchema winners_schema() {
 
 TableSchema candidates_schema() {
   return {
-      "candidates", "Every algorithm that was tried",
+      "candidates", "Every algorithm that was tried, each convolution's fastest first",
       after_layer_columns({
           {"layout", Unit::kText, "The layout in which it computes"},
           {"rank", Unit::kId, "Its place in the library's order for that layout, from 1"},
@@ -135,11 +135,16 @@ class TableMaker {
                     name_of(layer.convolution.pass)};
     const Trial* winner = find_winner(measurement, layer.layout);
     add_winner(layer, outcome, winner);
+    const auto first_candidate = std::ssize(candidates_);
     for (const Layout layout : kLayouts) {
       add_layout(layer, measurement, layout);
       add_candidates(layer, measurement, layout, winner);
       totals_[ordinal(layout)].add(layer, measurement, layout);
     }
+    const size_t total = tune_schemas()[2].index_of("total_us");
+    std::ranges::stable_sort(
+        candidates_.begin() + first_candidate, candidates_.end(), {},
+        [&](const Row& row) { return row[total].number().value_or(HUGE_VAL); });
     as_given_.add(layer, measurement, layer.layout);
     if (winner == nullptr) return;
     winners_us_ += total_time(*winner, layer.layout).median_us * static_cast<double>(layer.count);

@@ -46,7 +46,9 @@ std::variant<StartedBackend, Absence> start_backend(BackendKind kind, const Tune
   }
   const auto& [cause, problem] = std::get<Absence>(start);
   if (cause == Cause::kNoLibrary) return Absence{cause, how_to_get_library(kind, problem)};
-  return Absence{cause, fmt::format("{} cannot run here: {}.", title_of(kind), problem)};
+  return Absence{
+      cause, fmt::format("{} cannot run here: {}.{}", title_of(kind), problem,
+                         cause == Cause::kNoDevice ? "\n--backend onednn tunes for the CPU." : "")};
 }
 
 StartedBackend choose_backend(const TunerOptions& options, std::vector<Warning>& warnings) {
@@ -59,10 +61,9 @@ StartedBackend choose_backend(const TunerOptions& options, std::vector<Warning>&
   if (const auto* absence = std::get_if<Absence>(&second))
     throw Error(has_gpu ? problem + "\nFor the CPU: " + absence->problem : absence->problem);
   if (has_gpu) {
-    warnings.push_back(
-        {"gpu-unused", fmt::format("these times are the CPU's, because {} "
-                                   "--backend cudnn says more.",
-                                   before_first(before_first(problem, "\n"), " Install"))});
+    warnings.push_back({"gpu-unused", fmt::format("these times are the CPU's, because {} "
+                                                  "--backend cudnn says more.",
+                                                  before_first(problem, "\n"))});
   }
   return std::get<StartedBackend>(std::move(second));
 }

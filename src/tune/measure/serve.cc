@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdio>
 #include <new>
+#include <set>
 
 #include "tune/measure/trials.h"
 
@@ -45,17 +46,17 @@ BackendRequest read_request() {
   throw std::runtime_error("this program serves `opscope tune` of its own version, and no other");
 }
 
-// A library loads code and starts threads on its first convolution, which is no cost of that shape.
-void wake_library(Backend& backend, const Convolution& first) {
+// A library starts threads, and loads or generates code that all shapes share, when each algorithm
+// is first used. That can take fifty times as long as tuning, and is no cost of the first shape.
+void wake_library(Backend& backend, const Convolution& like, const BackendRequest& request,
+                  const Announce& announce) {
   const Axis axis{.size = 8, .kernel = 3};
-  const Convolution small{first.pass, first.precision, 2, 8, 8, 1, {axis, axis}};
+  Settings once = request.settings;
+  once.warm_up = 1;
+  once.repeats = 0;
   try {
-    const std::unique_ptr<Workbench> workbench = backend.workbench(small);
-    const Candidates candidates = workbench->candidates(Layout::kNhwc);
-    if (candidates.empty()) return;
-    candidates.front()->set_up();
-    candidates.front()->load();
-    candidates.front()->run_us(1);
+    run_trials(backend, {like.pass, like.precision, 2, 8, 8, 1, {axis, axis}}, once,
+               request.casualties, announce);
   } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): a real shape reports it if it lasts.
   }
 }
@@ -64,9 +65,11 @@ void answer_request(OpenBackend open, BackendRequest request, const Reply& reply
   const std::unique_ptr<Backend> backend = open(request);
   const auto [device, library, path] = backend->identity();
   reply.send(line_of({"ready", device, library, path}));
-  if (!request.convolutions.empty()) wake_library(*backend, request.convolutions.front());
+  std::set<std::pair<Pass, Precision>> awake;
   const Announce announce = [&](const Trial* trial) { reply.announce(trial); };
   for (const Convolution& convolution : request.convolutions) {
+    if (awake.emplace(convolution.pass, convolution.precision).second)
+      wake_library(*backend, convolution, request, announce);
     try {
       reply.send(run_trials(*backend, convolution, request.settings, request.casualties, announce)
                      .to_text());

@@ -12,6 +12,7 @@ constexpr int kUnimplemented = 3;
 constexpr int kCpuEngine = 1;
 constexpr unsigned kInOrderStream = 1;
 constexpr unsigned kSequentialRuntime = 1;
+constexpr unsigned kThreadPoolRuntime = 8;
 constexpr int kAnyFormat = 1;
 constexpr int kForwardTraining = 64;
 constexpr int kQueryScratchBytes = 6;
@@ -210,7 +211,11 @@ std::string Library::instruction_set() const {
   return name.starts_with(kPrefix) ? name.substr(kPrefix.size()) : name;
 }
 
-bool Library::is_sequential() const { return call_->version.cpu_runtime == kSequentialRuntime; }
+// A build that takes its caller's thread pool is given none here.
+bool Library::is_sequential() const {
+  const unsigned runtime = call_->version.cpu_runtime;
+  return runtime == kSequentialRuntime || runtime == kThreadPoolRuntime;
+}
 
 Format Library::format(const Convolution& convolution, Tensor tensor, Layout layout) const {
   Sizes sizes = convolution.dimensions(tensor);

@@ -1,11 +1,8 @@
 // The life of a descriptor: made, set, finalized, read and destroyed, in that order.
 #include "tune/stand_in/descriptors.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <deque>
-#include <fstream>
 
 #include "tune/stand_in/device.h"
 
@@ -107,31 +104,6 @@ size_t size_of(cudnnBackendAttributeType_t type) {
   return is_wide ? 8 : 4;
 }
 
-// The real library builds these without a GPU, and so can say whether it would take them.
-bool needs_no_gpu(cudnnBackendDescriptorType_t type) {
-  return type == CUDNN_BACKEND_TENSOR_DESCRIPTOR || type == CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR ||
-         type == kForward || type == kBackwardData || type == kBackwardFilter ||
-         type == CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR;
-}
-
-void* real_library() {
-  static void* const kLibrary = [] {
-    const std::string path = setting("STAND_IN_REAL_CUDNN", "");
-    void* opened = path.empty() ? nullptr : ::dlopen(path.c_str(), RTLD_NOW | RTLD_DEEPBIND);
-    expect(path.empty() || opened != nullptr, "the real library loads");
-    return opened;
-  }();
-  return kLibrary;
-}
-
-template <class... Parameters, class... Arguments>
-void ask_real(cudnnStatus_t (*own)(Parameters...), const char* name, Arguments... arguments) {
-  const auto real = reinterpret_cast<decltype(own)>(::dlsym(real_library(), name));
-  const cudnnStatus_t status = real(arguments...);
-  expect(status == CUDNN_STATUS_SUCCESS,
-         std::string("the real ") + name + " succeeds, and gave " + std::to_string(status));
-}
-
 }  // namespace
 
 const Object& Object::part(cudnnBackendAttributeName_t name) const {
@@ -152,8 +124,6 @@ using namespace stand_in;
 cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type,
                                            cudnnBackendDescriptor_t* descriptor) {
   Object& object = objects.callers.emplace_back(Object{type});
-  if (real_library() != nullptr && needs_no_gpu(type))
-    ask_real(cudnnBackendCreateDescriptor, "cudnnBackendCreateDescriptor", type, &object.twin);
   *descriptor = &object;
   return CUDNN_STATUS_SUCCESS;
 }
@@ -175,15 +145,8 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
     return CUDNN_STATUS_BAD_PARAM;
   object.attributes[name].assign(static_cast<const char*>(values),
                                  static_cast<size_t>(count) * size_of(type));
-  if (type == kPart) {
-    const Object& part = object.part(name);
-    if (!expect(count == 1 && part.is_final, "a part is finalized")) return CUDNN_STATUS_BAD_PARAM;
-    values = static_cast<const void*>(&part.twin);
-  }
-  if (object.twin != nullptr) {
-    ask_real(cudnnBackendSetAttribute, "cudnnBackendSetAttribute", object.twin, name, type, count,
-             values);
-  }
+  if (type == kPart && !expect(count == 1 && object.part(name).is_final, "a part is finalized"))
+    return CUDNN_STATUS_BAD_PARAM;
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -198,10 +161,6 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
     }
   }
   if (!is_whole) return CUDNN_STATUS_BAD_PARAM;
-  if (object.twin != nullptr) {
-    ask_real(cudnnBackendFinalize, "cudnnBackendFinalize", object.twin);
-    std::ofstream(setting("STAND_IN_LOG", "") + ".real", std::ios::app) << object.type << "\n";
-  }
   const cudnnStatus_t status = complete(object);
   object.is_final = status == CUDNN_STATUS_SUCCESS;
   return status;

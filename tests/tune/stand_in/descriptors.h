@@ -15,7 +15,6 @@ struct Object {
   std::map<cudnnBackendAttributeName_t, std::string> attributes;
   bool is_final = false;
   bool is_destroyed = false;
-  void* twin = nullptr;  // In the real library, if $STAND_IN_REAL_CUDNN names one.
 
   template <class Value>
   std::vector<Value> list(cudnnBackendAttributeName_t name) const {

@@ -82,6 +82,8 @@ std::string setting(const char* name, const std::string& fallback) {
 using stand_in::device;
 using stand_in::expect;
 
+extern "C" CUresult stand_in_unsupported() { return CUDA_ERROR_NOT_SUPPORTED; }
+
 CUresult cuGetErrorName(CUresult error, const char** name) {
   if (error == CUDA_ERROR_NO_DEVICE) *name = "CUDA_ERROR_NO_DEVICE";
   if (error == CUDA_ERROR_ILLEGAL_ADDRESS) *name = "CUDA_ERROR_ILLEGAL_ADDRESS";
