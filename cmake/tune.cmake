@@ -18,14 +18,19 @@ foreach(library opscope_tune_measure opscope_tune_messages)
 endforeach()
 target_link_libraries(opscope_tune_measure PUBLIC ${CMAKE_DL_LIBS})
 
+# A library from conda needs the newer libstdc++ beside it, and would get ours if that were loaded.
+include(CheckLinkerFlag)
+check_linker_flag(CXX -static-libstdc++ OPSCOPE_HAS_STATIC_LIBSTDCXX)
+
 add_custom_target(tune_backends)
 function(opscope_tune_backend name)
   file(GLOB sources CONFIGURE_DEPENDS src/tune/${name}/*.cc)
   add_executable(opscope-${name} ${sources})
   target_link_libraries(opscope-${name} PRIVATE
     opscope_tune_measure opscope_tune_messages Threads::Threads)
-  # A library from conda needs the newer libstdc++ beside it, and would get ours if it were loaded.
-  target_link_options(opscope-${name} PRIVATE -static-libstdc++ -static-libgcc)
+  if(OPSCOPE_HAS_STATIC_LIBSTDCXX)
+    target_link_options(opscope-${name} PRIVATE -static-libstdc++ -static-libgcc)
+  endif()
   add_dependencies(tune_backends opscope-${name})
   install(TARGETS opscope-${name} DESTINATION libexec/opscope)
 endfunction()

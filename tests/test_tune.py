@@ -415,7 +415,7 @@ def test_every_convolution_of_a_graph_that_trains(opscope, gpu, graphs):
 
 
 def test_what_a_graph_leaves_open_or_out_is_said(opscope, gpu, graphs):
-    assert "--inputs" in opscope.run("tune", graphs / "odd", status=2).stderr
+    assert "--inputs image=" in opscope.run("tune", graphs / "odd", status=2).stderr
     result = tune(opscope, graphs / "odd", "--inputs", "image=1x6x7x2")
     assert set(pick(result["tables"]["winners"], "shape", "data_layout", "dtype")) == {
         ("1x2x6x7 * 2x2x2x3 dilated 2x3 1+0x2+3", "NCHW", "float32"),

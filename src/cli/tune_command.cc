@@ -170,7 +170,13 @@ ExitStatus run_tune(const Options& given) {
   const tune::TunerOptions options = tuner_options_in(given);
   std::vector<Warning> warnings;
   const std::vector<tune::Layer> layers = layers_in(given, warnings);
-  Result result = present_tuning(layers, tune_with_progress(layers, options));
+  Result result;
+  try {
+    result = present_tuning(layers, tune_with_progress(layers, options));
+  } catch (const Error&) {
+    print_warnings(warnings);
+    throw;
+  }
   result.warnings.insert(result.warnings.begin(), warnings.begin(), warnings.end());
   print_result(std::move(result), given);
   return ExitStatus::kDone;

@@ -10,6 +10,8 @@ namespace {
 
 using graph::kUnknownNumber;
 
+constexpr const char* kOpenShape = "its shape is not known";
+
 struct ConvolutionOp {
   std::string_view type;
   Pass pass;
@@ -79,8 +81,7 @@ class ConvolutionNode {
     const graph::TensorType& tensor =
         types_[op_.pass == computing ? graph::Port{id_, 0} : node_.inputs[slot]];
     Sizes sizes = tensor.shape.value_or(Sizes{kUnknownNumber});
-    if (std::ranges::count(sizes, kUnknownNumber) > 0)
-      throw Error("its shape is not known; --inputs gives those of the graph's inputs");
+    if (std::ranges::count(sizes, kUnknownNumber) > 0) throw Error(kOpenShape);
     if (sizes.size() != op_.axes + 2) throw Error("a tensor of its has {} axes", sizes.size());
     for (const std::int64_t size : sizes) check_size(size);
     return sizes;
@@ -128,6 +129,24 @@ class ConvolutionNode {
   const ConvolutionOp& op_;
 };
 
+// Names an input above the node whose shape is open, if there is one.
+std::string how_to_close_shape(const graph::Graph& graph, const graph::TensorTypes& types,
+                               graph::NodeId id) {
+  std::vector<bool> seen(graph.nodes.size());
+  for (std::vector<graph::NodeId> ahead{id}; !ahead.empty();) {
+    const graph::GraphNode& node = graph.nodes[ahead.back()];
+    ahead.pop_back();
+    for (const graph::Port port : node.inputs) {
+      if (seen[port.node] || types[port].elements()) continue;
+      if (is_graph_input(graph.nodes[port.node]))
+        return fmt::format("; give --inputs {}=SHAPE", graph.nodes[port.node].name);
+      seen[port.node] = true;
+      ahead.push_back(port.node);
+    }
+  }
+  return "; --inputs NODE=SHAPE sets that of any node";
+}
+
 void count_layer(Layer layer, std::vector<Layer>& layers) {
   const auto same = std::ranges::find_if(layers, [&](const Layer& other) {
     return other.convolution == layer.convolution && other.layout == layer.layout;
@@ -145,7 +164,7 @@ void add_layers_of_graph(const graph::Graph& graph, const graph::TensorTypes& ty
                          std::optional<Precision> precision, std::vector<Layer>& layers,
                          std::vector<Warning>& warnings) {
   std::vector<Layer> found;
-  std::map<std::string, std::vector<std::string_view>> left_out;
+  std::map<std::string, std::vector<graph::NodeId>> left_out;
   for (graph::NodeId id = 0; id < graph.nodes.size(); ++id) {
     const graph::GraphNode& node = graph.nodes[id];
     if (!sounds_like_convolution(node.type)) continue;
@@ -154,17 +173,19 @@ void add_layers_of_graph(const graph::Graph& graph, const graph::TensorTypes& ty
       if (op == std::end(kConvolutionOps)) throw Error("tune does not know the op {}", node.type);
       count_layer(ConvolutionNode(graph, types, id, *op).layer(precision), found);
     } catch (const Error& reason) {
-      left_out[reason.what()].push_back(node.name);
+      left_out[reason.what()].push_back(id);
     }
   }
   std::ranges::move(found, std::back_inserter(layers));
-  for (const auto& [reason, names] : left_out) {
+  for (const auto& [reason, ids] : left_out) {
     const std::string others =
-        names.size() == 1 ? ""
-                          : fmt::format(" and {} like it", format_count(std::ssize(names) - 1));
-    const Warning warning{"convolutions-left-out",
-                          fmt::format("left out {}{}: {}.", names.front(), others, reason),
-                          std::ssize(names)};
+        ids.size() == 1 ? "" : fmt::format(" and {} like it", format_count(std::ssize(ids) - 1));
+    const std::string remedy =
+        reason == kOpenShape ? how_to_close_shape(graph, types, ids.front()) : "";
+    const Warning warning{
+        "convolutions-left-out",
+        fmt::format("left out {}{}: {}{}.", graph.nodes[ids.front()].name, others, reason, remedy),
+        std::ssize(ids)};
     if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
   }
 }

@@ -143,15 +143,15 @@ std::string describe_winners(const FirstRow& sums, std::string_view library) {
 
 std::string describe_balance(const FirstRow& sums, const Tuning& tuning, bool is_single) {
   if (!sums.number("tuning_us")) return "";
-  const std::string cost =
-      fmt::format("In the data's layout, tuning {} costs {}, against {} without.",
+  std::string cost =
+      fmt::format("Within the data's layout, tuning {} costs {}, against {} without.",
                   is_single ? "this shape" : "these shapes", sums["tuning_us"], sums["untuned_us"]);
   if (!sums.number("loss_us")) return cost;
   const std::string_view off = tuning.backend == BackendKind::kCudnn
                                    ? "Turning it off (TF_CUDNN_USE_AUTOTUNE=0)"
                                    : "Not tuning";
   if (sums.number("loss_us") == 0.0)
-    return fmt::format("{} {} loses nothing that can be measured.", cost, off);
+    return fmt::format("{} {} loses nothing measurable in that layout.", cost, off);
   const auto calls = static_cast<std::int64_t>(sums.number("payback_calls").value_or(0));
   const std::string_view unit = is_single ? "call" : "round";
   return fmt::format("{} {} loses {} a {} ({}), so tuning pays after {}.", cost, off,
@@ -205,7 +205,7 @@ std::vector<Block> views_of_many() {
                      {"total_us", "total"},
                      {"heuristic_us", "untuned"},
                      {"saving_share", "saved"},
-                     {"name", "first node"}}},
+                     {"name", "first node", Show::kIfRoom}}},
           with_tuning_columns({"All in one layout",
                                "layout_totals",
                                {{"layout", "layout"}, {"shapes", "shapes", Show::kIfVaries}}})};

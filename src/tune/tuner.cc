@@ -136,7 +136,7 @@ class Tuner {
   // Which piece of hardware it is, where the identity says only what kind.
   std::string device_name() const {
     const std::vector<std::string> names = machine_names();
-    const std::string machine = names.empty() ? "" : names.front();
+    std::string machine = names.empty() ? "" : names.front();
     if (backend_.kind == BackendKind::kOnednn) return machine;
     return fmt::format("{} GPU {} of {}", machine, options_.settings.gpu,
                        variable("CUDA_VISIBLE_DEVICES"));

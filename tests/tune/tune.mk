@@ -8,4 +8,4 @@ onednn:
 	@scripts/install-packages onednn
 
 bench-tune: all onednn
-	python3 -m bench.tune
+	python3 -m bench.tune --threads 1

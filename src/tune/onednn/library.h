@@ -9,7 +9,7 @@
 #include "tune/measure/shared_library.h"
 
 // oneDNN 2 or 3, whichever is installed, through its C interface. The headers of the two cannot
-// share a program, so library.cc declares the little that it calls, which a major version keeps.
+// share a program, so we declare the little that we call, which a major version keeps.
 namespace opscope::tune::onednn {
 
 // One of the library's objects, destroyed with its last copy.

@@ -33,9 +33,9 @@ std::vector<char*> places_of(const DeviceTensor& tensor) {
   if (first == nullptr) std::abort();
   std::vector<char*> places;
   each_index(tensor.dimensions, [&](const Numbers& index) {
-    const size_t offset =
-        std::inner_product(index.begin(), index.end(), tensor.strides.begin(), size_t{0});
-    places.push_back(first + offset * width);
+    const std::int64_t offset =
+        std::inner_product(index.begin(), index.end(), tensor.strides.begin(), std::int64_t{0});
+    places.push_back(first + static_cast<size_t>(offset) * width);
   });
   return places;
 }
