@@ -83,4 +83,5 @@ $(VENV)/%.installed: %/requirements.txt
 	@touch $@
 
 include web/web.mk
+include tests/tune/tune.mk
 include release/release.mk

@@ -18,6 +18,7 @@
 #include "cli/serve_command.h"
 #include "cli/shapes_command.h"
 #include "cli/sql_command.h"
+#include "cli/tune_command.h"
 #include "query/registry.h"
 
 namespace opscope {
@@ -46,6 +47,7 @@ const std::vector<Command>& commands() {
     all.push_back(record_command());
     all.push_back(capture_command());
     all.push_back(doctor_command());
+    all.push_back(tune_command());
     all.push_back(reference_command());
     all.push_back(completion_command());
     all.push_back(complete_command());

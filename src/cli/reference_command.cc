@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/output.h"
 #include "query/registry.h"
+#include "tune/tables.h"
 
 namespace opscope {
 namespace {
@@ -12,7 +15,11 @@ ExitStatus print_reference(const Options& /*given*/) {
   std::string text =
       "# Tables\n\nThe output of `opscope reference`. Any release may add tables and columns.\n"
       "[diff](diff.md) and [doctor](doctor.md) describe their own.\n";
-  for (const Analysis& analysis : analyses()) {
+  std::vector<Analysis> described = analyses();
+  described.push_back({.name = "tune",
+                       .summary = std::ranges::find(commands(), "tune", &Command::name)->summary,
+                       .tables = tune::tune_schemas()});
+  for (const Analysis& analysis : described) {
     text += fmt::format("\n## {}\n\n{}\n", analysis.name, analysis.summary);
     for (const TableSchema& table : analysis.tables) {
       text += fmt::format("\n### `{}`\n\n{}.\n\n| column | meaning |\n|---|---|\n", table.name,

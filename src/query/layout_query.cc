@@ -175,6 +175,13 @@ ChosenRun run_in_survey(const std::string& path, const Survey& survey, const std
 
 }  // namespace
 
+std::pair<graph::Graph, graph::InputSizes> open_graph_as_given(const GraphFile& file,
+                                                               const Options& given,
+                                                               std::vector<Warning>& warnings) {
+  const graph::InputSizes sizes = parse_input_sizes(given);
+  return {open_graph(file, given, sizes, warnings), sizes};
+}
+
 const std::vector<OptionSpec>& layout_graph_options() {
   static const std::vector<OptionSpec> kOptions{
       {"gpu", "GPU", "Predict for this model or compute capability: T4, A100, 7.5"},
