@@ -8,6 +8,7 @@
 #include "base/json_writer.h"
 #include "base/scratch_folder.h"
 #include "base/text.h"
+#include "record/cuda/injected_tracer.h"
 #include "record/hook_files.h"
 #include "record/journal.h"
 #include "record/run_folder.h"
@@ -15,8 +16,6 @@
 
 namespace opscope {
 namespace {
-
-using Say = std::function<void(const std::string&)>;
 
 // Under --exit-after, a process that has its steps raises SystemExit. A launcher, a bare `except`
 // or a stray thread can keep the program alive all the same.
@@ -116,12 +115,11 @@ class UnpackedHooks {
   bool ended_program_ = false;
 };
 
-}  // namespace
-
-Recording record(const RecordOptions& options, const Say& say) {
+template <class Hooks>
+Recording record_with(const RecordOptions& options, const Say& say) {
   const RunFolder run(options.log_folder, options.run_name);
   Launch launch{.words = options.command, .variables = options.variables};
-  std::optional<UnpackedHooks> hooks;
+  std::optional<Hooks> hooks;
   try {
     hooks.emplace(options, run, say).add_to(launch.variables);
   } catch (const Error& error) {
@@ -140,6 +138,13 @@ Recording record(const RecordOptions& options, const Say& say) {
     return {.end = {.status = missing ? kCommandNotFound : kCannotExecute}};
   }
   return hooks ? hooks->conclude(end) : Recording{.end = end};
+}
+
+}  // namespace
+
+Recording record(const RecordOptions& options, const Say& say) {
+  return options.cuda ? record_with<InjectedTracer>(options, say)
+                      : record_with<UnpackedHooks>(options, say);
 }
 
 }  // namespace opscope

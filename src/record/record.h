@@ -11,6 +11,14 @@
 
 namespace opscope {
 
+struct CudaOptions {
+  std::string tracer;                     // The library to inject.
+  std::vector<std::string> cupti_copies;  // Paths or bare names, the likeliest first.
+  std::chrono::milliseconds delay{};
+  std::int64_t most_bytes = 0;  // Of each process's records.
+  bool report_follows = false;
+};
+
 struct RecordOptions {
   std::vector<std::string> command;
   Variables variables;  // For the program, on top of ours.
@@ -23,6 +31,7 @@ struct RecordOptions {
   bool details = true;
   bool run_metadata = false;
   bool exit_after = false;
+  std::optional<CudaOptions> cuda;  // Our own tracer, in place of a framework's profiler.
 };
 
 struct Recording {
@@ -30,8 +39,10 @@ struct Recording {
   std::string folder;  // The run's; empty when nothing was recorded.
 };
 
+using Say = std::function<void(const std::string&)>;
+
 // Runs the program to its end, and tells the user through `say` what becomes of the profile.
 // Throws only before the program has started.
-Recording record(const RecordOptions& options, const std::function<void(const std::string&)>& say);
+Recording record(const RecordOptions& options, const Say& say);
 
 }  // namespace opscope

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "record/cuda/process_trace.h"
+#include "record/cuda/range_steps.h"
+
+namespace opscope {
+
+struct XSpaceContext {
+  std::string host;
+  std::int64_t wall_clock_offset_ns = 0;  // From the spool's clock to 1970.
+  std::vector<std::string> warnings;
+};
+
+// Laid out as TensorFlow's are. src/read/xspace/traced.h says what is our own.
+std::string to_xspace(const ProcessTrace& trace, const RangeSteps& steps,
+                      const XSpaceContext& context);
+
+}  // namespace opscope
