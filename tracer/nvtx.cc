@@ -114,8 +114,8 @@ void write_details(const Source* source, std::int64_t time_ns) {
 
 template <class Source>
 void write_event(Type type, int depth, Domain domain, const Source* source) {
-  const std::int64_t now = spool::now_ns();
-  if (!is_in_window(now)) return;
+  const std::int64_t now = now_in_window();
+  if (now == 0) return;
   const Head head{.type = type,
                   .depth = static_cast<std::uint8_t>(depth),
                   .name = id_in_spool(domain),
@@ -133,7 +133,7 @@ template <class Source>
 int push(Domain domain, const Source* source) {
   Stack* const stack = open_stack(domain);
   if (stack == nullptr) {
-    if (is_in_window(spool::now_ns())) count_lost(spool::Loss::kTooManyDomains);
+    if (now_in_window() != 0) count_lost(spool::Loss::kTooManyDomains);
     return NVTX_NO_PUSH_POP_TRACKING;
   }
   const int depth = stack->depth++;
@@ -154,8 +154,8 @@ template <class Source>
 nvtxRangeId_t start(Domain domain, const Source* source) {
   static std::atomic<nvtxRangeId_t> last_id;
   const nvtxRangeId_t id = last_id.fetch_add(1, std::memory_order_relaxed) + 1;
-  const std::int64_t now = spool::now_ns();
-  if (!is_in_window(now)) return id;
+  const std::int64_t now = now_in_window();
+  if (now == 0) return id;
   const Head head{.type = Type::kRangeStart, .name = id_in_spool(domain), .time_ns = now};
   write_details(source, now);
   write(spool::Numbered{head, id}, Message(source).text());
@@ -163,8 +163,8 @@ nvtxRangeId_t start(Domain domain, const Source* source) {
 }
 
 void end(Domain /*domain*/, nvtxRangeId_t id) {
-  const std::int64_t now = spool::now_ns();
-  if (is_in_window(now)) write(spool::Numbered{{.type = Type::kRangeEnd, .time_ns = now}, id});
+  const std::int64_t now = now_in_window();
+  if (now != 0) write(spool::Numbered{{.type = Type::kRangeEnd, .time_ns = now}, id});
 }
 
 // Names are given at start-up, so they are kept even before the window opens.

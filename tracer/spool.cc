@@ -187,8 +187,8 @@ int grow(std::uint64_t offset, std::uint32_t bytes) {
 }
 
 void note_thread_exit(void* /*cursor*/) {
-  const std::int64_t now = spool::now_ns();
-  if (cursor.chunk == nullptr || !is_in_window(now)) return;
+  const std::int64_t now = cursor.chunk == nullptr ? 0 : now_in_window();
+  if (now == 0) return;
   std::array<char, 16> name{};
   ::prctl(PR_GET_NAME, name.data());
   write(spool::Head{.type = spool::Type::kThreadExit, .time_ns = now}, name.data());
@@ -232,6 +232,13 @@ Header* header() {
 bool is_in_window(std::int64_t time_ns) {
   Header* const shared = header();
   return shared != nullptr && time_ns >= settings.start_ns && time_ns <= load(shared->stop_ns);
+}
+
+std::int64_t now_in_window() {
+  // First, since a spool holds nothing from before its making.
+  if (header() == nullptr) return 0;
+  const std::int64_t now = spool::now_ns();
+  return is_in_window(now) ? now : 0;
 }
 
 bool has_stopped() {

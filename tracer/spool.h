@@ -21,6 +21,8 @@ bool configure();
 spool::Header* header();
 
 bool is_in_window(std::int64_t time_ns);
+// The time, or 0 outside the window.
+std::int64_t now_in_window();
 bool has_stopped();
 
 // Changes at a fork, after which the child's spool knows nothing of the parent's.

@@ -2,8 +2,6 @@
 
 #include <deque>
 
-#include "read/xspace/traced.h"
-
 namespace opscope::xspace {
 namespace {
 
@@ -139,12 +137,7 @@ class TimelineDecoder {
   Meaning interpret(std::string_view message, std::uint32_t index) const {
     std::deque<std::string> texts;
     const std::string_view name = index == 0 ? "(name lost)" : plane_.event_metadata()[index].name;
-    const Fields fields = fields_of(message, index, texts);
-    if (timeline_.holds_nvtx && !fields.has(Field::kCorrelation) &&
-        !fields.has(Field::kStepNumber)) {
-      return {.label = decoding_.reading.builder.label(describe_nvtx_event(name, fields))};
-    }
-    return decoding_.trace_me.interpret(timeline_.type, name, fields);
+    return decoding_.trace_me.interpret(timeline_.type, name, fields_of(message, index, texts));
   }
 
   // The fields point into `texts`.

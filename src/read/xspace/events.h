@@ -21,7 +21,6 @@ struct Timeline {
   std::vector<const Line*> lines;
   LineType type = LineType::kDrawnOnly;
   TrackId track = kNone;
-  bool holds_nvtx = false;
 
   Track async_events;
   std::vector<AllocatorEvent> allocations;

@@ -10,7 +10,6 @@
 #include "base/unicode.h"
 #include "read/xspace/arguments.h"
 #include "read/xspace/events.h"
-#include "read/xspace/traced.h"
 
 namespace opscope {
 namespace xspace {
@@ -74,8 +73,6 @@ class SpaceReader {
     for (const auto& plane : planes_) add_plane(plane);
     decode_timelines();
     trace_me_.finish();
-    // A range's name may look like a framework's op.
-    if (traced_plane_ != nullptr) reading_.profile().framework = Framework::kUnknown;
   }
 
  private:
@@ -120,9 +117,15 @@ class SpaceReader {
       reading_.profile().origin += WideDuration(Int128{*started_ns} * 1000);
     }
     if (stats.contains("jax_version")) reading_.profile().framework = Framework::kJax;
-    if (stats.contains("opscope_tracer")) traced_plane_ = &plane;
+    // `record --cuda` writes this for a server that handles several requests at once.
     if (const auto at_once = parse_number<std::int64_t>(stats["steps_at_once"])) {
-      reading_.profile().warnings.push_back(overlapping_steps_warning(*at_once));
+      reading_.profile().warnings.push_back(
+          {"overlapping-steps",
+           fmt::format(
+               "up to {} of the ranges that mark steps ran at once. A step is then the time "
+               "from one's end to the next one's end, so its average is the cost of one "
+               "in throughput, and not its latency.",
+               *at_once)});
     }
     const std::string device = device_of_plane(plane.name());
     if (!device.empty() && !device.starts_with("CPU")) {
@@ -161,11 +164,8 @@ class SpaceReader {
             builder.process(plane->name()), builder.device(device.empty() ? "CPU:0" : device),
             line.name.empty() ? std::to_string(line.id) : std::string(line.name), role);
         builder.track(track).decoder = decoder;
-        timelines_.push_back({.plane = plane.get(),
-                              .plain_meanings = &meanings,
-                              .type = type,
-                              .track = track,
-                              .holds_nvtx = plane.get() == traced_plane_});
+        timelines_.push_back(
+            {.plane = plane.get(), .plain_meanings = &meanings, .type = type, .track = track});
       }
       timelines_[entry->second].lines.push_back(&line);
     }
@@ -207,7 +207,6 @@ class SpaceReader {
   std::vector<std::shared_ptr<Plane>> planes_;
   std::deque<PlainMeanings> plain_meanings_;
   std::vector<Timeline> timelines_;
-  const Plane* traced_plane_ = nullptr;
   std::int64_t origin_ns_ = 0;
 };
 

@@ -113,7 +113,7 @@ void InjectedTracer::save() {
   const std::int64_t began_ns = spool::now_ns();
   for (TracedProcess& process : processes_ | std::views::values) {
     try {
-      if (!process.is_done()) process.save();
+      process.save();
     } catch (const std::exception& error) {
       failure_ = error.what();
     }
@@ -131,10 +131,10 @@ bool InjectedTracer::is_complete() const {
   const auto all = processes_ | std::views::values;
   const bool reached_limit =
       spool::now_ns() > stop_ns_ || std::ranges::any_of(all, &TracedProcess::is_stopped);
-  // A launcher that has recorded nothing may stand by for ever.
+  // A launcher that makes no steps may stand by for ever.
   return reached_limit && std::ranges::all_of(all, [&](const TracedProcess& process) {
            return process.is_done() ||
-                  (stop_ns_ == spool::kNever && !process.has_profile() && !process.is_stopped());
+                  (stop_ns_ == spool::kNever && !process.has_steps() && !process.is_stopped());
          });
 }
 

@@ -74,7 +74,7 @@ std::string describe_gpu_failure(const spool::Header& header) {
     case GpuState::kCuptiInUse:
       return fmt::format(
           "Another tool is using CUPTI, so the tracer stood down and the GPU's work is missing "
-          "({}). Run without Nsight, cuda-gdb or the framework's own profiler.",
+          "({}).",
           reason);
     case GpuState::kCuptiFailed:
       return fmt::format(
@@ -150,7 +150,7 @@ std::vector<std::string> trace_warnings(const ProcessTrace& trace) {
   }
   if (trace.damaged_chunks > 0) {
     warnings.push_back(
-        fmt::format("The program overwrote the tracer's memory in {}, so the records "
+        fmt::format("opscope's tracer had its memory overwritten in {}, so the records "
                     "there were dropped.",
                     count_of(trace.damaged_chunks, "place")));
   }

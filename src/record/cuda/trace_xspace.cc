@@ -139,7 +139,8 @@ void add_range(const ProcessTrace& trace, const ProcessTrace::Range& range, Plan
   const bool is_mark = range.form == ProcessTrace::Range::Form::kMark;
   const std::uint64_t metadata =
       plane.metadata(key_of(is_mark ? Sort::kMark : Sort::kRange, range.name), text[name.message],
-                     {{"domain", text[name.domain]},
+                     {{"traced_by", "nvtx"},
+                      {"domain", text[name.domain]},
                       {"op_name", is_mark ? "" : text[name.op]},
                       {"op", is_mark ? "" : text[name.type]}});
   plane.add_event(range.thread, metadata, range, [&](auto add) {
@@ -155,7 +156,6 @@ void add_range(const ProcessTrace& trace, const ProcessTrace::Range& range, Plan
 
 void add_host_plane(const ProcessTrace& trace, const RangeSteps& steps, pbf_writer& space) {
   PlaneWriter plane("/host:CPU", trace.start_ns);
-  plane.add_plane_stat("opscope_tracer", trace.header.process);
   if (steps.most_at_once > 1) plane.add_plane_stat("steps_at_once", steps.most_at_once);
   // Ranges and calls are merged, because other readers expect a line in start order.
   auto range = trace.ranges.begin();

@@ -15,7 +15,8 @@ struct XSpaceContext {
   std::vector<std::string> warnings;
 };
 
-// Laid out as TensorFlow's are. src/read/xspace/traced.h says what is our own.
+// Laid out as TensorFlow's are. An NVTX event has the stat `traced_by`, and a range also `op_name`
+// and `op`: the name and type under which it counts as an op.
 std::string to_xspace(const ProcessTrace& trace, const RangeSteps& steps,
                       const XSpaceContext& context);
 

@@ -75,8 +75,9 @@ void TracedProcess::save() {
   const std::int64_t now = spool::now_ns();
   const Bytes spool = map_file(spool_path_);
   const std::uint64_t bytes = recorded_bytes(spool.view());
-  // CUPTI may have caught up since, which can complete the last of the steps.
-  if (!is_last && bytes == saved_bytes_ && !choice_.count) return;
+  // With no new record, CUPTI may still have caught up, which can complete the last of the steps.
+  // And a process in a sandbox can seem to have ended, because its id is not ours.
+  if (bytes == saved_bytes_ && (is_done_ || (!is_last && !choice_.count))) return;
 
   ProcessTrace trace = read_spool(spool.view(), now, alive_ns_);
   const RangeSteps steps = find_range_steps(trace, choice_, gpu_known_until_ns(trace));
@@ -95,6 +96,7 @@ void TracedProcess::save() {
     output->commit();
     summary_ = trace_summary(trace, steps, choice_);
   }
+  has_steps_ = !steps.steps.empty();
   saved_bytes_ = bytes;
   is_done_ = is_last;
 }

@@ -33,6 +33,7 @@ class TracedProcess {
   // And that has been saved.
   bool is_done() const { return is_done_; }
 
+  bool has_steps() const { return has_steps_; }
   bool has_profile() const { return !summary_.empty(); }
   const std::vector<std::string>& summary() const { return summary_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
@@ -46,6 +47,7 @@ class TracedProcess {
   std::int64_t alive_ns_ = 0;  // When it was last seen.
   bool has_ended_ = false;
   bool is_done_ = false;
+  bool has_steps_ = false;
   std::uint64_t saved_bytes_ = 0;
   std::vector<std::string> summary_;
   std::vector<std::string> warnings_;
