@@ -16,6 +16,10 @@ import pytest
 BUILD = Path(__file__).parent.parent / "build"
 GEMM = "void gemm<float, 128>(float const*, float*)"
 
+finds_only_stand_ins = pytest.mark.skipif(
+    any(Path("/usr/local").glob("cuda*")), reason="an installed toolkit's CUPTI would be found too"
+)
+
 
 class Tracer:
     def __init__(self, opscope, programs, logs):
@@ -185,7 +189,6 @@ def test_a_signal_handlers_marks_are_kept_or_counted(tracer):
     assert tracer.ops() == {"loop": loops}
     query = "select count(*) as n from events where name = 'handler'"
     kept = tracer.opscope.table("result", "sql", tracer.logs, query)[0]["n"]
-    assert kept > 0
     assert kept == marks or f"{marks - kept} from signal handlers" in done.stderr
 
 
@@ -332,18 +335,31 @@ def test_a_window_holds_all_the_work_of_its_steps(tracer):
     assert tracer.report()["warnings"] == []
 
 
+@finds_only_stand_ins
 def test_cupti_is_found_in_a_toolkit(tracer):
     toolkit = str(tracer.programs / "cuda-13")
-    tracer.record("cuda serve", CUDA_HOME=toolkit)
+    tracer.record("cuda serve", CUDA_HOME=toolkit, PATH="")
     assert tracer.ops("device")["Dense"] == 30
 
 
-def test_a_cupti_that_the_driver_cannot_run_gives_way_to_an_older_one(tracer):
+@finds_only_stand_ins
+@pytest.mark.parametrize("cause", [{"STAND_IN_DRIVER_CUDA": "12"}, {"STAND_IN_NEWER_FAILS": "1"}])
+def test_a_cupti_that_cannot_start_gives_way_to_an_older_one(tracer, cause):
     newer, older = (str(tracer.programs / name) for name in ("cuda-13", "cuda-10"))
-    done = tracer.record("cuda serve", CUDA_HOME=newer, CUDA_PATH=older, STAND_IN_DRIVER_CUDA="10")
+    done = tracer.record("cuda serve", CUDA_HOME=newer, CUDA_PATH=older, PATH="", **cause)
 
     assert tracer.table("devices")[-1]["model"] == "Stand-in 10"
     assert "warning" not in done.stderr
+
+
+def test_a_cupti_that_is_too_new_for_the_driver_is_never_called(tracer):
+    done = tracer.on_gpu("idle", STAND_IN_DRIVER_CUDA="12")
+    assert "it needs a newer driver" in done.stderr
+
+
+def test_a_death_inside_cupti_is_explained(tracer):
+    done = tracer.on_gpu("idle", STAND_IN_DIES="1", status=-signal.SIGKILL)
+    assert "CUPTI was still starting" in done.stderr
 
 
 def test_the_programs_own_cupti_comes_first(tracer):

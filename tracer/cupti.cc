@@ -98,6 +98,27 @@ bool bind(void* library) {
          find("cuptiActivityGetNumDroppedRecords", cupti.count_dropped);
 }
 
+// Asks nothing of the library itself: CUPTI 13.2 overflows its stack in any call, if it cannot
+// start.
+bool suits_driver(void* library) {
+  void* const driver = ::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (driver == nullptr) return false;
+  // It is one of the few calls that need no started driver.
+  const auto get_version =
+      reinterpret_cast<decltype(&cuDriverGetVersion)>(::dlsym(driver, "cuDriverGetVersion"));
+  int version = 0;
+  if (get_version == nullptr || get_version(&version) != CUDA_SUCCESS) return false;
+  // From CUDA 12, a loaded CUPTI answers to the name of its major version.
+  constexpr int kLaterMajors = 8;
+  for (int later = 1; later <= kLaterMajors; ++later) {
+    std::array<char, 32> name{};
+    static_cast<void>(
+        std::snprintf(name.data(), name.size(), "libcupti.so.%d", version / 1000 + later));
+    if (::dlopen(name.data(), RTLD_LAZY | RTLD_NOLOAD) == library) return false;
+  }
+  return true;
+}
+
 // A reset discards the records that CUPTI still has on the device.
 void CUPTIAPI before_device_reset(void* /*user*/, CUpti_CallbackDomain domain,
                                   CUpti_CallbackId /*call*/, const void* data) {
@@ -114,9 +135,13 @@ bool subscribe_to(const char* path) {
     if (*path == '/') fail(GpuState::kCuptiFailed, "dlopen", ::dlerror());
     return false;
   }
+  if (!suits_driver(library)) {
+    fail(GpuState::kCuptiFailed, path, "it needs a newer driver");
+    return false;
+  }
   std::uint32_t version = 0;
-  if (!bind(library) || cupti.get_version(&version) != CUPTI_SUCCESS ||
-      version < kVersionOfCuda10) {
+  if (bind(library) && !succeeds(cupti.get_version(&version), "cuptiGetVersion")) return false;
+  if (version < kVersionOfCuda10) {
     fail(GpuState::kCuptiFailed, path, "this is no CUPTI of CUDA 10 or later");
     return false;
   }
@@ -280,7 +305,11 @@ bool enable_activities() {
 }
 
 void start_tracing() {
-  if (!configure() || has_stopped() || !subscribe()) return;
+  if (!configure() || has_stopped()) return;
+  store(header()->is_loading_cupti, 1);
+  const bool has_subscribed = subscribe();
+  store(header()->is_loading_cupti, 0);
+  if (!has_subscribed) return;
   traced_process = ::getpid();
   // An earlier copy may have failed.
   store(header()->gpu_state, GpuState::kUnused);
@@ -303,5 +332,6 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
   // Not pthread_once: starting CUPTI may start the driver, which may call this again.
   static std::atomic<bool> was_called;
   if (!was_called.exchange(true)) opscope::tracer::start_tracing();
+  ::dlerror();  // The program must not find one of ours.
   return 1;
 }

@@ -53,6 +53,7 @@ struct Header {
   std::uint32_t reached_size;
   std::int32_t growth_error;  // The errno with which the file last refused to grow.
   GpuState gpu_state;
+  std::uint32_t is_loading_cupti;
   std::uint32_t cupti_is_newer;  // Than the headers that the tracer was built with.
   std::int64_t gpu_flushed_ns;   // When CUPTI was last seen to hold nothing back.
   std::array<std::uint64_t, static_cast<std::size_t>(Loss::kCount)> lost;

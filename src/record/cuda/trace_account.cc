@@ -67,6 +67,10 @@ std::string describe_losses(const spool::Header& header, std::int64_t untimed) {
 
 std::string describe_gpu_failure(const spool::Header& header) {
   const std::string reason = to_valid_utf8(header.cupti_failure.data());
+  if (header.is_loading_cupti != 0) {
+    return "CUPTI was still starting at the end. If the program crashed, that is the likely cause: "
+           "name another copy with --cupti.";
+  }
   switch (header.gpu_state) {
     case GpuState::kNoCupti:
       return "CUPTI could not be found, so the GPU's work is missing. Install it, or name its "

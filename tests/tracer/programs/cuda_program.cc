@@ -10,6 +10,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <functional>
 #include <iostream>
 #include <map>
@@ -29,14 +30,12 @@ constexpr const char* kGemm = "_Z4gemmIfLi128EEvPKT_PS0_";
 void* cupti = nullptr;
 const stand_in::Gpu* gpu = nullptr;
 
-// What the driver does in cuInit.
 void start_cuda() {
-  if (const char* const path = std::getenv("CUDA_INJECTION64_PATH")) {
-    void* const library = ::dlopen(path, RTLD_NOW);
-    if (library == nullptr) return;
-    if (reinterpret_cast<int (*)()>(::dlsym(library, "InitializeInjection"))() != 1) std::abort();
-    ::dlclose(library);
-  }
+  // By its path, so that a real driver on this machine is left alone.
+  const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  void* const driver = ::dlopen((folder / "libcuda.so").c_str(), RTLD_NOW);
+  if (reinterpret_cast<decltype(&cuInit)>(::dlsym(driver, "cuInit"))(0) != CUDA_SUCCESS)
+    std::abort();
   std::string last;
   ::dl_iterate_phdr(
       [](dl_phdr_info* object, std::size_t, void* found) {
@@ -121,6 +120,7 @@ const std::map<std::string, std::function<void()>> kScenes{
     {"serve", [] { serve(10); }},
     {"threads", serve_on_threads},
     {"forever", [] { serve(1'000'000); }},
+    {"idle", [] {}},
     {"fork", serve_then_fork},
     {"sigwait", wait_for_own_signal},
     {"rival", [] { serve(3); }},

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -226,6 +227,10 @@ const stand_in::Gpu* stand_in_gpu() {
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 
 CUptiResult cuptiGetVersion(std::uint32_t* version) {
+  // CUPTI 13.2 overflows its stack in any call, if it cannot start.
+  const char* const driver = std::getenv("STAND_IN_DRIVER_CUDA");
+  require(driver == nullptr || std::stoi(driver) >= STAND_IN_CUDA);
+  if (std::getenv("STAND_IN_DIES") != nullptr) ::kill(::getpid(), SIGKILL);
   *version = kVersion;
   return CUPTI_SUCCESS;
 }
@@ -246,8 +251,9 @@ CUptiResult cuptiGetTimestamp(std::uint64_t* time) {
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
                            void* /*user*/) {
-  const char* const driver = std::getenv("STAND_IN_DRIVER_CUDA");
-  if (driver != nullptr && std::stoi(driver) < STAND_IN_CUDA) return CUPTI_ERROR_NOT_INITIALIZED;
+  if (STAND_IN_CUDA > 10 && std::getenv("STAND_IN_NEWER_FAILS") != nullptr) {
+    return CUPTI_ERROR_NOT_INITIALIZED;
+  }
   const std::scoped_lock lock(state.mutex);
   if (state.subscriber != nullptr) {
     return STAND_IN_CUDA == 10 ? CUPTI_ERROR_MAX_LIMIT_REACHED
