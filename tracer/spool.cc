@@ -13,6 +13,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <tuple>
 
 namespace opscope::tracer {
 namespace {
@@ -23,6 +24,7 @@ using spool::kBlockBytes;
 
 // A thread's chunks double up to this size, so that a thread for each request wastes little.
 constexpr std::uint32_t kLargestChunk = 256 << 10;
+static_assert(kLongestText * 2 < kLargestChunk);
 // CUPTI's records come late, so they need room after the size that ends a recording.
 constexpr std::uint64_t kRoomForLateRecords = 64 << 20;
 
@@ -151,6 +153,10 @@ int grow(std::uint64_t offset, std::uint32_t bytes) {
   const int descriptor = ::open(file.path.data(), O_RDWR | O_CLOEXEC);
   if (descriptor < 0) return errno;
   const int error = allocate(descriptor, offset, bytes);
+  // On ext4, pages cost a third as much this way as when faults bring them in one by one.
+  static std::array<char, kLargestChunk> zeros;
+  if (error == 0)
+    std::ignore = ::pwrite(descriptor, zeros.data(), bytes, static_cast<off_t>(offset));
   ::close(descriptor);
   return error;
 }

@@ -23,7 +23,7 @@ namespace {
 // Enough for a median and a spread. Saving and loading grow with every step.
 constexpr std::int64_t kDefaultSteps = 5;
 constexpr std::int64_t kDefaultSkip = 3;
-// Some four million events, which save and open in seconds.
+// Some five million events, which save and open in seconds.
 constexpr std::int64_t kDefaultMebibytes = 256;
 // A profile is about as large as its records, and protobuf ends at 2 GiB.
 constexpr std::int64_t kMostMebibytes = 1024;

@@ -163,6 +163,10 @@ int main(int count, char** words) {
   if (count > 2) cupti = ::dlopen(words[2], RTLD_NOW);
   if (scene == "rival" && !subscribe()) return 1;
   start_cuda();
+#ifdef __SANITIZE_THREAD__
+  // NVTX's own first call races with those of other threads.
+  nvtxInitialize(nullptr);
+#endif
   kScenes.at(scene)();
   return 0;
 }

@@ -213,6 +213,10 @@ const std::map<std::string, std::function<void()>> kScenes{
 }  // namespace
 
 int main(int /*count*/, char** words) {
+#ifdef __SANITIZE_THREAD__
+  // NVTX's own first call races with those of other threads.
+  nvtxInitialize(nullptr);
+#endif
   kScenes.at(words[1])();
   return 0;
 }
