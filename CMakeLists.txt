@@ -46,6 +46,7 @@ include(cmake/version.cmake)
 include(cmake/cluster.cmake)
 include(cmake/install.cmake)
 include(cmake/record.cmake)
+include(cmake/tracer.cmake)
 
 if(OPSCOPE_TESTS)
   include(cmake/tests.cmake)

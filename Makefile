@@ -5,7 +5,7 @@ VENV ?= build/venv
 JOBS ?= $(shell nproc)
 
 PYTHON = $(VENV)/bin/python
-CPP_FILES = $(shell find src tests -name '*.cc' -o -name '*.h')
+CPP_FILES = $(shell find src tests tracer bench -name '*.cc' -o -name '*.h')
 llvm = $(shell command -v $(1)-22 || echo $(1))
 
 .PHONY: all demo test unit end-to-end lint format sanitize bench closed-loop install clean
@@ -82,6 +82,7 @@ $(VENV)/%.installed: %/requirements.txt
 	@$(PYTHON) -m pip install -q --no-compile -r $<
 	@touch $@
 
+include tracer/tracer.mk
 include web/web.mk
 include tests/tune/tune.mk
 include release/release.mk

@@ -57,6 +57,10 @@ std::vector<Finding> find_launch_bound(const Context& context) {
 }
 
 std::string fix_for_stall(const Culprits::Entry& culprit, Framework framework) {
+  if (framework == Framework::kUnknown) {
+    return "Do that work on another thread, while the device runs the previous batch. More NVTX "
+           "ranges there would show what it is.";
+  }
   if (culprit.state == HostState::kOp) {
     return "That op runs on the CPU. Move it to the device, or into the input pipeline.";
   }

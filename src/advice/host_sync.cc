@@ -24,6 +24,10 @@ std::string_view fix_for_sync(Framework framework, const LossFacts::Counts& coun
            "of an earlier step.\n"
            "  if step % 100 == 0: print(jax.device_get(metrics))";
   }
+  if (framework == Framework::kUnknown) {
+    return "Queue the next work before waiting for this: give each batch in flight its own stream, "
+           "and order streams with cudaStreamWaitEvent.";
+  }
   return "Read values back less often: no .numpy() or print in the loop, and several steps a "
          "call.\n"
          "  model.compile(..., steps_per_execution=16)";

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/inventory.h"
+#include "base/text.h"
 #include "base/units.h"
 
 namespace opscope {
@@ -37,6 +38,9 @@ std::string fix_for_unused_gpu(Framework framework) {
   if (framework == Framework::kJax) {
     return "If the model should run there, check that JAX sees it:\n  print(jax.devices())";
   }
+  if (framework == Framework::kUnknown) {
+    return "If the program should run there, record it while it has work to do.";
+  }
   return "If the model should run there, see where TensorFlow puts its ops:\n"
          "  print(tf.config.list_physical_devices(\"GPU\"))\n"
          "  tf.debugging.set_log_device_placement(True)";
@@ -60,7 +64,10 @@ std::vector<Finding> find_no_gpu_events(const Context& context) {
              .severity = Severity::kHigh,
              .subject = "tracing failed",
              .title = fmt::format("The GPU's work was not recorded{}", where),
-             .fix = fix_for_failed_tracing(inventory.framework()),
+             .fix = failure != nullptr && contains(failure->text, "stood down")
+                        ? "CUPTI takes one client. Run without Nsight, cuda-gdb or the framework's "
+                          "own profiler."
+                        : fix_for_failed_tracing(inventory.framework()),
              .evidence = {{failure != nullptr
                                ? "The profiler noted: " + failure->text
                                : "The host sends work to a GPU, yet the profile holds no kernel. "
@@ -78,7 +85,10 @@ std::vector<Finding> find_no_gpu_events(const Context& context) {
                          "devices"}}}};
 }
 
-std::string fix_for_dropped_events(Framework framework) {
+std::string fix_for_dropped_events(Framework framework, const ProducerNote& note) {
+  if (note.text.starts_with("opscope's tracer")) {
+    return "Record for a shorter --duration, and point TMPDIR at a folder with room.";
+  }
   if (framework == Framework::kPyTorch) {
     return "Record fewer steps:\n"
            "  torch.profiler.profile(schedule=torch.profiler.schedule(wait=1, warmup=1, active=3))";
@@ -96,7 +106,7 @@ std::vector<Finding> find_dropped_events(const Context& context) {
              .severity = Severity::kHigh,
              .subject = file.source.path,
              .title = "The profiler dropped events, so totals are too low and idle time too high",
-             .fix = fix_for_dropped_events(inventory.framework()),
+             .fix = fix_for_dropped_events(inventory.framework(), *note),
              .evidence = {{fmt::format("{}: {}", file.source.path, note->text), "files"}}}};
   }
   return {};

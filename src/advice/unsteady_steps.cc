@@ -52,6 +52,10 @@ std::vector<Finding> find_unsteady_steps(const Context& context) {
   const auto participants =
       static_cast<std::int64_t>(context.facts.get<Inventory>().participants());
   if (summary.steps < kLeastStepsForMedian * participants) return {};
+  // Concurrent requests end at uneven intervals, however steady each one is.
+  if (std::ranges::any_of(context.facts.get<Inventory>().files, &Inventory::File::steps_overlap)) {
+    return {};
+  }
   const SlowSteps slow = find_slow_steps(facts, context.facts.get<ShapeFacts>(), summary.median);
   if (share(slow.excess / summary.steps, summary.duration()) < kUnsteadyShare) return {};
 

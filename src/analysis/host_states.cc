@@ -42,10 +42,14 @@ HostState state_of(const Label& label, HostState mark, HostState around) {
 void settle_states(const Profile& profile, const Track& track, std::vector<HostState>& states) {
   for (EventIndex event = 0; event < track.size(); ++event) {
     const EventIndex parent = track.parent[event];
-    states[event] = track.feeds_pipeline[event]
-                        ? HostState::kElsewhere
-                        : state_of(profile.label_of(track, event), states[event],
-                                   parent == kNone ? HostState::kPython : states[parent]);
+    // With no framework, ops are the program's own ranges, and one may do anything within another.
+    const bool is_own_range =
+        profile.framework == Framework::kUnknown && profile.label_of(track, event).op != kNone;
+    states[event] =
+        track.feeds_pipeline[event]
+            ? HostState::kElsewhere
+            : state_of(profile.label_of(track, event), states[event],
+                       parent == kNone || is_own_range ? HostState::kPython : states[parent]);
   }
 }
 

@@ -53,13 +53,15 @@ std::string Participant::describe() const {
 Inventory Inventory::of(const Selection& selection) {
   const Profile& profile = selection.profile();
   Inventory inventory;
-  File file{.number = profile.file_number,
-            .source = profile.file,
-            .participant = Participant::of(profile),
-            .framework = profile.framework,
-            .length = profile.length,
-            .drives_gpu = profile.drives_gpu,
-            .notes = profile.notes};
+  File file{
+      .number = profile.file_number,
+      .source = profile.file,
+      .participant = Participant::of(profile),
+      .framework = profile.framework,
+      .length = profile.length,
+      .drives_gpu = profile.drives_gpu,
+      .steps_overlap = std::ranges::count(profile.warnings, "overlapping-steps", &Warning::id) > 0,
+      .notes = profile.notes};
   const std::vector<bool> works = working_devices(profile);
   for (std::uint32_t id = 0; id < profile.devices.size(); ++id) {
     inventory.all_devices.insert(profile.devices[id].name);

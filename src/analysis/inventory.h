@@ -34,6 +34,7 @@ struct Inventory {
     std::vector<Device> working;  // Of those, the accelerators that ran anything.
     bool has_unused_gpu = false;  // It lists a GPU, and no accelerator ran anything.
     bool drives_gpu = false;
+    bool steps_overlap = false;  // They are concurrent requests, cut where each one ends.
     std::vector<ProducerNote> notes;
   };
 

@@ -49,6 +49,8 @@ constexpr auto kFields = std::to_array<Entry>({
     {"step_num", Field::kStepNumber},
     {"tf_function_call", Field::kFunctionCall},
     {"tf_op", Field::kTfOp},
+    // `record --cuda`, which also writes op_name and op
+    {"traced_by", Field::kEventCategory},
     // PyTorch
     {"Addr", Field::kAddress},
     {"block", Field::kBlock},

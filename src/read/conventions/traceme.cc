@@ -15,6 +15,8 @@
 namespace opscope {
 namespace {
 
+constexpr std::string_view kNvtx = "nvtx";
+
 bool is_derived_line(std::uint32_t id, std::string_view name) {
   constexpr std::uint32_t kFirstDerivedId = 0xdeadbeef;
   constexpr std::uint32_t kDerivedIds = 400;
@@ -145,7 +147,12 @@ void TraceMeEvents::attribute_instruction(std::string_view instruction, const Fi
 }
 
 void TraceMeEvents::describe_host_event(const Fields& fields, LabelSpec& spec) {
-  if (fields.has(Field::kCorrelation)) {
+  if (fields[Field::kEventCategory] == kNvtx) {
+    // A range is an op, so that it owns the kernels launched in it. Its name follows no convention.
+    spec.category = kNvtx;
+    spec.kind = fields.has(Field::kOpName) ? Kind::kOp : Kind::kOther;
+    set_op({fields[Field::kOpName], fields[Field::kOp]}, spec);
+  } else if (fields.has(Field::kCorrelation)) {
     spec.kind = kind_of_driver_call(spec.name);
     drives_gpu_ = true;
   } else if (fields.has(Field::kStepNumber)) {
@@ -198,6 +205,7 @@ Meaning TraceMeEvents::interpret(LineType line, std::string_view name, const Fie
   switch (line) {
     case LineType::kHost:
       describe_host_event(fields, spec);
+      if (spec.category == kNvtx) break;
       meaning.id_use = id_use_of(name);
       meaning.is_allocation = equals_any(name, {"MemoryAllocation", "MemoryDeallocation"});
       break;
@@ -248,7 +256,10 @@ void TraceMeEvents::finish() {
   Profile& profile = builder_.profile();
   const bool has_gpu = std::ranges::any_of(profile.devices, &Device::is_gpu);
   profile.drives_gpu = profile.drives_gpu || (drives_gpu_ && has_gpu);
-  if (profile.framework != Framework::kUnknown) return;
+  const auto is_nvtx = [&](const Label& label) { return profile.strings[label.category] == kNvtx; };
+  if (profile.framework != Framework::kUnknown || std::ranges::any_of(profile.labels, is_nvtx)) {
+    return;
+  }
   const auto is_tensorflow_op = [&](const Op& op) {
     return op.type != 0 && is_upper(profile.strings[op.type].front());
   };
