@@ -50,7 +50,7 @@ def _run(words: list[str]) -> int:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execv(path, [path, *words])
+        os.execv(path, [str(path), *words])
     except OSError as error:
         raise Error(f"cannot run {path}: {error.strerror}.") from error
 

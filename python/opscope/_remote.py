@@ -151,7 +151,8 @@ def _entry(address: str) -> Iterator[Path]:
         lock = (entry / "lock").open("w")
     except OSError as error:
         raise Error(
-            f"cannot keep a copy in {cache}: {error.strerror}.\nSet OPSCOPE_CACHE to another folder."
+            f"cannot keep a copy in {cache}: {error.strerror}.\n"
+            "Set OPSCOPE_CACHE to another folder."
         ) from error
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/machine.h"
 #include "base/output.h"
+#include "base/parent.h"
 #include "base/text.h"
 #include "base/unicode.h"
 #include "cli/console.h"
@@ -37,7 +38,10 @@ std::string path_in(const Options& given) {
   }
   const std::string path = value_of(given, given.contains("path") ? "path" : "logdir");
   if (contains(path, "://")) {
-    throw Error("cannot serve {}: opscope reads local files.\nCopy or mount it first.", path);
+    throw Error(
+        "cannot serve {}: this program reads local files.\nCopy or mount it first, or use the "
+        "command that opscope's wheel installs.",
+        path);
   }
   return expand_home(path);
 }
@@ -130,10 +134,12 @@ ExitStatus serve(const Options& given) {
   confine_reads_to(options.path);
   // Ctrl-C does not reach a capture's own processes, so they are ended first.
   const Interrupts interrupts;
-  const std::stop_callback quit(interrupts.first(), [&site] {
+  const auto quit = [&site] {
     site.captures().close();
     std::_Exit(0);
-  });
+  };
+  const std::stop_callback on_interrupt(interrupts.first(), quit);
+  if (given.contains("python-child")) when_parent_ends(quit);
   announce(given, *listener, options);
   const std::jthread reader([&site] { read_ahead(site); });
   listener->serve(site);
@@ -166,6 +172,7 @@ Command serve_command() {
                            "max_reload_threads", "window_title"}) {
     command.flags.push_back({{name, "VALUE", "Ignored"}, ""});
   }
+  command.flags.push_back({{"python-child", "", "End with the parent process"}, ""});
   return command;
 }
 

@@ -61,6 +61,7 @@ class Guard:
     ) -> None:
         self._finish, self._tick = finish, tick
         self._watches_exit = False
+        self._hard_exits: tuple[Any, Any] | None = None  # Ours, and the one that it replaced.
         self._pipe: tuple[int, int] | None = None
         self._handler: int | None = None
         self._doomed_process = 0
@@ -99,6 +100,13 @@ class Guard:
         os.close(writer)
         if self._doomed_process == os.getpid():
             _die_of_sigterm()
+
+    def retire(self) -> None:
+        """For a process that lives on, and may record many times."""
+        atexit.unregister(self._at_exit)
+        if self._hard_exits is not None and os._exit is self._hard_exits[0]:
+            os._exit = self._hard_exits[1]
+        self._watches_exit, self._hard_exits = False, None
 
     def tick_on_main_thread(self) -> None:
         ctypes.pythonapi.Py_AddPendingCall(self._pending_tick, None)
@@ -152,4 +160,5 @@ class Guard:
             finally:
                 leave(*args, **kwargs)
 
+        self._hard_exits = save_and_leave, leave
         os._exit = save_and_leave

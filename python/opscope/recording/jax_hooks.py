@@ -58,6 +58,8 @@ class JaxProfiler(TraceMeProfiler):
         jax: Any = sys.modules["jax"]
         # Nothing in a profile ties the CPU's ops to the call that queued them.
         if at_edge or jax.default_backend() == "cpu":
+            if result is None and hasattr(jax, "live_arrays"):
+                result = jax.live_arrays()
             for leaf in jax.tree_util.tree_leaves(result):
                 # The program meets a failed computation when it reads the result.
                 with contextlib.suppress(Exception):
@@ -148,7 +150,7 @@ def install(patcher: Patcher, recorder: Recorder, profiler: JaxProfiler) -> None
     def patch_profiler(module: Any) -> None:
         before(module, "start_trace", recorder.make_way)
         before(module, "stop_trace", recorder.resume)
-        _mute_markers(recorder, module.StepTraceAnnotation)
+        mute_markers(recorder, module.StepTraceAnnotation)
 
     patcher.after_import("jax", patch_jax)
     patcher.after_import("jax._src.profiler", patch_profiler)
@@ -157,7 +159,7 @@ def install(patcher: Patcher, recorder: Recorder, profiler: JaxProfiler) -> None
     )
 
 
-def _mute_markers(recorder: Recorder, annotation: Any) -> None:
+def mute_markers(recorder: Recorder, annotation: Any) -> None:
     """The program's own markers begin at other places than ours, and each would count twice."""
     begin = annotation.__init__
 

@@ -15,6 +15,9 @@ from .hooks import install_hooks
 from .recorder import Recorder
 from .settings import Listener, Settings
 
+# An installed opscope.record() looks for this, to ask it to make way.
+recorder: Recorder | None = None
+
 
 class Journal(Listener):
     def __init__(self, path: str) -> None:
@@ -47,6 +50,7 @@ class Journal(Listener):
 
 
 def start() -> None:
+    global recorder
     if "OPSCOPE_RECORD" not in os.environ:
         return
     given = json.loads(os.environ["OPSCOPE_RECORD"])
@@ -54,6 +58,7 @@ def start() -> None:
     settings = Settings(folder=Path(given.pop("folder")), **given)
     journal = Journal(journal_path)
     journal.write("loaded")
-    patcher = install_hooks(Recorder(settings, journal))
+    recorder = Recorder(settings, journal)
+    patcher = install_hooks(recorder)
     for package in ("tensorflow", "jax", "torch"):
         patcher.after_import(package, lambda module: journal.write("imported", module.__name__))

@@ -162,6 +162,19 @@ class Recorder:
                 self._close(save=True, cut_short=why)
         return True
 
+    def retire(self) -> None:
+        """After `finish`, stops watching for the end of the process."""
+        self._guard.retire()
+
+    def restart(self) -> None:
+        """Forgets the steps so far. What is saved next replaces what they left."""
+        with self._safely():
+            if self._take is not None:
+                self._close(save=False)
+            self._steps, self._open_calls = StepFinder(), {}
+            self._completed, self._saved_worth = Weight.NONE, (-1, False)
+            self.active = True
+
     def fail(self, error: Exception) -> None:
         """A fault of ours ends the recording, never the program."""
         self.active = False

@@ -125,7 +125,9 @@ def install(patcher: Patcher, recorder: Recorder, profiler: TensorFlowProfiler) 
         ),
     )
     patcher.after_import(_PROFILER, functools.partial(_yield_to_own_profiler, recorder))
-    patcher.after_import(_PYTHON + "profiler.trace", functools.partial(_mute_markers, recorder))
+    patcher.after_import(
+        _PYTHON + "profiler.trace", lambda module: mute_markers(recorder, module.Trace)
+    )
 
 
 def training_call(profiler: TensorFlowProfiler, name: str, key: Any, weight: Weight) -> Call:
@@ -139,9 +141,9 @@ def _yield_to_own_profiler(recorder: Recorder, module: Any) -> None:
     before(module, "stop", recorder.resume)
 
 
-def _mute_markers(recorder: Recorder, module: Any) -> None:
+def mute_markers(recorder: Recorder, trace: Any) -> None:
     """Keras 2 marks steps itself, at other places than ours, and each would count twice."""
-    begin = module.Trace.__init__
+    begin = trace.__init__
 
     @functools.wraps(begin)
     def begin_unless_step(self: Any, name: str, **kwargs: Any) -> None:
@@ -150,4 +152,4 @@ def _mute_markers(recorder: Recorder, module: Any) -> None:
         else:
             begin(self, name, **kwargs)
 
-    module.Trace.__init__ = begin_unless_step
+    trace.__init__ = begin_unless_step

@@ -66,10 +66,26 @@ Result answer(const ChosenRun& run, sql::RunAccess access, const std::string& qu
   return result;
 }
 
+Result answer_from_memory(const ChosenRun& run, const LoadedRun& loaded, const std::string& query,
+                          const Filter& filter, const SqlLimits& limits) {
+  const auto profiles = [&](const ReadOptions& /*least*/, std::vector<Warning>& warnings) {
+    // Reducing throws if a filter lets nothing through.
+    const Reduction reduction = loaded.reduce({filter}, {});
+    warnings.insert(warnings.end(), reduction.warnings.begin(), reduction.warnings.end());
+    return std::span(loaded.profiles());
+  };
+  const auto analysed = [&](const Analysis& analysis, const Request& request) {
+    return present_reduction(analysis, request, run,
+                             loaded.reduce(request, analysis.needs(request.options)));
+  };
+  return answer(run, {profiles, analysed}, query, filter, limits);
+}
+
 }  // namespace
 
 Result run_sql(const ChosenRun& run, const std::string& query, const Filter& filter,
                const SqlLimits& limits, Progress* progress) {
+  if (run.loaded != nullptr) return answer_from_memory(run, *run.loaded, query, filter, limits);
   RunFiles files(run, filter, progress);
   return answer(
       run, {std::bind_front(&RunFiles::load, &files), std::bind_front(&RunFiles::answer, &files)},
@@ -78,14 +94,7 @@ Result run_sql(const ChosenRun& run, const std::string& query, const Filter& fil
 
 Result run_sql(const LoadedRun& run, const std::string& query, const Filter& filter,
                const SqlLimits& limits) {
-  const auto profiles = [&](const ReadOptions& /*least*/, std::vector<Warning>& warnings) {
-    // Reducing throws if a filter lets nothing through.
-    const Reduction reduction = run.reduce({filter}, {});
-    warnings.insert(warnings.end(), reduction.warnings.begin(), reduction.warnings.end());
-    return std::span(run.profiles());
-  };
-  return answer(run.run(), {profiles, std::bind_front(&LoadedRun::analyse, &run)}, query, filter,
-                limits);
+  return answer_from_memory(run.run(), run, query, filter, limits);
 }
 
 void limit_sql_memory(std::int64_t bytes) { sqlite3_hard_heap_limit64(bytes); }

@@ -4,13 +4,29 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 
 #include "query/loaded_run.h"
+#include "query/sql/cursor.h"
 
 // Read-only SQLite over a run's model and every analysis's tables. A query can touch no file.
 namespace opscope {
+
+// Takes a query's rows as they come, for a result too long to hold as cells.
+class RowSink {
+ public:
+  RowSink() = default;
+  RowSink(const RowSink&) = delete;
+  RowSink& operator=(const RowSink&) = delete;
+  virtual ~RowSink() = default;
+
+  // A unit tells only a column's declared type: text, id, number, or varies if it has none.
+  virtual void begin(const TableSchema& schema) = 0;
+  // False ends the query.
+  virtual bool add(std::span<const sql::Value> row) = 0;
+};
 
 struct SqlLimits {
   // Passing either throws. Neither interrupts an analysis that the query has asked for.
@@ -21,6 +37,8 @@ struct SqlLimits {
   std::size_t bytes = SIZE_MAX;  // Of the result in memory.
   // Runs the query to its end, so that the warning's count is of all the rows left out.
   bool counts_the_rest = false;
+  // Gets every row, whatever `rows` and `bytes` keep from the result.
+  RowSink* sink = nullptr;
 };
 
 // Both return the table `result`, and throw SQLite's message for a wrong query.

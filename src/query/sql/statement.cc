@@ -71,21 +71,56 @@ Database open_database(const SqlLimits& limits) {
   return database;
 }
 
-Cell cell_at(sqlite3_stmt* statement, int column) {
-  const int type = sqlite3_column_type(statement, column);
-  if (type == SQLITE_NULL) return {};
-  if (type == SQLITE_INTEGER) return sqlite3_column_int64(statement, column);
-  if (type == SQLITE_FLOAT) return sqlite3_column_double(statement, column);
-  const auto* first = static_cast<const char*>(sqlite3_column_blob(statement, column));
-  const std::string_view bytes(first, static_cast<size_t>(sqlite3_column_bytes(statement, column)));
-  if (type == SQLITE_TEXT) return bytes;
-  std::string digits;
-  for (const char byte : bytes) digits += fmt::format("{:02X}", static_cast<unsigned char>(byte));
-  return digits;
+// A statement's current row. Text is valid until the statement's next step.
+class CurrentRow {
+ public:
+  explicit CurrentRow(sqlite3_stmt* statement)
+      : statement_(statement),
+        values_(static_cast<size_t>(sqlite3_column_count(statement))),
+        digits_(values_.size()) {}
+
+  std::span<const Value> read() {
+    for (size_t i = 0; i < values_.size(); ++i) values_[i] = value_at(i);
+    return values_;
+  }
+
+ private:
+  Value value_at(size_t column) {
+    // One look-up for each cell. It is safe to read because the connection has no mutex.
+    sqlite3_value* value = sqlite3_column_value(statement_, static_cast<int>(column));
+    const int type = sqlite3_value_type(value);
+    if (type == SQLITE_NULL) return {};
+    if (type == SQLITE_INTEGER) return static_cast<std::int64_t>(sqlite3_value_int64(value));
+    if (type == SQLITE_FLOAT) return sqlite3_value_double(value);
+    const auto* first = static_cast<const char*>(sqlite3_value_blob(value));
+    const std::string_view bytes(first, static_cast<size_t>(sqlite3_value_bytes(value)));
+    if (type == SQLITE_TEXT) return bytes;
+    std::string& digits = digits_[column];
+    digits.clear();
+    for (const char byte : bytes) digits += fmt::format("{:02X}", static_cast<unsigned char>(byte));
+    return digits;
+  }
+
+  sqlite3_stmt* statement_;
+  std::vector<Value> values_;
+  std::vector<std::string> digits_;  // Blobs, in hexadecimal.
+};
+
+struct CellMaker {
+  Cell operator()(std::monostate /*null*/) const { return {}; }
+  Cell operator()(auto value) const { return value; }
+};
+
+Unit declared_unit(sqlite3_stmt* statement, int column) {
+  const char* const declared = sqlite3_column_decltype(statement, column);
+  for (const Unit unit : {Unit::kText, Unit::kId, Unit::kNumber}) {
+    if (declared != nullptr && type_of(unit) == declared) return unit;
+  }
+  return Unit::kVaries;
 }
 
-// Figures stay exact, so columns are only text or not. JSON needs their names to differ.
-TableSchema schema_of(sqlite3_stmt* statement, const std::vector<Row>& rows) {
+// JSON needs the columns' names to differ.
+TableSchema declared_schema(sqlite3_stmt* statement) {
   TableSchema schema{"result", "The query's rows"};
   std::set<std::string> taken;
   for (int i = 0; i < sqlite3_column_count(statement); ++i) {
@@ -93,11 +128,18 @@ TableSchema schema_of(sqlite3_stmt* statement, const std::vector<Row>& rows) {
     if (given == nullptr) throw std::bad_alloc();
     std::string name = given;
     for (int copy = 1; !taken.insert(name).second; ++copy) name = fmt::format("{}:{}", given, copy);
-    const bool has_text = std::ranges::any_of(
-        rows, [&](const Row& row) { return row[static_cast<size_t>(i)].text() != nullptr; });
-    schema.columns.push_back({std::move(name), has_text ? Unit::kText : Unit::kId});
+    schema.columns.push_back({std::move(name), declared_unit(statement, i)});
   }
   return schema;
+}
+
+// Figures stay exact, so columns are only text or not.
+void set_units_from_rows(Table& table) {
+  for (size_t i = 0; i < table.schema.columns.size(); ++i) {
+    const bool has_text =
+        std::ranges::any_of(table.rows, [&](const Row& row) { return row[i].text() != nullptr; });
+    table.schema.columns[i].unit = has_text ? Unit::kText : Unit::kId;
+  }
 }
 
 class Execution {
@@ -128,14 +170,18 @@ class Execution {
   std::int64_t collect(sqlite3_stmt* statement, std::vector<Row>& rows) {
     size_t bytes = 0;
     std::int64_t left_out = 0;
-    for (int status = sqlite3_step(statement); status != SQLITE_DONE;
-         status = sqlite3_step(statement)) {
+    CurrentRow current(statement);
+    for (bool goes_on = true; goes_on;) {
+      const int status = sqlite3_step(statement);
+      if (status == SQLITE_DONE) break;
       if (status != SQLITE_ROW) fail();
+      if (limits_.sink != nullptr) goes_on = limits_.sink->add(current.read());
       if (left_out == 0 && rows.size() < limits_.rows) {
-        Row row(static_cast<size_t>(sqlite3_column_count(statement)));
-        for (size_t i = 0; i < row.size(); ++i) {
-          row[i] = cell_at(statement, static_cast<int>(i));
-          bytes += sizeof(Cell) + (row[i].text() != nullptr ? row[i].text()->size() : 0);
+        Row row;
+        row.reserve(static_cast<size_t>(sqlite3_column_count(statement)));
+        for (const Value& value : current.read()) {
+          const Cell& cell = row.emplace_back(std::visit(CellMaker(), value));
+          bytes += sizeof(Cell) + (cell.text() != nullptr ? cell.text()->size() : 0);
         }
         if (bytes <= limits_.bytes) {
           rows.push_back(std::move(row));
@@ -143,7 +189,7 @@ class Execution {
         }
       }
       ++left_out;
-      if (!limits_.counts_the_rest) break;
+      if (!limits_.counts_the_rest && limits_.sink == nullptr) break;
     }
     return left_out;
   }
@@ -200,9 +246,10 @@ class Execution {
 Result execute(const std::string& query, RunData& data, const SqlLimits& limits) {
   Execution execution(data, limits);
   const Statement statement = execution.compile(query);
-  Table table;
+  Table table{declared_schema(statement.get())};
+  if (limits.sink != nullptr) limits.sink->begin(table.schema);
   const std::int64_t left_out = execution.collect(statement.get(), table.rows);
-  table.schema = schema_of(statement.get(), table.rows);
+  set_units_from_rows(table);
 
   Result result{.warnings = data.warnings()};
   TableView view = whole_view(table.schema);
