@@ -52,7 +52,13 @@ def helps(command):
 def test_every_analysis_gives_what_its_command_gives(command, examples, helps, example, cache_mb):
     profile = opscope.load(examples / example, cache_mb=cache_mb)
     for name in helps.keys() - {"diff", "sql"}:
-        assert as_json(getattr(profile, name)()) == command.json(name, examples / example), name
+        done = command.run(name, examples / example, "--format", "json", status=None)
+        if done.returncode == 0:
+            assert as_json(getattr(profile, name)()) == json.loads(done.stdout), name
+        else:
+            assert example.startswith("out-of-memory")
+            with pytest.raises(opscope.Error, match="holds no events"):
+                getattr(profile, name)()
 
 
 def test_every_flag_is_a_typed_keyword(helps):
@@ -173,14 +179,14 @@ def test_load_warns_once_and_picks_a_run(write_trace, tmp_path):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         newest = opscope.load(tmp_path)
-        result = newest.info(match="x")
+        result = newest.steps(match="x")
 
     assert [(w.message.id, w.filename) for w in caught] == [
         ("several-runs", __file__),
         ("filter-ignored", __file__),
     ]
     assert [warning.id for warning in result.warnings] == ["several-runs", "filter-ignored"]
-    assert sorted(result["runs"].column("run")) == ["first", "second"]
+    assert sorted(newest.info()["runs"].column("run")) == ["first", "second"]
     first = opscope.load(tmp_path, run="fir")
     assert (first.run, len(first.steps()["steps"])) == ("first", 3)
 

@@ -38,6 +38,10 @@ std::uint64_t likely_memory_bytes(const Run& run) {
   return bytes;
 }
 
+bool has_events(const Profile& profile) {
+  return std::ranges::any_of(profile.tracks, [](const Track& track) { return track.size() > 0; });
+}
+
 bool holds_only_graphs(const std::string& path) {
   const Survey survey = survey_path(path);
   return survey.profiles.empty() && !find_graphs(survey).empty();
@@ -61,9 +65,12 @@ const ChosenRun* OpenRuns::open(const std::string& key, const std::string& path,
     ChosenRun alone = chosen;
     alone.all = {chosen.listing};
     auto run = std::make_unique<server::OpenRun>(std::move(alone), true, nullptr);
-    chosen.loaded = &run->loaded();
-    const std::uint64_t taken = run->bytes();
-    entries_[key] = {std::move(run), taken};
+    // A log is small, and only reading it for a question tells whether it can answer that one.
+    if (std::ranges::any_of(run->loaded().profiles(), has_events)) {
+      chosen.loaded = &run->loaded();
+      const std::uint64_t taken = run->bytes();
+      entries_[key] = {std::move(run), taken};
+    }
   }
   hold_run(key, std::move(chosen));
   return held_run(key);
