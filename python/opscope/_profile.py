@@ -24,6 +24,8 @@ class Message(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
+_NOT_FOR_CLUSTERS = ("sql", "diff")
+
 PathLike = Union[str, "os.PathLike[str]"]
 Loadable = Union[PathLike, bytes, bytearray, memoryview, Message]
 
@@ -136,6 +138,7 @@ class Profile:
         signature: str | None = None,
         fetch: str | Iterable[str] | None = None,
         fold: bool | None = None,
+        rewrite: PathLike | None = None,
         **options: Unpack[Options],
     ) -> Result:
         """What do transposes cost, and which op causes them? The keywords are for a graph."""
@@ -146,7 +149,10 @@ class Profile:
             "signature": signature,
             "fetch": fetch,
             "fold": ("yes" if fold else "no") if isinstance(fold, bool) else fold,
+            "rewrite": rewrite,
         }
+        if rewrite is not None:
+            self._source.local_path(everything=True)
         return _ask("layout", [self], {**options, **own})
 
     def sql(self, query: str, **options: Unpack[Options]) -> Result:
@@ -203,9 +209,8 @@ def _ask(
         profile._check_open()
     sources = [profile._source for profile in profiles]
     rest = [*positionals, *flags_for({"threads": profiles[0]._threads, **options})]
-    cluster = next((each._cluster for each in profiles if each._cluster is not None), None)
-    if cluster is not None:
-        result = result_from_cluster(command, sources, rest, cluster)
+    if profiles[0]._cluster is not None and command not in _NOT_FOR_CLUSTERS:
+        result = result_from_cluster(command, sources[0], rest, profiles[0]._cluster)
     else:
         result = result_from_child(command, sources, rest)
     if len({source.version for source in sources}) > 1:  # One path, loaded before and after.
@@ -232,11 +237,9 @@ def load(
     question, a few files at a time. `storage_options` go to fsspec. `cluster` is a Dask
     scheduler's address or a distributed.Client, whose workers then do the reading.
     """
-    if cluster is not None and storage_options:
-        raise Error("a cluster's workers take no storage_options: set up fsspec on each of them.")
     if cluster is not None and not isinstance(source, (str, os.PathLike)):
         raise Error("a cluster needs a path or an address that its workers can read.")
-    # What is for a cluster is too large for this machine, should show() ask for part of it.
+    # What is for a cluster is too large to hold here, when sql(), diff() or show() reads it.
     budget = cache_mb if cluster is None else 0
     opened = Source(source, {"run": run, "threads": threads, "cache-mb": budget}, storage_options)
     if cluster is None:

@@ -31,7 +31,7 @@ class Source:
         self, origin: Any, settings: Mapping[str, Any], storage_options: Mapping[str, Any] | None
     ) -> None:
         self._settings = {name: value for name, value in settings.items() if value is not None}
-        self._storage_options = storage_options
+        self.storage_options = storage_options
         self._key = "held-" + secrets.token_hex(8)
         release = weakref.finalize(self, _child.release, self._key)
         release.atexit = False
@@ -68,7 +68,7 @@ class Source:
         if not is_address(self.location):
             return self.location
         if self._local_path is None or everything:
-            copy = fetch(self.location, self._storage_options, everything=everything)
+            copy = fetch(self.location, self.storage_options, everything=everything)
             self._local_path = str(copy.absolute())
         return self._local_path
 
@@ -112,14 +112,11 @@ def result_from_child(command: str, sources: Sequence[Source], rest: list[str]) 
     return Result(reply.tables, fields["notes"], fields["text"], fields["html"])
 
 
-def result_from_cluster(
-    command: str, sources: Sequence[Source], rest: list[str], cluster: Any
-) -> Result:
+def result_from_cluster(command: str, source: Source, rest: list[str], cluster: Any) -> Result:
     from .cluster import run
 
-    paths = [source.location for source in sources]
-    names = _run_flags([source.run for source in sources])
-    done = run([command, *paths, *rest, "--format", "json", *names], cluster)
+    words = [command, source.location, *rest, "--format", "json", *_run_flags([source.run])]
+    done = run(words, cluster, source.storage_options)
     if done.returncode != 0:
         raise (GateFailed if done.returncode == 1 else Error)(_child.message_in(done.stderr))
     answer = json.loads(done.stdout)

@@ -7,8 +7,9 @@ import socket
 import subprocess
 import threading
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import parse_qs, unquote, urlsplit
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
@@ -157,6 +158,43 @@ def test_other_file_systems(write_trace, tmp_path):
         ]:
             assert count_in(opscope.load(address)) == 4, address
         web.shutdown()
+
+
+def test_gs_addresses_go_through_gcsfs(python, write_trace, tmp_path, monkeypatch):
+    """The server is a mock of the three calls that reading takes."""
+    content = write_trace(tmp_path / "trace.json", steps=4).read_bytes()
+    item = {"name": "job/run/trace.json", "bucket": "bucket", "size": str(len(content))}
+    item.update(kind="storage#object", generation="1", updated="2024-05-06T07:08:09.000Z")
+
+    class Storage(BaseHTTPRequestHandler):
+        def do_GET(self):
+            url = urlsplit(self.path)
+            name = unquote(url.path.partition("/b/bucket/o")[2].lstrip("/"))
+            prefix = parse_qs(url.query).get("prefix", [""])[0]
+            listing = {"kind": "storage#objects", "items": [item] * item["name"].startswith(prefix)}
+            body = (
+                content
+                if "alt=media" in url.query
+                else json.dumps(item if name else listing).encode()
+            )
+            self.send_response(200 if name in ("", item["name"]) else 404)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    code = """if True:
+        import opscope, os
+        profile = opscope.load("gs://bucket/job", storage_options={"token": "anon"})
+        (file,) = profile.info()["files"]
+        print(profile.ops()["ops"][0]["count"], os.path.getmtime(file["path"]))
+    """
+    with ThreadingHTTPServer(("127.0.0.1", 0), Storage) as storage:
+        threading.Thread(target=storage.serve_forever, daemon=True).start()
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{storage.server_port}")
+        # That part of gcsfs would ask Google what kind of bucket this is.
+        monkeypatch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
+        assert python("-c", code).stdout == "4 1714979289.0\n"
+        storage.shutdown()
 
 
 def test_a_key_cannot_lead_out_of_the_copy():

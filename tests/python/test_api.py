@@ -273,7 +273,7 @@ def test_threads_each_get_their_own_answer(examples):
 def test_a_cluster_gets_the_command_line(command, examples, monkeypatch):
     asked = []
 
-    def run(argv, cluster):
+    def run(argv, cluster, storage_options):
         asked.append((argv, cluster))
         return subprocess.run([command.path, *argv], capture_output=True)
 
@@ -294,6 +294,9 @@ def test_a_cluster_gets_the_command_line(command, examples, monkeypatch):
         remote.report(fail_on="high")
     with pytest.raises(opscope.Error, match=r"^--steps matches no step"):
         remote.ops(steps=99)
+    asked.clear()
+    assert remote.sql("SELECT count(*) AS n FROM steps")["result"][0] == {"n": 8}
+    assert asked == []
 
 
 def test_importing_it_loads_nothing_else(python):

@@ -82,9 +82,7 @@ def test_the_keras_callback_records_fit(python, tmp_path, monkeypatch, backend, 
     assert opscope.load(tmp_path / "raised").steps()["steps"].column("step") == [0, 1]
     if backend == "tensorflow":
         # The validation between steps 4 and 5 belongs to neither.
-        assert runs_by_step(tmp_path / "fit", "^_FusedMatMul$") == dict.fromkeys(
-            range(3, 8), 1
-        )
+        assert runs_by_step(tmp_path / "fit", "^_FusedMatMul$") == dict.fromkeys(range(3, 8), 1)
         assert runs_by_step(tmp_path / "loop", "^MatMul$") == {1: 1, 2: 1}
 
 

@@ -24,11 +24,12 @@ def tensorboard(scratch, eventually, *flags):
     metadata.mkdir(parents=True)
     (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: opscope\nVersion: 0\n")
     (metadata / "entry_points.txt").write_text(ENTRY_POINT)
-    # TensorBoard would take ten seconds to import TensorFlow, which it does not need.
-    (scratch / "site/tensorflow.py").write_text("raise ImportError")
     variables = {**os.environ, "TMPDIR": str(scratch)}
     variables["PYTHONPATH"] += f":{metadata.parent}"
     interpreter = os.environ.get("TENSORBOARD_PYTHON", sys.executable)
+    if interpreter == sys.executable:
+        # Importing TensorFlow takes seconds, and only older stock plugins need it.
+        (scratch / "site/tensorflow.py").write_text("raise ImportError")
     words = [interpreter, "-m", "tensorboard.main", "--host=127.0.0.1", "--port=0", *flags]
     log = scratch / "log"
     with log.open("w") as errors, subprocess.Popen(words, env=variables, stderr=errors) as process:

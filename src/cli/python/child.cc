@@ -8,7 +8,6 @@
 #include <list>
 #include <new>
 
-#include "analysis/diff/diff.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/machine.h"
@@ -95,14 +94,12 @@ Reply reply_to_query(const Options& given) {
   return reply;
 }
 
-// The tables of a command, with no rows.
+// The tables of an analysis, with no rows.
 Reply reply_with_schemas(const std::string& command) {
   Reply reply;
   const Analysis* analysis = find_analysis(command);
-  if (analysis == nullptr && command != "diff") return reply;
-  for (const TableSchema& schema : analysis != nullptr ? analysis->tables : diff_schemas()) {
-    reply.tables.emplace_back(0).begin(schema);
-  }
+  if (analysis == nullptr) return reply;
+  for (const TableSchema& schema : analysis->tables) reply.tables.emplace_back(0).begin(schema);
   return reply;
 }
 
