@@ -299,6 +299,14 @@ def test_a_cluster_gets_the_command_line(command, examples, monkeypatch):
     assert asked == []
 
 
+def test_the_manuals_examples_run(examples, monkeypatch):
+    monkeypatch.chdir(examples.parent)
+    manual = (examples.parent / "docs/python.md").read_text()
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
+    assert names["changes"]["summary"][0]["verdict"] == "better"
+
+
 def test_importing_it_loads_nothing_else(python):
     code = "import sys; had = {*sys.modules}; import opscope; print(*{*sys.modules} - had)"
     assert set(python("-c", code).stdout.split()) <= {"opscope", "__future__"}
