@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
-import signal
 import sys
 
-from ._program import program
+from ._program import program_name
 from .errors import Error
+
+# What `signal` wraps, without the enums that are slow to import.
+signal = __import__("_signal")
 
 _OUTPUT_FLAGS = ("-o", "--output", "--html", "--rewrite")
 _INPUT_FLAGS = ("--logdir", "--sizes", "--log")
@@ -42,7 +44,7 @@ def _run(words: list[str]) -> int:
 
         status: int = run_on_cluster(words)
         return status
-    path = program()
+    path = program_name()
     wants_help = "--help" in own or "-h" in own
     if any("://" in word for word in words) and words[0] not in _WITHOUT_PATHS and not wants_help:
         words = _with_local_paths(words)
@@ -50,7 +52,7 @@ def _run(words: list[str]) -> int:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execv(path, [str(path), *words])
+        os.execv(path, [path, *words])
     except OSError as error:
         raise Error(f"cannot run {path}: {error.strerror}.") from error
 
@@ -62,7 +64,7 @@ def main() -> int:
         print(f"opscope: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return 128 + int(signal.SIGINT)
 
 
 if __name__ == "__main__":

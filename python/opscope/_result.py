@@ -96,7 +96,7 @@ class Result:
     def __repr__(self) -> str:
         if self._text is not None:
             return self._text.rstrip("\n")
-        return "\n\n".join(map(str, [*self.findings, *self.tables.values()]))
+        return "\n\n".join(map(str, [*self.findings, *filter(None, self.tables.values())]))
 
     def _repr_html_(self) -> str:
         if self._markup is not None:

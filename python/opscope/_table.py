@@ -136,7 +136,19 @@ class Table(Sequence[Dict[str, Any]]):
             yield from self[start : start + _ROWS_DECODED_AT_ONCE]
 
     def __repr__(self) -> str:
-        return f"<Table {self.name}, {len(self):,} rows of {', '.join(self._columns)}>"
+        def text(cell: Any) -> str:
+            if isinstance(cell, str):
+                return cell if cell.isprintable() else repr(cell)
+            return "" if cell is None else str(round(cell, 3) if isinstance(cell, float) else cell)
+
+        rows = [self.columns, *(row.values() for row in self[:_ROWS_SHOWN])]
+        texts = [[text(cell) for cell in row] for row in rows]
+        widths = [max(map(len, column)) for column in zip(*texts)]
+        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in texts)
+        return "\n  ".join([self._caption(), *lines])
+
+    def _caption(self) -> str:
+        return f"{self.name}: {len(self):,} row{'' if len(self) == 1 else 's'}"
 
     def _repr_html_(self) -> str:
         def line(tag: str, cells: Any) -> str:
@@ -146,5 +158,5 @@ class Table(Sequence[Dict[str, Any]]):
         rows = "".join(line("td", row.values()) for row in self[:_ROWS_SHOWN])
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><table><thead>{line("th", self._columns)}'
-            f"</thead>{rows}</table><p>{html.escape(self.name)}: {len(self):,} rows</p></div>"
+            f"</thead>{rows}</table><p>{html.escape(self._caption())}</p></div>"
         )

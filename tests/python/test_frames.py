@@ -79,6 +79,11 @@ def test_an_empty_table_keeps_its_columns_and_their_types(profile):
     assert list(events.dtypes) == ["int64", TEXT, "float64"]
 
 
+def test_a_table_prints_as_plain_text(profile):
+    table = profile.sql("SELECT 'a' || char(27) AS name, 1.23456 AS us, NULL AS none")["result"]
+    assert repr(table) == "result: 1 row\n  name     us     none\n  'a\\x1b'  1.235"
+
+
 def test_changing_a_frame_leaves_the_table(profile):
     result = profile.sql("SELECT 1 AS n")
     frame = result.to_pandas()

@@ -48,7 +48,7 @@ def tensorboard(scratch, eventually, *flags):
 def board(request, tmp_path_factory, examples, eventually, package_environment):
     scratch = tmp_path_factory.mktemp("tensorboard")
     logs = shutil.copytree(examples / "tensorflow-slow-input", scratch / "logs")
-    flags = [f"--logdir={logs}", "--load_fast=false", f"--path_prefix={request.param}"]
+    flags = [f"--logdir={logs}", f"--path_prefix={request.param}"]
     with tensorboard(scratch, eventually, *flags) as (url, process):
         yield SimpleNamespace(url=url, process=process, logs=logs)
 
