@@ -86,3 +86,4 @@ include tracer/tracer.mk
 include web/web.mk
 include tests/tune/tune.mk
 include release/release.mk
+include python/python.mk

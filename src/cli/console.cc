@@ -11,6 +11,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/unicode.h"
+#include "cli/python/transcript.h"
 #include "result/render.h"
 
 namespace opscope {
@@ -43,12 +44,20 @@ void paint_until_stopped(const std::stop_token& stop, const Progress& progress) 
 }  // namespace
 
 void print_message(std::string_view message) {
+  if (Transcript* transcript = Transcript::current()) {
+    transcript->last_message = message;
+    return;
+  }
   std::string text = "opscope: ";
   for (const std::string_view line : split(message, "\n")) text += printable(line) + "\n";
   print_to_error(text);
 }
 
 void print_warnings(const std::vector<Warning>& warnings) {
+  if (Transcript* transcript = Transcript::current()) {
+    transcript->warnings.insert(transcript->warnings.end(), warnings.begin(), warnings.end());
+    return;
+  }
   for (const Warning& warning : warnings) print_message("warning: " + printable(warning.message));
 }
 
@@ -60,6 +69,10 @@ std::vector<Flag> output_flags() {
 }
 
 void print_result(Result result, const Options& given) {
+  if (Transcript* transcript = Transcript::current()) {
+    transcript->result = std::move(result);
+    return;
+  }
   if (given.contains("table")) result.keep_only(given.at("table"));
   const std::optional<size_t> top = count_in(given, "top", 1);
   const std::string format = value_of(given, "format");

@@ -9,11 +9,13 @@
 #include "base/parallel.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
+#include "cli/python/child.h"
 
 namespace opscope {
 namespace {
 
 ExitStatus run(std::vector<std::string> words) {
+  if (words.size() == 1 && words.front() == kPythonChildFlag) return answer_python();
   const Invocation invocation = parse_arguments(std::move(words));
   if (invocation.command == nullptr) {
     const std::unique_ptr<Output> output = create_output("-");

@@ -9,6 +9,7 @@
 #include "analysis/inventory.h"
 #include "base/error.h"
 #include "query/load.h"
+#include "query/loaded_run.h"
 
 namespace opscope {
 
@@ -19,6 +20,7 @@ ReadOptions read_options_for(const Needs& needs) {
 
 Reduction reduce_run(const ChosenRun& run, const Request& request, Needs needs,
                      Progress* progress) {
+  if (run.loaded != nullptr) return run.loaded->reduce(request, std::move(needs));
   needs.push_back(fact_type<Inventory>());
   ReadOptions options = read_options_for(needs);
   options.progress = progress;

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/unicode.h"
+#include "query/held_runs.h"
 
 namespace opscope {
 namespace {
@@ -40,10 +41,12 @@ RunListing listing_of(const Run& run) { return {run.name, run.path, run.files.si
 }  // namespace
 
 ChosenRun choose_run(const std::string& path, const std::string& name) {
+  if (const ChosenRun* held = held_run(name)) return *held;
   return choose_run(find_runs(path), path, name);
 }
 
 ChosenRun choose_run(const FoundRuns& found, const std::string& path, const std::string& name) {
+  if (const ChosenRun* held = held_run(name)) return *held;
   const Run& run = name.empty() ? found.runs.front() : run_named(found.runs, name);
   ChosenRun chosen{.run = run, .listing = listing_of(run), .warnings = found.warnings};
   for (const Run& each : found.runs) chosen.all.push_back(listing_of(each));
