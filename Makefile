@@ -24,7 +24,8 @@ test: unit end-to-end lint
 # The same build folder, with the tests and with warnings as errors.
 checked-build:
 	@scripts/install-packages build unit
-	@cmake -S . -B build -G Ninja --log-level=WARNING -DOPSCOPE_TESTS=ON -DOPSCOPE_WERROR=ON
+	@cmake -S . -B build -G Ninja --log-level=WARNING -DOPSCOPE_TESTS=ON -DOPSCOPE_WERROR=ON \
+	  -DOPSCOPE_NVIDIA=ON
 
 unit: checked-build
 	@cmake --build build -j $(JOBS) --target unit_tests

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from distributed import Client
@@ -69,6 +70,19 @@ def test_the_report_is_that_of_one_machine_and_names_the_straggler(opscope, clus
     straggler = next(found for found in report["findings"] if found["id"] == "straggler")
     assert straggler["subject"] == f"rank {JOB.straggler}"
     assert 0.5 * STRAGGLER_NS < straggler["cost_us"] * 1000 <= 1.1 * STRAGGLER_NS
+
+
+def test_the_package_and_its_command_reach_the_cluster(opscope, cluster, client, job, monkeypatch):
+    import opscope as package
+
+    monkeypatch.setenv("OPSCOPE_PROGRAM", str(opscope.path))
+    monkeypatch.setenv("PYTHONPATH", str(Path(package.__file__).parent.parent))
+    command = [sys.executable, "-m", "opscope", "steps", job, "--cluster", cluster.address]
+
+    steps = package.load(job, cluster=client).steps()
+    assert list(steps["steps"]) == opscope.table("steps", "steps", job)
+    assert len(steps.to_pandas()) == JOB.ranks * JOB.steps
+    assert subprocess.check_output(command, text=True) == opscope.run("steps", job).stdout
 
 
 @pytest.mark.parametrize(

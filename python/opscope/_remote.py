@@ -60,10 +60,12 @@ def fetch(
     if address.startswith("file://"):
         return Path(address[len("file://") :])
     try:
-        store, root = _open(address, storage_options or {})
-        files = _list(store, root, everything)
+        store, root = open_store(address, storage_options or {})
+        files = list_files(store, root, everything)
         if not files and not may_be_missing:
-            raise Error(f"no profile in {_shown(address)}: it does not exist, or holds none.")
+            raise Error(
+                f"no profile in {without_secrets(address)}: it does not exist, or holds none."
+            )
         with _entry(address) as entry:
             name = PurePosixPath(root.split("?")[0]).name
             copy = entry / "copy" / (name if name not in ("", "..") else "root")
@@ -72,8 +74,8 @@ def fetch(
     except Error:
         raise
     except Exception as error:  # Each file system has its own.
-        cause = str(error).replace(address, _shown(address)) or type(error).__name__
-        raise Error(f"cannot fetch {_shown(address)}: {cause}") from error
+        cause = str(error).replace(address, without_secrets(address)) or type(error).__name__
+        raise Error(f"cannot fetch {without_secrets(address)}: {cause}") from error
 
 
 def follow(address: str, storage_options: Mapping[str, Any] | None, stop: threading.Event) -> None:
@@ -88,12 +90,12 @@ def follow(address: str, storage_options: Mapping[str, Any] | None, stop: thread
             last_failure = str(error)
 
 
-def _shown(address: str) -> str:
+def without_secrets(address: str) -> str:
     """Without a password or a signature."""
     return re.sub(r"://[^/@]*:[^/@]*@", "://", address.split("?")[0])
 
 
-def _open(address: str, storage_options: Mapping[str, Any]) -> tuple[Any, str]:
+def open_store(address: str, storage_options: Mapping[str, Any]) -> tuple[Any, str]:
     try:
         import fsspec
 
@@ -104,12 +106,14 @@ def _open(address: str, storage_options: Mapping[str, Any]) -> tuple[Any, str]:
             advice = f"Run: pip install 'opscope[{extra}]'"
         else:
             advice = "Run: pip install fsspec" if error.name == "fsspec" else str(error)
-        raise Error(f"a package is missing to read {_shown(address)}.\n{advice}") from error
+        raise Error(
+            f"a package is missing to read {without_secrets(address)}.\n{advice}"
+        ) from error
     store.invalidate_cache()
     return store, root
 
 
-def _list(store: Any, root: str, everything: bool) -> dict[str, dict[str, Any]]:
+def list_files(store: Any, root: str, everything: bool) -> dict[str, dict[str, Any]]:
     """Each file's details by its path below the root; a single file's is empty."""
     try:
         details = store.info(root)
@@ -132,6 +136,11 @@ def _list(store: Any, root: str, everything: bool) -> dict[str, dict[str, Any]]:
     # Some tools mark a folder with an empty object of its name.
     folders = {str(above) for below in files for above in PurePosixPath(below).parents}
     return {below: details for below, details in files.items() if below not in folders}
+
+
+def fetching_threads(store: Any) -> ThreadPoolExecutor:
+    # Only the asynchronous file systems are sure to be safe between threads.
+    return ThreadPoolExecutor(_FETCHES_AT_ONCE if getattr(store, "async_impl", False) else 1)
 
 
 def _cache() -> Path:
@@ -163,7 +172,7 @@ def _entry(address: str) -> Iterator[Path]:
         yield entry
 
 
-def _changed_at(details: Mapping[str, Any]) -> float | None:
+def time_of_change(details: Mapping[str, Any]) -> float | None:
     when = next((details[key] for key in _TIME_KEYS if details.get(key)), None)
     if isinstance(when, str):
         with contextlib.suppress(ValueError):
@@ -175,7 +184,9 @@ def _changed_at(details: Mapping[str, Any]) -> float | None:
 
 def _version(details: Mapping[str, Any]) -> str | None:
     """None if nothing would show that the file has changed."""
-    mark = next((details[key] for key in _VERSION_KEYS if details.get(key)), _changed_at(details))
+    mark = next(
+        (details[key] for key in _VERSION_KEYS if details.get(key)), time_of_change(details)
+    )
     return None if mark is None else f"{details.get('size')} {mark}"
 
 
@@ -197,16 +208,16 @@ def _mirror(
     wanted = [below for below in files if below not in current]
     size = sum(files[below].get("size") or 0 for below in wanted)
     if size >= _ANNOUNCED_BYTES:
-        print(f"opscope: fetching {size >> 20:,} MiB from {_shown(address)}", file=sys.stderr)
+        print(
+            f"opscope: fetching {size >> 20:,} MiB from {without_secrets(address)}", file=sys.stderr
+        )
 
     def fetch_one(below: str) -> None:
         _download(store, files[below], entry, copy / below)
         current[below] = _version(files[below]) or ""
 
-    # Only the asynchronous file systems are sure to be safe between threads.
-    at_once = _FETCHES_AT_ONCE if getattr(store, "async_impl", False) else 1
     try:
-        with ThreadPoolExecutor(at_once) as pool:
+        with fetching_threads(store) as pool:
             list(pool.map(fetch_one, wanted))
     finally:
         record.write_text(json.dumps(current))
@@ -226,7 +237,7 @@ def _download(store: Any, details: Mapping[str, Any], entry: Path, target: Path)
     arriving = entry / f"arriving-{threading.get_ident()}"
     try:
         store.get_file(details["name"], str(arriving))
-        changed_at = _changed_at(details)
+        changed_at = time_of_change(details)
         if changed_at is not None:
             os.utime(arriving, (changed_at, changed_at))
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -67,6 +67,20 @@ def test_capture_has_its_helper(installed):
     assert "start_server" in said or "server.start" in said
 
 
+def test_tune_runs_on_the_systems_onednn(installed):
+    shape = ["--size", "8", "--channels", "2", "--filters", "2", "--kernel", "3"]
+    said = installed.run("opscope", "tune", "--backend", "onednn", *shape, "--table", "winners")
+    assert "1x8x8x2 * 3x3x2x2" in said
+
+
+def test_the_tracer_records_an_nvtx_program(installed):
+    build = ["cmake", "--build", ROOT / "build", "--target", "nvtx_program"]
+    subprocess.run(build, check=True)
+    program = ROOT / "build" / "tracer_programs" / "nvtx_program"
+    installed.run("opscope", "record", "-o", "traced", "--cuda", "--", program)
+    assert "RANGE" in installed.run("opscope", "ops", "traced")
+
+
 def test_it_serves_old_systems(wheel):
     shown = subprocess.check_output([sys.executable, "-m", "auditwheel", "show", wheel], text=True)
     tag = re.search(
@@ -103,7 +117,8 @@ def test_it_requires_no_package(wheel):
 
 def test_it_loads_only_its_own_libraries_and_the_basic_ones(installed):
     binaries = binaries_of(installed)
-    assert {"opscope", "opscope-grpc"} <= {path.name for path in binaries}
+    helpers = {"opscope-grpc", "opscope-onednn", "opscope-cudnn", "libopscope-tracer.so"}
+    assert {"opscope", *helpers} <= {path.name for path in binaries}
     for binary in binaries:
         for name, path in re.findall(r"(\S+) => (\S+)", installed.run("ldd", binary)):
             is_own = Path(path).resolve().is_relative_to(installed.prefix)

@@ -59,7 +59,11 @@ def _run(
                     time.sleep(_LOOK_EVERY_S)
                 if child.poll() is None:
                     drive(
-                        cluster, exchange, str(program()), storage_options, lambda: not child.poll()
+                        cluster,
+                        exchange,
+                        str(program()),
+                        storage_options,
+                        lambda: child.poll() is None,
                     )
                 return child.wait()
             finally:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,23 +17,27 @@ _HEAD_BYTES = 1 << 19
 def fetch_heads(address: str, storage_options: Mapping[str, Any], folder: Path) -> Path:
     """Returns what stands for the address: a path in `folder`, which stands for its parent."""
     root = folder / address.rstrip("/").rpartition("/")[2]
+    shown = _remote.without_secrets(address)
     try:
-        store, root_name = _remote._open(address, storage_options)
-        files = _remote._list(store, root_name, everything=False)
+        store, root_name = _remote.open_store(address, storage_options)
+        files = _remote.list_files(store, root_name, everything=False)
+        if not files:
+            raise Error(f"no profile in {shown}: it does not exist, or holds none.")
 
         def fetch_head(below: str) -> None:
             details, head = files[below], root / below
             head.parent.mkdir(parents=True, exist_ok=True)
             size = min(details["size"], _HEAD_BYTES)
             head.write_bytes(store.cat_file(details["name"], 0, size) if size else b"")
-            changed_at = _remote._changed_at(details)
+            changed_at = _remote.time_of_change(details)
             if changed_at is not None:
                 os.utime(head, (changed_at, changed_at))
 
-        with ThreadPoolExecutor(16 if getattr(store, "async_impl", False) else 1) as pool:
+        with _remote.fetching_threads(store) as pool:
             list(pool.map(fetch_head, files))
     except Error:
         raise
     except Exception as error:  # Each file system has its own.
-        raise Error(f"cannot list {address}: {error or type(error).__name__}") from error
+        cause = str(error).replace(address, shown) or type(error).__name__
+        raise Error(f"cannot list {shown}: {cause}") from error
     return root
