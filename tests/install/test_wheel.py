@@ -77,8 +77,8 @@ def test_the_tracer_records_an_nvtx_program(installed):
     build = ["cmake", "--build", ROOT / "build", "--target", "nvtx_program"]
     subprocess.run(build, check=True)
     program = ROOT / "build" / "tracer_programs" / "nvtx_program"
-    installed.run("opscope", "record", "-o", "traced", "--cuda", "--", program)
-    assert "RANGE" in installed.run("opscope", "ops", "traced")
+    installed.run("opscope", "record", "-o", "traced", "--cuda", "--", program, "serve")
+    assert "engine/layer" in installed.run("opscope", "ops", "traced")
 
 
 def test_it_serves_old_systems(wheel):
