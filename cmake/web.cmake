@@ -4,7 +4,9 @@ set(web ${PROJECT_SOURCE_DIR}/web)
 set(installed ${web}/node_modules/.package-lock.json)
 add_custom_command(
   OUTPUT ${installed}
-  COMMAND ${NPM} ci --silent --no-audit --no-fund --ignore-scripts
+  # Build folders share the packages, and one must not reinstall them while another uses them.
+  COMMAND test ${installed} -nt package-lock.json ||
+          ${NPM} ci --silent --no-audit --no-fund --ignore-scripts
   DEPENDS ${web}/package-lock.json
   WORKING_DIRECTORY ${web}
   COMMENT "Installing the page's packages into web/node_modules")

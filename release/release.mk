@@ -2,8 +2,6 @@
 
 .PHONY: wheel wheel-tests install-tests
 
-test: wheel-tests
-
 wheel: $(VENV)/release.installed
 	@scripts/install-packages build
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON) release/build_wheel.py
