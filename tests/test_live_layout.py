@@ -22,7 +22,8 @@ def tf():
 def test_random_graphs_get_the_transposes_of_the_real_pass(opscope):
     from bench.layout_oracle import compare
 
-    results = {seed: compare(opscope.path, seed) for seed in range(40)}
+    # In the last three, it matters exactly which ranks Grappler can tell.
+    results = {seed: compare(opscope.path, seed) for seed in (*range(40), 154, 294, 298)}
 
     assert {seed: result.faults for seed, result in results.items() if result.faults} == {}
     assert sum(result.transposes > 2 for result in results.values()) >= 10

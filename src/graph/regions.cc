@@ -200,7 +200,9 @@ class RegionMapper {
         add_crossing(node, upstream[node]);
         charge(node, upstream[node]);
       } else {
-        add_crossing(node, flow_[node].inputs.empty() ? kNowhere : flow_[node].inputs.front());
+        // Whatever was launched before it need have nothing to do with it.
+        const bool has_source = !flow_[node].inputs.empty() && !flow_[node].inferred;
+        add_crossing(node, has_source ? flow_[node].inputs.front() : kNowhere);
       }
     }
     // Breaks that join before they go back in share an entry.

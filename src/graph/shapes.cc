@@ -77,6 +77,7 @@ bool is_fed(const Operation& node) {
 // The inputs that an op's shape function requires to have the rank of its output.
 std::vector<std::uint32_t> inputs_of_same_rank(const GraphNode& node) {
   if (node.type == "Conv2DBackpropInput") return {2};
+  if (equals_any(node.type, {"ResizeBilinearGrad", "ResizeBicubicGrad"})) return {1};
   if (starts_with_any(node.type, {"LRN", "Resize", "Transpose", "AvgPool3D", "MaxPool3D"}))
     return {0};
   switch (const OpFamily family = family_of(node.type)) {
@@ -93,7 +94,6 @@ std::vector<std::uint32_t> inputs_of_same_rank(const GraphNode& node) {
       return {0, 1};
     case OpFamily::kUnaryGrad:
     case OpFamily::kAddN:
-    case OpFamily::kConcat:
       return data_inputs_of(node, family);
     default:
       return node.type == "Select" ? Slots{1, 2} : Slots();
@@ -153,6 +153,8 @@ TensorTypes::TensorTypes(const Graph& graph, const InputSizes& sizes)
     Outputs outputs = inferred ? std::move(*inferred) : as_declared({node, *this});
     if (uses_record) add_recorded_shapes(node, outputs);
     if (sizes.as_grappler && is_fed(node) && !outputs.empty()) outputs.front().shape.reset();
+    if (sizes.as_grappler && !sizes.is_folded && node.type == "Range")
+      outputs.front().values.reset();
     apply(sizes, node, outputs);
     for (TensorType& output : outputs) discard_nonsense(output);
     outputs_[id] = std::move(outputs);

@@ -16,6 +16,8 @@ struct InputSizes {
   // Knows only what Grappler does: it trusts neither the shape of a placeholder that is fed, nor
   // those that Python recorded.
   bool as_grappler = false;
+  // Grappler computes no values for itself, so it knows less unless constants were folded first.
+  bool is_folded = true;
 };
 
 // The type of every tensor in a graph, as far as it follows from the graph alone.

@@ -76,7 +76,8 @@ Workaround workaround_for(const Break& broken) {
     return {.reason = "it leads back in only through vectors or the loss, which have no layout"};
   if (broken.type.empty()) {
     return {"the profile does not show this op, so it ran no kernel, as a reshape does not",
-            "Record with host_tracer_level=3, or give opscope layout the model's graph."};
+            "Take the profile with opscope record, which keeps such ops, or give opscope layout "
+            "the model's graph."};
   }
   switch (broken.obstacle) {
     case Obstacle::kDevice:

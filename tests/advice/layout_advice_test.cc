@@ -104,6 +104,25 @@ TEST(LayoutTransposes, InsideCudnnCallForChannelsLast) {
   EXPECT_THAT(result.findings.at(0).fix, HasSubstr("torch.channels_last"));
 }
 
+TEST(LayoutTransposes, InsideATuningEpisodeAreChargedToTuningAlone) {
+  TestProfile drawing;
+  drawing.thread("main").step(0ms, 10ms).op("conv:Conv2D", 0ms, 9ms).launch(1, 0ms, 1us);
+  drawing.stream("GPU:0");
+  for (const Duration start : {0ms, 3ms, 6ms}) {
+    drawing.kernel("cudnn::nchwToNhwcKernel<float>", start, start + 1ms, 1)
+        .kernel("volta_scudnn_128x64_relu_small_nn_v1", start + 1ms, start + 2ms, 1)
+        .kernel("redzone_checker", start + 2ms, start + 3ms, 1);
+  }
+  drawing.kernel("volta_scudnn_128x64_relu_small_nn_v1", 9ms, 10ms, 1);
+  const Profile profile = drawing.build();
+
+  const Result result = ask("layout", profile);
+
+  ASSERT_EQ(ask("shapes", profile).table("episodes").rows.size(), 1U);
+  EXPECT_EQ(result.table("transposes").at(0, "total_us"), Cell(3000.0));
+  EXPECT_THAT(result.findings, IsEmpty());
+}
+
 TEST(LayoutTransposes, LeaveOutFiltersAndTheStepsOfAnFft) {
   const Result result = ask(
       "layout", step_of_work({{"a:Conv2D", 2ms, "ShuffleInTensor3Simple<float, 2, 1, 0, false>"},
@@ -149,6 +168,15 @@ TEST(LayoutBreak, IsNotBlamedOnAnOpThatTheOptimizerCouldConvert) {
 
   EXPECT_EQ(result.table("breaks").at(0, "op"), Cell("(op after a)"));
   EXPECT_EQ(finding_in(result, "layout-break"), nullptr);
+}
+
+TEST(LayoutCrossings, DoNotNameWhatMerelyRanBeforeAnEntry) {
+  std::vector<LayoutWork> work = one_region(600us);
+  work.insert(work.begin(), {"labels:ArgMax", 10us});
+
+  const Result result = ask("layout", step_of_work(work));
+
+  EXPECT_EQ(cell_where(result.table("crossings"), "enters", true, "op"), Cell());
 }
 
 TEST(LayoutBreak, FollowsRecordedInputsRatherThanTheOrder) {

@@ -65,6 +65,10 @@ std::string transposes_overview(const LayoutFacts& facts) {
     text += fmt::format(" Of that, {} reorders filters, which no choice of layout avoids.",
                         format_duration(filters));
   }
+  if (facts.while_tuning > Duration()) {
+    text += fmt::format(" {} ran while algorithms were being timed, and counts as tuning.",
+                        format_duration(facts.while_tuning));
+  }
   return text;
 }
 

@@ -6,6 +6,7 @@
 
 #include "analysis/layout/recorded_flow.h"
 #include "analysis/replay/replay.h"
+#include "analysis/shapes/episodes.h"
 #include "base/text.h"
 
 namespace opscope {
@@ -22,14 +23,18 @@ struct WorkGroup {
   std::optional<TransposeClass> transpose;
   bool is_convolution = false;
   LayoutFacts::Totals totals;
-  WideDuration in_steps{};
+  // Without the runs that tuning timed, which are charged to tuning.
+  LayoutFacts::Charge steady;
   LayoutFacts::Charge* charge = nullptr;
 };
 
 class LayoutScan {
  public:
   LayoutScan(const Selection& selection, LayoutFacts& facts)
-      : selection_(selection), profile_(selection.profile()), facts_(facts) {}
+      : selection_(selection),
+        profile_(selection.profile()),
+        tuning_(selection.shared<Tuning>()),
+        facts_(facts) {}
 
   void run() {
     facts_.windows = std::ssize(selection_.windows());
@@ -92,9 +97,12 @@ class LayoutScan {
       ++group.totals.count;
       group.totals.total += track.self[event];
       if (!group.transpose) continue;
-      group.totals.longest.keep_longer(selection_.place_of(EventRef{id, event}));
+      const Place place = selection_.place_of(EventRef{id, event});
+      group.totals.longest.keep_longer(place);
+      if (tuning_.covers(track.start[event])) continue;
+      group.steady.work += {1, track.self[event], place};
       if (!facts_.on_device || profile_.steps.empty() || track.origin[event].step != kNone) {
-        group.in_steps += track.self[event];
+        group.steady.in_steps += track.self[event];
       }
     }
   }
@@ -154,7 +162,8 @@ class LayoutScan {
       if (of_breaks.contains(name_of_op(group.op))) group.charge = &facts_.to_breaks;
       if (failed && group.transpose->kind == TransposeKind::kInOp)
         group.charge = &facts_.to_failure;
-      *group.charge += {group.totals, group.in_steps};
+      *group.charge += group.steady;
+      facts_.while_tuning += group.totals.total - group.steady.work.total;
     }
   }
 
@@ -162,6 +171,7 @@ class LayoutScan {
   void price() {
     std::set<const LayoutFacts::Charge*> removed;
     const Change change{.scale_of_work = [&](EventRef work) {
+      if (tuning_.covers(profile_.interval_of(work).start)) return 1.0;
       const auto group = groups_.find(key_of(profile_.tracks[work.track], work.index));
       return group != groups_.end() && removed.contains(group->second.charge) ? 0.0 : 1.0;
     }};
@@ -178,6 +188,7 @@ class LayoutScan {
 
   const Selection& selection_;
   const Profile& profile_;
+  const Tuning& tuning_;
   LayoutFacts& facts_;
   std::unordered_map<std::uint64_t, WorkGroup> groups_;  // By label and op.
 };
@@ -251,6 +262,7 @@ void LayoutFacts::merge(LayoutFacts&& other) {
   to_breaks += other.to_breaks;
   to_failure += other.to_failure;
   to_rest += other.to_rest;
+  while_tuning += other.while_tuning;
   windows += other.windows;
   on_device |= other.on_device;
   compute += other.compute;

@@ -47,7 +47,8 @@ struct LayoutFacts {
   Charge to_breaks;
   Charge to_failure;  // The layout optimizer should have converted the graph, and did not.
   Charge to_rest;
-  std::int64_t windows = 0;  // Steps, or whole spans where there are none.
+  WideDuration while_tuning{};  // Charged to tuning, and to none of those.
+  std::int64_t windows = 0;     // Steps, or whole spans where there are none.
 
   bool on_device = false;  // Else the times are those of host ops.
   WideDuration compute{};

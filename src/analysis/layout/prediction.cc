@@ -148,8 +148,8 @@ std::string prediction_overview(const LayoutPrediction& prediction) {
 LayoutPrediction predict_layout(const graph::Graph& graph, const graph::TargetGpu& gpu,
                                 const graph::InputSizes& sizes) {
   // The optimizer knows less of shapes than the graph and the user say.
-  const graph::LayoutPlan plan =
-      plan_layout(graph, graph::TensorTypes(graph, {.as_grappler = true}), gpu);
+  const graph::LayoutPlan plan = plan_layout(
+      graph, graph::TensorTypes(graph, {.as_grappler = true, .is_folded = sizes.is_folded}), gpu);
   const graph::TensorTypes types(graph, {sizes.batch.value_or(1), sizes.shapes});
   LayoutPrediction prediction{.gpu = gpu,
                               .nodes = std::ssize(graph.nodes),
