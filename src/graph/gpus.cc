@@ -71,6 +71,12 @@ Duration TargetGpu::time_to_transpose(std::int64_t bytes) const {
   return kShortestKernel + std::chrono::round<std::chrono::nanoseconds>(moving);
 }
 
+std::vector<TargetGpu> known_gpus() {
+  std::vector<TargetGpu> gpus;
+  for (const GpuModel& model : kGpuModels) gpus.push_back(as_target(model, model.capability));
+  return gpus;
+}
+
 TargetGpu parse_gpu(std::string_view text) {
   if (const std::optional<int> capability = parse_capability(trim(text))) {
     const GpuModel* nearest = std::begin(kGpuModels);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/time.h"
 #include "graph/graph.h"
@@ -21,6 +22,9 @@ struct TargetGpu {
   // An estimate, from the bandwidth of its memory.
   Duration time_to_transpose(std::int64_t bytes) const;
 };
+
+// The oldest first.
+std::vector<TargetGpu> known_gpus();
 
 // Reads "7.5", "sm_75", "T4" or "NVIDIA A100-SXM4-40GB". Throws, listing what it knows.
 TargetGpu parse_gpu(std::string_view text);

@@ -50,7 +50,10 @@ std::int64_t parse_input_size(std::string_view text, const Error& fault) {
 }
 
 graph::InputSizes parse_input_sizes(const Options& given) {
-  graph::InputSizes sizes;
+  const std::string fold = layout_option(given, "fold");
+  if (!equals_any(fold, {"", "yes", "no"}))
+    throw Error("--fold takes yes or no, not \"{}\".", fold);
+  graph::InputSizes sizes{.is_folded = fold != "no"};
   if (const std::string batch = layout_option(given, "batch"); !batch.empty()) {
     sizes.batch = parse_input_size(
         batch, Error("--batch takes a whole number from 1 up, not \"{}\".", batch));
@@ -119,24 +122,18 @@ graph::Graph open_graph(const GraphFile& file, const Options& given, const graph
     }
     graph::Graph assembled = assemble(stored, choose_fetches(stored, given, warnings));
     check_input_names(assembled, sizes);
-    if (layout_option(given, "fold") != "no") fold_idle_broadcasts(assembled);
+    if (sizes.is_folded) fold_idle_broadcasts(assembled);
     return assembled;
   } catch (const Error& error) {
     throw Error("cannot use the graph in {}: {}", printable(file.source.path), error.what());
   }
 }
 
-Result answer_for_graph(const std::vector<GraphFile>& files, const Options& given) {
-  const GraphFile& file = files.front();
+Result answer_for_graph(const GraphFile& file, const Options& given,
+                        std::vector<Warning> warnings) {
   const std::string gpu_name = layout_option(given, "gpu");
   const graph::TargetGpu gpu = graph::parse_gpu(gpu_name.empty() ? kAssumedGpu : gpu_name);
   const graph::InputSizes sizes = parse_input_sizes(given);
-  std::vector<Warning> warnings;
-  if (files.size() > 1) {
-    warnings.push_back({"several-graphs",
-                        fmt::format("{} files hold a graph; this is {}. Name another to read that.",
-                                    files.size(), file.source.path)});
-  }
   if (gpu_name.empty()) {
     warnings.push_back(
         {"gpu-assumed",
@@ -153,6 +150,13 @@ Result answer_for_graph(const std::vector<GraphFile>& files, const Options& give
   result.findings = advise_on_prediction(prediction);
   result.warnings.insert(result.warnings.begin(), warnings.begin(), warnings.end());
   return result;
+}
+
+std::vector<Warning> warn_of_others(const std::vector<GraphFile>& files) {
+  if (files.size() == 1) return {};
+  return {{"several-graphs",
+           fmt::format("{} files hold a graph; this is {}. Name another to read that.",
+                       files.size(), files.front().source.path)}};
 }
 
 // A pipe can be read only once, so its survey has to serve.
@@ -197,12 +201,20 @@ const std::vector<OptionSpec>& layout_graph_options() {
   return kOptions;
 }
 
+bool asks_about_graph(const Options& given) {
+  return !flags_given(given, layout_graph_options()).empty();
+}
+
+Result answer_layout_of_graph(const GraphFile& file, const Options& given) {
+  return answer_for_graph(file, given, {});
+}
+
 Result answer_layout(const std::string& path, const Options& given, Progress* progress) {
   const Survey survey = survey_path(expand_home(path));
   const std::string graph_flags = flags_given(given, layout_graph_options());
   const std::vector<GraphFile> graphs = find_graphs(survey);
   if (!graphs.empty() && (survey.profiles.empty() || !graph_flags.empty()))
-    return answer_for_graph(graphs, given);
+    return answer_for_graph(graphs.front(), given, warn_of_others(graphs));
 
   const Analysis& analysis = *find_analysis("layout");
   Result result = analyse(analysis, make_request(analysis, given),

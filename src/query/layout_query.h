@@ -19,6 +19,12 @@ std::pair<graph::Graph, graph::InputSizes> open_graph_as_given(const GraphFile& 
 // The options that apply to a graph. Giving any picks the graph where a path holds a profile too.
 const std::vector<OptionSpec>& layout_graph_options();
 
+// Whether `given` holds any of them.
+bool asks_about_graph(const Options& given);
+
+// The prediction for one graph. `given` is as below.
+Result answer_layout_of_graph(const GraphFile& file, const Options& given);
+
 // What `opscope layout` answers, for the profile or else the graph at `path`. `given` holds those
 // options, the filters and "run"; the rest is ignored.
 Result answer_layout(const std::string& path, const Options& given, Progress* progress = nullptr);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "query/layout_query.h"
 #include "query/registry.h"
 #include "result/render.h"
 #include "server/page_json.h"
@@ -13,10 +14,37 @@
 namespace opscope::server {
 namespace {
 
-Result runs_result(Table table) {
-  Result result{.layout = {whole_view(table.schema)}};
-  result.tables.push_back(std::move(table));
+Result runs_result(const std::vector<Run>& runs, const std::vector<ServedGraph>& graphs) {
+  Result result{.tables = {runs_table(runs), graphs_table(graphs)}};
+  for (const Table& table : result.tables) result.layout.emplace_back(whole_view(table.schema));
   return result;
+}
+
+// With no name, a profile comes first unless an option is for graphs, as on the command line.
+const ServedGraph* graph_asked_for(const Listing& listing, const HttpRequest& request) {
+  const std::string name = request.text("run");
+  const bool has_options = asks_about_graph(request.query);
+  const ServedGraph* graph = listing.graph_named(name);
+  if (name.empty() && !listing.graphs.empty() && (has_options || listing.found.runs.empty())) {
+    graph = &listing.graphs.front();
+  }
+  if (graph == nullptr && has_options) {
+    throw HttpError(Status::kNotFound, "no-such-graph",
+                    name.empty() ? "These options are for a graph, and there is none here."
+                                 : fmt::format("No graph is called \"{}\".", name));
+  }
+  return graph;
+}
+
+Result predict_for_request(const ServedGraph& graph, const HttpRequest& request) {
+  if (!equals_any(request.text("version"), {"", version_of(graph)})) {
+    throw HttpError(Status::kConflict, "run-changed", "This graph's file has changed.");
+  }
+  try {
+    return answer_layout_of_graph(graph.file, request.query);
+  } catch (const UnreadableGraph& error) {
+    throw HttpError(Status::kUnprocessable, "unreadable", error.what());
+  }
 }
 
 }  // namespace
@@ -73,10 +101,21 @@ const Analysis& analysis_in(const HttpRequest& request) {
       fmt::format("There is no analysis \"{}\". There are: {}.", name, join(names, ", ")));
 }
 
+Result analyse_request(Site& site, const Analysis& analysis, const HttpRequest& request) {
+  const Request asked = make_request(analysis, request.query);
+  if (analysis.name == "layout") {
+    const std::shared_ptr<const Listing> listing = site.catalog().listing();
+    if (const ServedGraph* graph = graph_asked_for(*listing, request)) {
+      return predict_for_request(*graph, request);
+    }
+  }
+  return site.open(request)->loaded().analyse(analysis, asked);
+}
+
 HttpResponse answer_runs(Site& site, HttpRequest& request) {
   refuse_unknown(request, {"format", "table", "top"});
   const std::shared_ptr<const Listing> listing = site.catalog().listing();
-  Result result = runs_result(runs_table(listing->found.runs));
+  Result result = runs_result(listing->found.runs, listing->graphs);
   result.warnings = listing->found.warnings;
   for (const std::string& path : listing->unfinished) {
     result.warnings.push_back({"being-written", path + " is still being written."});
@@ -93,18 +132,22 @@ HttpResponse answer_analyses(Site& /*site*/, HttpRequest& /*request*/) {
 
 HttpResponse answer_analysis(Site& site, HttpRequest& request) {
   const Analysis& analysis = analysis_in(request);
-  refuse_unknown(request, with_usual_parameters({"run", "version"}, analysis.options));
-  const Request asked = make_request(analysis, request.query);
-  return rendered(site.open(request)->loaded().analyse(analysis, asked), request);
+  std::vector<OptionSpec> options = analysis.options;
+  if (analysis.name == "layout")
+    std::ranges::copy(layout_graph_options(), std::back_inserter(options));
+  refuse_unknown(request, with_usual_parameters({"run", "version"}, options));
+  return rendered(analyse_request(site, analysis, request), request);
 }
 
 HttpResponse answer_upload(Site& site, HttpRequest& request) {
   refuse_unknown(request, {"name"});
   const std::vector<std::string> names =
       site.catalog().upload(request.text("name"), std::move(request.body));
-  std::vector<Run> runs = site.catalog().listing()->found.runs;
-  std::erase_if(runs, [&](const Run& run) { return std::ranges::count(names, run.name) == 0; });
-  HttpResponse response = rendered(runs_result(runs_table(runs)), request);
+  Listing added = *site.catalog().listing();
+  const auto is_older = [&](const auto& each) { return std::ranges::count(names, each.name) == 0; };
+  std::erase_if(added.found.runs, is_older);
+  std::erase_if(added.graphs, is_older);
+  HttpResponse response = rendered(runs_result(added.found.runs, added.graphs), request);
   response.status = Status::kCreated;
   return response;
 }

@@ -14,6 +14,9 @@ Answer answer_upload;
 // The analysis that the path ends with. Throws a 404.
 const Analysis& analysis_in(const HttpRequest& request);
 
+// Of the run or the graph that the request names.
+Result analyse_request(Site& site, const Analysis& analysis, const HttpRequest& request);
+
 // Throws for any other parameter: a misspelt filter must not pass for no filter.
 void refuse_unknown(const HttpRequest& request, const std::vector<std::string>& known);
 // Adds the filters, the options, and what `rendered` takes.

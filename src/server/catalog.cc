@@ -44,7 +44,27 @@ std::vector<std::string> reasons_in(const Survey& survey) {
   return reasons;
 }
 
-void add_look(const FolderWatch::Look& look, Listing& listing) {
+// By its path from the served folder.
+ServedGraph serve_graph(GraphFile file, const Survey& survey, std::string_view prefix) {
+  std::string_view name = file.source.path;
+  if (!survey.is_single_file && name.starts_with(survey.path + "/")) {
+    name.remove_prefix(survey.path.size() + 1);
+  } else {
+    name = after_last(name, "/");
+  }
+  return {to_valid_utf8(fmt::format("{}graph: {}", prefix, name)), std::move(file)};
+}
+
+std::uint64_t add_version(std::uint64_t hash, const Source& source) {
+  hash = mix_bits(hash + Hash{}(source.path));
+  hash = mix_bits(hash + source.status.size);
+  return mix_bits(hash + static_cast<std::uint64_t>(source.status.modified_ns));
+}
+
+void add_look(const FolderWatch::Look& look, GraphShelf& shelf, Listing& listing) {
+  for (GraphFile& file : shelf.graphs_in(look.survey)) {
+    listing.graphs.push_back(serve_graph(std::move(file), look.survey, ""));
+  }
   listing.found = {group_runs(look.survey), look.survey.warnings};
   listing.unfinished = look.unfinished;
   if (listing.found.runs.empty()) {
@@ -66,6 +86,10 @@ const Run& Listing::run_named(const std::string& name) const {
   const auto run =
       name.empty() ? found.runs.begin() : std::ranges::find(found.runs, name, &Run::name);
   if (run != found.runs.end()) return *run;
+  if (graph_named(name)) {
+    throw HttpError(Status::kNotFound, "no-such-run",
+                    fmt::format("\"{}\" holds no timings, so only layout answers for it.", name));
+  }
   throw HttpError(Status::kNotFound, "no-such-run",
                   name.empty()
                       ? "There is no profile here yet."
@@ -82,14 +106,19 @@ ChosenRun Listing::choose(const Run& run) const {
   return chosen;
 }
 
+const ServedGraph* Listing::graph_named(const std::string& name) const {
+  const auto graph = std::ranges::find(graphs, name, &ServedGraph::name);
+  return graph == graphs.end() ? nullptr : &*graph;
+}
+
 std::string version_of(const Run& run) {
   std::uint64_t hash = 0;
-  for (const RunFile& file : run.files) {
-    hash = mix_bits(hash + Hash{}(file.source.path));
-    hash = mix_bits(hash + file.source.status.size);
-    hash = mix_bits(hash + static_cast<std::uint64_t>(file.source.status.modified_ns));
-  }
+  for (const RunFile& file : run.files) hash = add_version(hash, file.source);
   return fmt::format("{:016x}", hash);
+}
+
+std::string version_of(const ServedGraph& graph) {
+  return fmt::format("{:016x}", add_version(0, graph.file.source));
 }
 
 std::uint64_t bytes_of(const Run& run) {
@@ -109,13 +138,14 @@ Catalog::Catalog(std::string path) : path_(std::move(path)) {
 Listing Catalog::list() {
   Listing listing{.path = path_, .found = piped_};
   try {
-    if (watch_) add_look(watch_->look(FolderWatch::Clock::now()), listing);
+    if (watch_) add_look(watch_->look(FolderWatch::Clock::now()), shelf_, listing);
   } catch (const Error& error) {
     listing.passed_over = {fmt::format("Cannot open {}: {}", path_, error.what())};
   }
   std::vector<Run>& runs = listing.found.runs;
   // After the folder's own, so that an upload never changes what "the newest" means to others.
   runs.insert(runs.end(), uploads_.begin(), uploads_.end());
+  std::ranges::copy(uploaded_graphs_, std::back_inserter(listing.graphs));
   // A name must survive the trip through JSON.
   for (Run& run : runs) run.name = run.name.empty() ? "/" : to_valid_utf8(run.name);
   return listing;
@@ -136,10 +166,11 @@ std::vector<std::string> Catalog::upload(const std::string& file_name, std::stri
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   const FileStatus status{.size = content.size(),
                           .modified_ns = std::chrono::nanoseconds(now).count()};
-  const Survey survey =
-      survey_source({name.empty() ? "profile" : name, status, Bytes(std::move(content))});
+  const Source source{name.empty() ? "profile" : name, status, Bytes(std::move(content))};
+  const Survey survey = survey_source(source);
   std::vector<Run> runs = group_runs(survey);
-  if (runs.empty()) {
+  std::vector<GraphFile> graphs = graphs_in_file(source);
+  if (runs.empty() && graphs.empty()) {
     const std::vector<std::string> reasons = reasons_in(survey);
     throw HttpError(Status::kUnprocessable, "unreadable",
                     reasons.empty() ? survey.path + " holds no files." : join(reasons, "\n"));
@@ -152,14 +183,29 @@ std::vector<std::string> Catalog::upload(const std::string& file_name, std::stri
     names.push_back(run.name);
   }
   uploads_.insert(uploads_.begin(), runs.begin(), runs.end());
+  for (auto place = uploaded_graphs_.begin(); GraphFile& file : graphs) {
+    ServedGraph graph =
+        serve_graph(std::move(file), survey, fmt::format("upload {}: ", upload_count_));
+    names.push_back(graph.name);
+    place = uploaded_graphs_.insert(place, std::move(graph)) + 1;
+  }
+  make_room(runs.size(), graphs.size());
+  latest_.reset();
+  return names;
+}
+
+void Catalog::make_room(size_t new_runs, size_t new_graphs) {
   std::uint64_t held = 0;
   for (const Run& run : uploads_) held += bytes_of(run);
-  while (held > kMostUploadedBytes && uploads_.size() > runs.size()) {
+  for (const ServedGraph& graph : uploaded_graphs_) held += graph.file.source.held->size();
+  while (held > kMostUploadedBytes && uploaded_graphs_.size() > new_graphs) {
+    held -= uploaded_graphs_.back().file.source.held->size();
+    uploaded_graphs_.pop_back();
+  }
+  while (held > kMostUploadedBytes && uploads_.size() > new_runs) {
     held -= bytes_of(uploads_.back());
     uploads_.pop_back();
   }
-  latest_.reset();
-  return names;
 }
 
 }  // namespace opscope::server

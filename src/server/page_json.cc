@@ -4,7 +4,6 @@
 
 #include "query/registry.h"
 #include "result/render.h"
-#include "server/catalog.h"
 
 namespace opscope::server {
 namespace {
@@ -121,6 +120,22 @@ Table runs_table(const std::vector<Run>& runs) {
     table.rows.push_back({run.name, run.recorded_ns / 1000, name_of(run.files.front().format),
                           run.files.back().participant + 1, run.files.size(), bytes_of(run),
                           version_of(run)});
+  }
+  return table;
+}
+
+Table graphs_table(const std::vector<ServedGraph>& graphs) {
+  Table table{{"graphs",
+               "The graphs that layout can be asked about",
+               {{"graph", Unit::kText, "Its name, which layout takes as its run"},
+                {"saved_us", Unit::kId, "When its file last changed, since 1970"},
+                {"format", Unit::kText, "SavedModel, MetaGraphDef, GraphDef or event file"},
+                {"bytes", Unit::kBytes, "Its file's size"},
+                {"version", Unit::kText, "Changes whenever its file does"}}}};
+  for (const ServedGraph& graph : graphs) {
+    const FileStatus& status = graph.file.source.status;
+    table.rows.push_back({graph.name, status.modified_ns / 1000,
+                          name_of(graph.file.detection.format), status.size, version_of(graph)});
   }
   return table;
 }

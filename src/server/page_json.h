@@ -6,6 +6,7 @@
 #include "base/json_writer.h"
 #include "read/runs/run.h"
 #include "result/result.h"
+#include "server/catalog.h"
 
 // web/src/data/types.ts describes the same shapes.
 namespace opscope::server {
@@ -17,6 +18,7 @@ void write_analyses(JsonWriter& json);
 void write_page_result(const Result& result, JsonWriter& json);
 
 Table runs_table(const std::vector<Run>& runs);
+Table graphs_table(const std::vector<ServedGraph>& graphs);
 
 // As the registry describes each option.
 void write_options(const std::vector<OptionSpec>& specs, JsonWriter& json);

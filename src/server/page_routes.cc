@@ -1,6 +1,8 @@
 #include "server/page_routes.h"
 
 #include "analysis/diff/diff.h"
+#include "graph/gpus.h"
+#include "query/layout_query.h"
 #include "query/registry.h"
 #include "result/render.h"
 #include "server/api_routes.h"
@@ -20,6 +22,15 @@ void write_strings(const std::vector<std::string>& texts, JsonWriter& json) {
   json.end_array();
 }
 
+void write_gpus(JsonWriter& json) {
+  json.begin_array();
+  for (const graph::TargetGpu& gpu : graph::known_gpus()) {
+    json.begin_object().key("name").string(gpu.name);
+    json.key("capability").string(gpu.capability_text()).end_object();
+  }
+  json.end_array();
+}
+
 }  // namespace
 
 HttpResponse answer_page(Site& /*site*/, HttpRequest& /*request*/) { return live_page(); }
@@ -28,11 +39,14 @@ HttpResponse answer_listing(Site& site, HttpRequest& /*request*/) {
   const std::shared_ptr<const Listing> listing = site.catalog().listing();
   return json_response([&](JsonWriter& json) {
     json.begin_object().key("path").string(listing->path);
-    write_json({.tables = {runs_table(listing->found.runs)}, .warnings = listing->found.warnings},
+    write_json({.tables = {runs_table(listing->found.runs), graphs_table(listing->graphs)},
+                .warnings = listing->found.warnings},
                json.key("found"));
     write_strings(listing->unfinished, json.key("unfinished"));
     write_strings(listing->passed_over, json.key("passed_over"));
     write_options(diff_option_specs(), json.key("diff_options"));
+    write_options(layout_graph_options(), json.key("graph_options"));
+    write_gpus(json.key("gpus"));
     json.key("capture_obstacle").string(site.captures().obstacle());
     json.key("capture_targets").begin_array();
     for (const CaptureTarget& target : site.captures().named()) json.string(target.address());
@@ -52,9 +66,7 @@ HttpResponse answer_open(Site& site, HttpRequest& request) {
 }
 
 HttpResponse answer_result(Site& site, HttpRequest& request) {
-  const Analysis& analysis = analysis_in(request);
-  const Request asked = make_request(analysis, request.query);
-  const Result result = site.open(request)->loaded().analyse(analysis, asked);
+  const Result result = analyse_request(site, analysis_in(request), request);
   return json_response([&](JsonWriter& json) { write_page_result(result, json); });
 }
 

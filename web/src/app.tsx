@@ -7,6 +7,7 @@ import { useUploads } from "./components/uploads";
 import type { DataSource, Server } from "./data/source";
 import type { Listing } from "./data/types";
 import { useLatest, useLoaded } from "./hooks";
+import { GraphPage } from "./pages/graph";
 import { type Page, pagesFor } from "./pages/registry";
 import { RunsPage } from "./pages/runs";
 
@@ -45,8 +46,20 @@ function useListing(server?: Server): { listing?: Listing; error?: Error } {
 }
 
 /** Where an address that leaves out the page or the run should lead, if it does. */
-function completed({ page, params }: Address, pages: readonly Page[], runs: readonly string[]) {
+function completed(
+  { page, params }: Address,
+  pages: readonly Page[],
+  runs: readonly string[],
+  graphs: readonly string[],
+) {
   const isPage = (name?: string) => pages.some((each) => each.name === name);
+  if (page !== "runs" && graphs.includes(params.run ?? "")) {
+    return page === "layout" ? undefined : linkTo("layout");
+  }
+  if (!params.run && runs.length === 0 && graphs.length > 0) {
+    const isWanted = page === "layout" || (page === "" && graphs.length === 1);
+    return isWanted ? linkTo("layout", { ...params, run: graphs[0] }) : undefined;
+  }
   if (page === "runs" || (isPage(page) && params.run) || runs.length === 0) return undefined;
   if (isPage(page)) return linkTo(page, { ...params, run: runs[0] });
   if (page === "" && runs.length > 1) return linkTo("runs");
@@ -107,9 +120,12 @@ export function App({ source }: { source: DataSource }) {
   const found = listing?.found.tables.runs ?? [];
   const runs = source.fixed ? [source.fixed.run] : found.map((each) => each.run);
   const asked = source.fixed && address.page === "runs" ? { page: "", params: {} } : address;
-  const redirect = completed(asked, pages, runs);
+  const graphs = listing?.found.tables.graphs ?? [];
+  const graphNames = graphs.map((each) => each.graph);
+  const redirect = completed(asked, pages, runs, graphNames);
   const page = pages.find((each) => each.name === address.page);
   const run = address.params.run;
+  const graph = graphs.find((each) => each.graph === run);
 
   useLayoutEffect(() => {
     if (redirect) go(redirect, "replace");
@@ -117,7 +133,13 @@ export function App({ source }: { source: DataSource }) {
   });
 
   const content = () => {
-    if (page && run) {
+    const { server, registry } = source;
+    if (page && graph && server && listing) {
+      const props = { server, registry, listing, graph, params: address.params };
+      return <GraphPage key={run} title={page.summary} {...props} />;
+    }
+    // Only the listing tells a graph's name from a run's.
+    if (page && run && (listing || error || !server || page.name !== "layout")) {
       return <RunView key={run} name={run} {...{ source, listing, page, address }} />;
     }
     if (!listing || redirect) return !error && <Waiting text="Looking for profiles" />;
@@ -125,7 +147,12 @@ export function App({ source }: { source: DataSource }) {
   };
   return (
     <>
-      <Header {...{ pages, address, runs }} isLive={Boolean(source.server)}>
+      <Header
+        pages={graph ? pages.filter(({ name }) => name === "layout") : pages}
+        address={address}
+        runs={[...runs, ...graphNames]}
+        isLive={Boolean(source.server)}
+      >
         {source.server && listing && <CaptureButton server={source.server} listing={listing} />}
       </Header>
       {error && (

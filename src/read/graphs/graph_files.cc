@@ -107,22 +107,32 @@ void add_graphs_in_archive(const Source& archive, std::vector<GraphFile>& found)
 
 }  // namespace
 
-std::vector<GraphFile> find_graphs(const Survey& survey) {
+std::vector<GraphFile> graphs_in_file(const Source& source) {
+  std::vector<GraphFile> found;
+  try {
+    add_if_graph(source, found);
+    if (found.empty()) add_graphs_in_archive(source, found);
+  } catch (const Error&) {
+    // The survey has said why it cannot be read, or did not keep it.
+    return found;
+  }
+  return found;
+}
+
+std::vector<GraphFile> find_graphs(
+    const Survey& survey, const std::function<std::vector<GraphFile>(const Source&)>& look_into) {
   std::vector<GraphFile> found;
   for (const auto* files : {&survey.profiles, &survey.others}) {
     for (const Candidate& file : *files) {
-      if (file.source.status.type != FileStatus::Type::kFile && !file.source.held) continue;
-      try {
-        add_if_graph(file.source, found);
-      } catch (const Error&) {
-        // The survey has said why it cannot be read, or did not keep it.
-        continue;
-      }
+      const bool is_there = file.source.status.type == FileStatus::Type::kFile || file.source.held;
+      // An archive that lies in a folder can be a whole data set.
+      if (!is_there || file.detection.reason.starts_with("is an archive")) continue;
+      std::ranges::move(look_into(file.source), std::back_inserter(found));
     }
   }
   if (std::error_code missing; found.empty() && !survey.is_single_file &&
                                std::filesystem::is_regular_file(survey.path, missing)) {
-    add_graphs_in_archive({survey.path, file_status(survey.path)}, found);
+    found = look_into({survey.path, file_status(survey.path)});
   }
   std::ranges::stable_sort(found, {}, [](const GraphFile& file) {
     return std::pair(file.detection.format, -file.source.status.modified_ns);
@@ -143,7 +153,7 @@ graph::StoredGraph read_graph(const GraphFile& file, std::vector<Warning>& warni
     if (format == GraphFormat::kSavedModel) return read_saved_model(path, bytes, warnings);
     return format == GraphFormat::kMetaGraph ? decode_meta_graph(bytes) : decode_graph_def(bytes);
   } catch (const Error& error) {
-    throw Error("cannot read the graph in {}: {}", printable(path), error.what());
+    throw UnreadableGraph("cannot read the graph in {}: {}", printable(path), error.what());
   }
 }
 

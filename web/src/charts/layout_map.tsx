@@ -56,13 +56,14 @@ interface StretchProps {
   crossings: readonly Fields[];
   breaks: readonly Fields[];
   isLit: boolean;
+  linkOf(op: unknown): string | undefined;
   /** Hears which regions the break under the pointer joins. */
   light(regions: readonly unknown[]): void;
   tipped: ReturnType<typeof useTips>["tipped"];
 }
 
 /** A region, the transposes into and out of it, and the breaks that end it. */
-function Stretch({ region, crossings, breaks, isLit, light, tipped }: StretchProps) {
+function Stretch({ region, crossings, breaks, isLit, linkOf, light, tipped }: StretchProps) {
   const entering = transposesOf(crossings.filter(({ enters }) => enters));
   const leaving = transposesOf(crossings.filter(({ enters }) => !enters));
   const arrow = (sign: string, rows: readonly Fields[]) => (
@@ -76,7 +77,8 @@ function Stretch({ region, crossings, breaks, isLit, light, tipped }: StretchPro
     <li style={{ flexGrow: Math.sqrt(Number(region.ops)) }}>
       <a
         class={isLit ? "region lit" : "region"}
-        href={linkToOp(region.first_op)}
+        href={linkOf(region.first_op)}
+        tabIndex={0}
         {...tipped(regionTip(region, entering, leaving))}
       >
         <strong>{region.region}:</strong> {countOf(Number(region.ops), "op")}
@@ -94,7 +96,7 @@ function Stretch({ region, crossings, breaks, isLit, light, tipped }: StretchPro
             <a
               key={op}
               class={avoidable ? "break avoidable" : "break"}
-              href={linkToOp(op)}
+              href={linkOf(op)}
               tabIndex={0}
               onPointerEnter={() => light(joined)}
               onPointerLeave={() => light([])}
@@ -111,7 +113,7 @@ function Stretch({ region, crossings, breaks, isLit, light, tipped }: StretchPro
   );
 }
 
-export function LayoutMap({ result }: ChartProps) {
+export function LayoutMap({ result }: Pick<ChartProps, "result">) {
   const { regions, crossings, breaks } = useMemo(() => {
     const byRegion = (name: string) => groupBy(rowsIn(result, name), ({ region }) => region);
     const regions = rowsIn(result, "regions");
@@ -120,6 +122,8 @@ export function LayoutMap({ result }: ChartProps) {
   const [lit, light] = useState<readonly unknown[]>([]);
   const { tooltip, tipped } = useTips();
   if (regions.length === 0) return null;
+  // A graph has no timeline.
+  const linkOf = rowsIn(result, "layout")[0]?.predicted ? () => undefined : linkToOp;
   const keys = [
     {
       label: `A region that runs in ${regions[0]?.layout || "the fast layout"}`,
@@ -145,7 +149,7 @@ export function LayoutMap({ result }: ChartProps) {
             crossings={crossings.get(region.region) ?? []}
             breaks={breaks.get(region.region) ?? []}
             isLit={lit.includes(region.region)}
-            {...{ region, light, tipped }}
+            {...{ region, linkOf, light, tipped }}
           />
         ))}
       </ol>

@@ -6,6 +6,7 @@ import { FlameGraph } from "./flame_graph";
 import { IdleChart, RanksChart } from "./idle_charts";
 import { LayoutMap } from "./layout_map";
 import { MemoryChart } from "./memory_chart";
+import { PaddingChart } from "./padding_chart";
 import { PipelineTree } from "./pipeline_tree";
 import { PlacementChart } from "./placement_chart";
 import { RooflineChart } from "./roofline_chart";
@@ -33,5 +34,5 @@ export const CHARTS: Readonly<Record<string, readonly FunctionComponent<ChartPro
   memory: [MemoryChart],
   placement: [PlacementChart],
   layout: [LayoutMap],
-  shapes: [ShapesChart],
+  shapes: [ShapesChart, PaddingChart],
 };

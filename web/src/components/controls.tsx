@@ -1,3 +1,4 @@
+import type { ComponentChildren } from "preact";
 import { change, type Params } from "../address";
 import type { Option } from "../data/types";
 
@@ -30,11 +31,19 @@ function Control({ option, value }: { option: Option; value?: string }) {
   );
 }
 
+interface Props {
+  options: readonly Option[];
+  params: Params;
+  /** They go first. */
+  children?: ComponentChildren;
+}
+
 /** A control for each option, which puts its value in the address. */
-export function Controls({ options, params }: { options: readonly Option[]; params: Params }) {
+export function Controls({ options, params, children }: Props) {
   const given = options.filter(({ name }) => params[name]);
   return (
     <div class="controls">
+      {children}
       {options.map((option) => (
         <Control key={option.name} option={option} value={params[option.name]} />
       ))}

@@ -1,4 +1,4 @@
-import { linkTo } from "../address";
+import { currentAddress, linkTo } from "../address";
 import type { Evidence, Finding, Registry } from "../data/types";
 import { formatBytes, formatShare, formatTime } from "../format";
 import { linkToPlaces } from "../timeline/links";
@@ -35,6 +35,12 @@ function costOf({ cost_us, cost_per, cost_share, cost_bytes, estimated }: Findin
   return amounts.length > 0 ? `${estimated ? "about " : ""}${amounts.join(" · ")}` : "";
 }
 
+/** On the page that is open, its options stay as they are. */
+function linkToTable(page: string, table: string): string {
+  const open = currentAddress();
+  return linkTo(page, { ...(open.page === page && open.params), table });
+}
+
 function EvidenceItem({ evidence, registry }: { evidence: Evidence; registry: Registry }) {
   const { text, table, start_us, end_us } = evidence;
   // The last analysis to have a table is its home; the report only repeats it.
@@ -45,7 +51,7 @@ function EvidenceItem({ evidence, registry }: { evidence: Evidence; registry: Re
       {start_us !== null && end_us !== null && (
         <a href={linkToPlaces([{ ...evidence, start_us, end_us }])}>Show in the timeline</a>
       )}{" "}
-      {table && home && <a href={linkTo(pageOfAnalysis(home.name), { table })}>Show the table</a>}
+      {table && home && <a href={linkToTable(pageOfAnalysis(home.name), table)}>Show the table</a>}
     </li>
   );
 }

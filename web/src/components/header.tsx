@@ -41,12 +41,12 @@ function RunChoice({ address, runs }: Pick<Props, "address" | "runs">) {
   const run = address.params.run ?? "";
   const page = address.page === "runs" ? "overview" : address.page;
   // What was asked of one run is usually wanted of the next.
-  const { query, before } = address.params;
+  const { query, before, gpu } = address.params;
   return (
     <select
       aria-label="Run"
       value={run}
-      onChange={(event) => go(linkTo(page, { run: event.currentTarget.value, query, before }))}
+      onChange={(event) => go(linkTo(page, { run: event.currentTarget.value, query, before, gpu }))}
     >
       {(runs.includes(run) ? runs : [run, ...runs]).map((name) => (
         <option key={name}>{name}</option>

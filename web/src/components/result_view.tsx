@@ -15,9 +15,11 @@ interface Props {
   params: Params;
   /** They go after the opening words and figures. */
   charts?: ComponentChildren;
+  /** There is no timeline for a row to lead to. */
+  lacksEvents?: boolean;
 }
 
-function BlockView({ block, result, registry, params }: Props & { block: Block }) {
+function BlockView({ block, result, registry, params, lacksEvents }: Props & { block: Block }) {
   if (block.block === "paragraph") {
     return (
       <div class={`prose ${block.style}`}>
@@ -40,7 +42,8 @@ function BlockView({ block, result, registry, params }: Props & { block: Block }
   const table = tableIn(result, block.table);
   if (!table || rowsInView(table, block).length === 0) return null;
   if (isFigure(block)) return <Figure table={table} view={block} />;
-  return <DataTable table={table} view={block} params={params} link={rowLinkFor(table, params)} />;
+  const link = lacksEvents ? () => undefined : rowLinkFor(table, params);
+  return <DataTable table={table} view={block} params={params} link={link} />;
 }
 
 /** A curve drawn in characters, which the page draws properly. */

@@ -18,20 +18,22 @@ export function useUploads(server?: Server, listing?: Listing) {
       );
     }
     setStatus({ text: `Sending ${file.name} (${formatBytes(file.size)})…` });
-    return (await server?.upload(file))?.[0];
+    const found = (await server?.upload(file))?.tables;
+    const run = found?.runs[0]?.run;
+    return run ? linkTo("overview", { run }) : linkTo("layout", { run: found?.graphs[0]?.graph });
   };
   const send = async (files: readonly File[]) => {
     const failures: string[] = [];
-    let run: string | undefined;
+    let link: string | undefined;
     for (const file of files) {
       try {
-        run = await sendOne(file);
+        link = await sendOne(file);
       } catch (error) {
         failures.push((error as Error).message);
       }
     }
     setStatus(failures.length > 0 ? { text: failures.join("\n"), failed: true } : undefined);
-    if (run) go(linkTo("overview", { run }));
+    if (link) go(link);
   };
 
   const takes = (event: DragEvent) =>
@@ -55,7 +57,9 @@ export function useUploads(server?: Server, listing?: Listing) {
 
   const view = (
     <>
-      {isOver && <div class="drop">Drop a profile, or a zip or tar of several, to open it</div>}
+      {isOver && (
+        <div class="drop">Drop a profile or a graph, or a zip or tar of several, to open it</div>
+      )}
       {status && (
         <p
           class={status.failed ? "banner problem" : "banner"}

@@ -1,7 +1,7 @@
 import { type Params, toRanges } from "../address";
 import type { DataSource, Run, TimelineSource } from "./source";
 import type { Span } from "./timeline_types";
-import type { Listing, Registry } from "./types";
+import type { Listing, Registry, Result } from "./types";
 
 type Get = NonNullable<Run["get"]>;
 
@@ -59,13 +59,12 @@ async function open(name: string, progress: (share: number) => boolean): Promise
   };
 }
 
-async function upload(file: File): Promise<string[]> {
-  const answer = await ask<Listing["found"]>(
-    "api/v1/uploads",
-    { name: file.name },
-    { method: "POST", body: file },
-  );
-  return answer.tables.runs.map((run) => run.run);
+function upload(file: File): Promise<Listing["found"]> {
+  return ask("api/v1/uploads", { name: file.name }, { method: "POST", body: file });
+}
+
+function predict(graph: string, options: Params): Promise<Result> {
+  return ask("internal/results/layout", { ...options, run: graph });
 }
 
 function capture(targets: string, durationMs: number): Promise<Listing["found"]> {
@@ -75,7 +74,7 @@ function capture(targets: string, durationMs: number): Promise<Listing["found"]>
 export async function liveSource(): Promise<DataSource> {
   return {
     registry: await ask<Registry>("api/v1/analyses", {}),
-    server: { listing: () => ask("internal/listing", {}), upload, capture },
+    server: { listing: () => ask("internal/listing", {}), upload, predict, capture },
     open,
   };
 }

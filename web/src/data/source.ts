@@ -24,8 +24,10 @@ export interface Run {
 
 export interface Server {
   listing(): Promise<Listing>;
-  /** Gives the names of the runs that the file holds. */
-  upload(file: File): Promise<string[]>;
+  /** Gives the runs and the graphs that the file holds. */
+  upload(file: File): Promise<Listing["found"]>;
+  /** What the layout optimizer will do to a graph. */
+  predict(graph: string, options: Params): Promise<Result>;
   /** Gives the new run, and a warning for each host that gave no profile. */
   capture(targets: string, durationMs: number): Promise<Listing["found"]>;
 }

@@ -114,13 +114,26 @@ export interface RunInfo {
   version: string;
 }
 
+export interface GraphInfo {
+  graph: string;
+  saved_us: number;
+  format: string;
+  bytes: number;
+  version: string;
+}
+
 export interface Listing {
   path: string;
-  found: { tables: { runs: readonly RunInfo[] }; warnings: readonly Warning[] };
+  found: {
+    tables: { runs: readonly RunInfo[]; graphs: readonly GraphInfo[] };
+    warnings: readonly Warning[];
+  };
   unfinished: readonly string[];
   passed_over: readonly string[];
   most_upload_bytes: number;
   diff_options: readonly Option[];
+  graph_options: readonly Option[];
+  gpus: readonly { name: string; capability: string }[];
   /** Why no capture can be kept, or else empty. */
   capture_obstacle: string;
   /** Those allowed beside loopback. */

@@ -1,7 +1,7 @@
 import { useMemo } from "preact/hooks";
 import { linkTo, type Params } from "../address";
 import { Warnings } from "../components/states";
-import type { Listing, RunInfo, Table } from "../data/types";
+import type { GraphInfo, Listing, RunInfo, Table } from "../data/types";
 import { formatBytes } from "../format";
 import { DataTable } from "../table/data_table";
 import { viewOf } from "../table/model";
@@ -12,9 +12,33 @@ interface Props {
   upload(files: readonly File[]): void;
 }
 
+// Sweden writes dates as ISO 8601 does, which sorts as text.
+const date = (us: number) => new Date(us / 1000).toLocaleString("sv-SE");
+
+function graphsTable(graphs: readonly GraphInfo[]): Table {
+  return {
+    name: "graphs",
+    summary: "Graphs, whose layout transposes can be predicted",
+    columns: [
+      { name: "graph", unit: "text", meaning: "Its file" },
+      { name: "saved", unit: "text", meaning: "In your time zone" },
+      { name: "format", unit: "text", meaning: "What kind of file it is" },
+      { name: "bytes", unit: "bytes", meaning: "Its size" },
+    ],
+    rows: graphs.map((each) => [each.graph, date(each.saved_us), each.format, each.bytes]),
+  };
+}
+
+function viewOfAll(table: Table) {
+  const columns = table.columns.map(({ name }) => ({
+    name,
+    heading: name === "bytes" ? "size" : name,
+    show: "always" as const,
+  }));
+  return viewOf(table, columns);
+}
+
 function runsTable(runs: readonly RunInfo[]): Table {
-  // Sweden writes dates as ISO 8601 does, which sorts as text.
-  const date = (us: number) => new Date(us / 1000).toLocaleString("sv-SE");
   return {
     name: "runs",
     summary: "Runs",
@@ -55,13 +79,9 @@ with torch.profiler.profile(on_trace_ready=torch.profiler.tensorboard_trace_hand
 }
 
 export function RunsPage({ listing, params, upload }: Props) {
-  const { runs } = listing.found.tables;
+  const { runs, graphs } = listing.found.tables;
   const table = useMemo(() => runsTable(runs), [runs]);
-  const columns = table.columns.map(({ name }) => ({
-    name,
-    heading: name === "bytes" ? "size" : name,
-    show: "always" as const,
-  }));
+  const ofGraphs = useMemo(() => graphsTable(graphs), [graphs]);
   return (
     <main class="page">
       <header>
@@ -74,20 +94,27 @@ export function RunsPage({ listing, params, upload }: Props) {
             {path} is still being written. It will appear when it is whole.
           </p>
         ))}
-        {runs.length === 0 ? (
-          <NoRuns listing={listing} />
-        ) : (
+        {runs.length > 0 && (
           <DataTable
             table={table}
-            view={viewOf(table, columns)}
+            view={viewOfAll(table)}
             params={params}
             link={(row) => linkTo("overview", { run: `${row.run}` })}
           />
         )}
+        {graphs.length > 0 && (
+          <DataTable
+            table={ofGraphs}
+            view={viewOfAll(ofGraphs)}
+            params={params}
+            link={(row) => linkTo("layout", { run: `${row.graph}` })}
+          />
+        )}
+        {runs.length === 0 && <NoRuns listing={listing} />}
         <label class="card chooser">
           <span>
-            Drop a profile anywhere on this page, or choose one. It can be a zip or a tar, of up to{" "}
-            {formatBytes(listing.most_upload_bytes)}.
+            Drop a profile or a graph anywhere on this page, or choose one. It can be a zip or a
+            tar, of up to {formatBytes(listing.most_upload_bytes)}.
           </span>
           <input
             type="file"
