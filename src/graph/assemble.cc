@@ -55,7 +55,7 @@ struct Scope {
 
 class Inliner {
  public:
-  explicit Inliner(const StoredGraph& stored) : stored_(stored) {}
+  Inliner(const StoredGraph& stored, bool inlines) : stored_(stored), inlines_(inlines) {}
 
   std::vector<GraphNode> run(const std::vector<std::string>& fetches) && {
     Scope top;
@@ -104,7 +104,11 @@ class Inliner {
     }
     Port port{found->second, 0};
     if (parts.size() > 1) {
-      port.index = std::min(parse_number<std::uint32_t>(parts.back()).value_or(0), kMostOutputs);
+      const std::optional<std::uint32_t> index = parse_number<std::uint32_t>(parts.back());
+      if (scope.depth == 0 && (!index || *index > kMostOutputs || parts.size() > 2)) {
+        throw Error("{} reads \"{}\", which names no output.", user, tensor);
+      }
+      port.index = std::min(index.value_or(0), kMostOutputs);
     }
     if (parts.size() > 2) port.index += named_port(nodes_[port.node].type, parts[1]);
     return port;
@@ -138,7 +142,7 @@ class Inliner {
       }
       ++id;
     }
-    for (NodeId id = first; id < first + stored.size(); ++id) expand(id, scope.depth);
+    for (NodeId id = first; inlines_ && id < first + stored.size(); ++id) expand(id, scope.depth);
   }
 
   // Gives the function's results.
@@ -278,6 +282,7 @@ class Inliner {
   }
 
   const StoredGraph& stored_;
+  bool inlines_;
   std::vector<GraphNode> nodes_;
   std::vector<bool> is_call_;
 };
@@ -336,10 +341,7 @@ std::vector<NodeId> running_order(const std::vector<GraphNode>& nodes,
   return order;
 }
 
-}  // namespace
-
-Graph assemble(const StoredGraph& stored, const std::vector<std::string>& fetches) {
-  std::vector<GraphNode> nodes = Inliner(stored).run(fetches);
+Graph put_in_order(std::vector<GraphNode> nodes, const std::vector<std::string>& fetches) {
   const std::vector<NodeId> order = running_order(
       nodes, fetches.empty() ? std::vector<bool>(nodes.size(), true) : needed_by_fetches(nodes));
   std::vector<NodeId> moved_to(nodes.size());
@@ -352,6 +354,16 @@ Graph assemble(const StoredGraph& stored, const std::vector<std::string>& fetche
     for (NodeId& control : node.controls) control = moved_to[control];
   }
   return graph;
+}
+
+}  // namespace
+
+Graph assemble(const StoredGraph& stored, const std::vector<std::string>& fetches) {
+  return put_in_order(Inliner(stored, true).run(fetches), fetches);
+}
+
+Graph assemble_top_level(const StoredGraph& stored, const std::vector<std::string>& fetches) {
+  return put_in_order(Inliner(stored, false).run(fetches), fetches);
 }
 
 }  // namespace opscope::graph

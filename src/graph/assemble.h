@@ -12,4 +12,7 @@ namespace opscope::graph {
 // kept. Throws for an input or a fetch that names no node, and for a cycle that is no loop.
 Graph assemble(const StoredGraph& stored, const std::vector<std::string>& fetches);
 
+// The same without looking into functions, so that each node is one of the file's.
+Graph assemble_top_level(const StoredGraph& stored, const std::vector<std::string>& fetches);
+
 }  // namespace opscope::graph

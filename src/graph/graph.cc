@@ -1,5 +1,6 @@
 #include "graph/graph.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/text.h"
@@ -50,6 +51,13 @@ DataTypeFacts facts_of_type(DataType type) {
 
 std::string_view name_of(DataType type) { return facts_of_type(type).name; }
 int bytes_of(DataType type) { return facts_of_type(type).bytes; }
+
+bool contradict(const Shape& first, const Shape& second) {
+  const auto agree = [](std::int64_t one, std::int64_t other) {
+    return one < 0 || other < 0 || one == other;
+  };
+  return first && second && !std::ranges::equal(*first, *second, agree);
+}
 
 std::int64_t TensorType::dim(std::int64_t axis) const {
   if (!shape || axis < -rank() || axis >= rank()) return kUnknownNumber;

@@ -37,6 +37,9 @@ constexpr std::int64_t kUnknownNumber = INT64_MIN;
 // Nothing when the rank is unknown.
 using Shape = std::optional<Numbers>;
 
+// Whether no tensor could have both.
+bool contradict(const Shape& first, const Shape& second);
+
 // What is known of a tensor before anything runs.
 struct TensorType {
   DataType dtype = DataType::kUnknown;
@@ -97,6 +100,7 @@ struct StoredGraph {
   std::map<std::string, StoredFunction, std::less<>> functions;
   std::map<std::string, std::vector<std::string>> signatures;  // By name: the tensors it outputs.
   std::vector<std::string> train_ops;
+  std::int64_t producer = 0;  // The version of GraphDef that wrote it.
 };
 
 using NodeId = std::uint32_t;

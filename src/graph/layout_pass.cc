@@ -40,26 +40,6 @@ struct PassNode {
 
 using PassKind = PassNode::Kind;
 
-Layout choose_target(const Graph& graph, const TensorTypes& types, const TargetGpu& gpu) {
-  std::vector<DataType> forward;
-  bool trains_in_float = false;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    const GraphNode& node = graph.nodes[id];
-    if (!runs_on_gpu(node) || !starts_with_any(node.type, {"Conv2D", "Conv3D"})) continue;
-    const DataType type = data_type_of(graph, types, id);
-    if (!contains(node.type, "Backprop")) {
-      forward.push_back(type);
-    } else if (type == DataType::kFloat) {
-      trains_in_float = true;
-    }
-  }
-  const auto prefer_last = std::ranges::count_if(forward, [&](DataType type) {
-    return gpu.has_tensor_cores_for(type) && (type != DataType::kFloat || !trains_in_float);
-  });
-  return prefer_last > 0 && 2 * prefer_last >= std::ssize(forward) ? Layout::kChannelsLast
-                                                                   : Layout::kChannelsFirst;
-}
-
 class LayoutPass {
  public:
   LayoutPass(const Graph& graph, const TensorTypes& types, Layout target)
@@ -372,6 +352,26 @@ bool runs_on_gpu(const GraphNode& node) {
 DataType data_type_of(const Graph& graph, const TensorTypes& types, NodeId node) {
   const std::vector<DataType>& declared = graph.nodes[node].attribute("T").types;
   return declared.empty() ? types[{node, 0}].dtype : declared.front();
+}
+
+Layout choose_target(const Graph& graph, const TensorTypes& types, const TargetGpu& gpu) {
+  std::vector<DataType> forward;
+  bool trains_in_float = false;
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    const GraphNode& node = graph.nodes[id];
+    if (!runs_on_gpu(node) || !starts_with_any(node.type, {"Conv2D", "Conv3D"})) continue;
+    const DataType type = data_type_of(graph, types, id);
+    if (!contains(node.type, "Backprop")) {
+      forward.push_back(type);
+    } else if (type == DataType::kFloat) {
+      trains_in_float = true;
+    }
+  }
+  const auto prefer_last = std::ranges::count_if(forward, [&](DataType type) {
+    return gpu.has_tensor_cores_for(type) && (type != DataType::kFloat || !trains_in_float);
+  });
+  return prefer_last > 0 && 2 * prefer_last >= std::ssize(forward) ? Layout::kChannelsLast
+                                                                   : Layout::kChannelsFirst;
 }
 
 LayoutPlan plan_layout(const Graph& graph, const TensorTypes& types, const TargetGpu& gpu) {

@@ -46,6 +46,9 @@ bool runs_on_gpu(const GraphNode& node);
 // A convolution's data type.
 DataType data_type_of(const Graph& graph, const TensorTypes& types, NodeId node);
 
+// The layout that the optimizer converts this graph to.
+Layout choose_target(const Graph& graph, const TensorTypes& types, const TargetGpu& gpu);
+
 LayoutPlan plan_layout(const Graph& graph, const TensorTypes& types, const TargetGpu& gpu);
 
 }  // namespace opscope::graph

@@ -68,6 +68,26 @@ void add_recorded_shapes(const Operation& node, Outputs& outputs) {
   }
 }
 
+// Attributes such as `shape` mean what they say only in ops that bring data in. A loop can change
+// a tensor's shape, and a Bitcast its rank.
+bool has_certain_shapes(const Graph& graph, const GraphNode& node, bool has_rule) {
+  if (!has_rule) {
+    return is_graph_input(node) ||
+           equals_any(node.type, {"VarHandleOp", "Variable", "VariableV2", "_Arg"});
+  }
+  return node.type != "Bitcast" && std::ranges::none_of(node.inputs, [&](Port input) {
+           return graph.nodes[input.node].type.ends_with("NextIteration");
+         });
+}
+
+// One of the two is wrong, and nothing says which.
+void forget_contradictions(const Operation& node, Outputs& outputs) {
+  const std::vector<Shape>& recorded = node.attribute("_output_shapes").shapes;
+  for (size_t i = 0; i < std::min(recorded.size(), outputs.size()); ++i) {
+    if (contradict(outputs[i].shape, recorded[i])) outputs[i] = {outputs[i].dtype};
+  }
+}
+
 // A function's arguments are placeholders only until it is instantiated.
 bool is_fed(const Operation& node) {
   return node.type == "Placeholder" && !node.attributes.contains("_user_specified_name") &&
@@ -77,6 +97,7 @@ bool is_fed(const Operation& node) {
 // The inputs that an op's shape function requires to have the rank of its output.
 std::vector<std::uint32_t> inputs_of_same_rank(const GraphNode& node) {
   if (node.type == "Conv2DBackpropInput") return {2};
+  if (node.type == "Bitcast") return {};
   if (equals_any(node.type, {"ResizeBilinearGrad", "ResizeBicubicGrad"})) return {1};
   if (starts_with_any(node.type, {"LRN", "Resize", "Transpose", "AvgPool3D", "MaxPool3D"}))
     return {0};
@@ -117,8 +138,9 @@ void share_required_ranks(const Graph& graph, std::vector<Outputs>& outputs) {
   for (NodeId id = 0; id < graph.nodes.size(); ++id) {
     const GraphNode& node = graph.nodes[id];
     const OpFamily family = family_of(node.type);
-    if (!node.inputs.empty() && (family == OpFamily::kUnary || family == OpFamily::kUnaryGrad ||
-                                 family == OpFamily::kAddN)) {
+    if (!node.inputs.empty() && node.type != "Bitcast" &&
+        (family == OpFamily::kUnary || family == OpFamily::kUnaryGrad ||
+         family == OpFamily::kAddN)) {
       give_rank(node.inputs.front(), {id, 0});
     }
   }
@@ -151,7 +173,10 @@ TensorTypes::TensorTypes(const Graph& graph, const InputSizes& sizes)
     // Grappler has a rule for every op that has none here, bar those that run Python.
     const bool uses_record = !sizes.as_grappler || (!inferred && !contains(node.type, "PyFunc"));
     Outputs outputs = inferred ? std::move(*inferred) : as_declared({node, *this});
+    if (sizes.only_certain && !has_certain_shapes(graph, node, inferred.has_value()))
+      outputs.clear();
     if (uses_record) add_recorded_shapes(node, outputs);
+    if (sizes.only_certain) forget_contradictions(node, outputs);
     if (sizes.as_grappler && is_fed(node) && !outputs.empty()) outputs.front().shape.reset();
     if (sizes.as_grappler && !sizes.is_folded && node.type == "Range")
       outputs.front().values.reset();
@@ -159,7 +184,7 @@ TensorTypes::TensorTypes(const Graph& graph, const InputSizes& sizes)
     for (TensorType& output : outputs) discard_nonsense(output);
     outputs_[id] = std::move(outputs);
   }
-  if (sizes.as_grappler) share_required_ranks(graph, outputs_);
+  if (sizes.as_grappler || sizes.only_certain) share_required_ranks(graph, outputs_);
 }
 
 void TensorTypes::apply(const InputSizes& sizes, const GraphNode& node, Outputs& outputs) {

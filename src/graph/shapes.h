@@ -18,6 +18,8 @@ struct InputSizes {
   bool as_grappler = false;
   // Grappler computes no values for itself, so it knows less unless constants were folded first.
   bool is_folded = true;
+  // Makes no guess about a loop or an op that has no rule, for those who change the graph.
+  bool only_certain = false;
 };
 
 // The type of every tensor in a graph, as far as it follows from the graph alone.

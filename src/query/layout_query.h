@@ -5,21 +5,17 @@
 
 #include "analysis/request.h"
 #include "base/progress.h"
-#include "graph/shapes.h"
-#include "read/graphs/graph_files.h"
+#include "query/graph_request.h"
 #include "result/result.h"
 
 namespace opscope {
 
-// The graph that would run, and the sizes for it, as the options below choose them.
+// The graph that would run, and the sizes for it, as the options for a graph choose them.
 std::pair<graph::Graph, graph::InputSizes> open_graph_as_given(const GraphFile& file,
                                                                const Options& given,
                                                                std::vector<Warning>& warnings);
 
-// The options that apply to a graph. Giving any picks the graph where a path holds a profile too.
-const std::vector<OptionSpec>& layout_graph_options();
-
-// Whether `given` holds any of them.
+// Whether `given` holds any of `layout_graph_options`.
 bool asks_about_graph(const Options& given);
 
 // The prediction for one graph. `given` is as below.

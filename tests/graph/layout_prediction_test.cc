@@ -6,6 +6,7 @@
 #include "graph/layout_ops.h"
 #include "query/layout_query.h"
 #include "support/test_files.h"
+#include "support/test_graph.h"
 #include "support/test_profile.h"
 
 namespace opscope {
@@ -14,31 +15,6 @@ namespace {
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::UnorderedElementsAre;
-
-std::string node_text(std::string_view name, std::string_view op, Words inputs,
-                      std::string_view rest = "") {
-  std::string text = fmt::format("node {{ name: '{}' op: '{}' {}", name, op, rest);
-  for (const std::string_view input : inputs) text += fmt::format(" input: '{}'", input);
-  return text + " }\n";
-}
-
-// An argument of a tf.function.
-std::string placeholder_text(std::string_view name, std::initializer_list<int> sizes,
-                             std::string_view type = "DT_FLOAT") {
-  std::string dims;
-  for (const int size : sizes) dims += fmt::format("dim {{ size: {} }} ", size);
-  return node_text(name, "Placeholder", {},
-                   fmt::format("attr {{ key: '_user_specified_name' }} "
-                               "attr {{ key: 'dtype'  value {{ type: {} }} }} "
-                               "attr {{ key: 'shape' value {{ shape {{ {} }} }} }}",
-                               type, dims));
-}
-
-std::string conv_text(std::string_view name, std::string_view input) {
-  return node_text(name, "Conv2D", {input, "filter"},
-                   "attr { key: 'padding' value { s: 'SAME' } } "
-                   "attr { key: 'strides' value { list { i: [1, 1, 1, 1] } } }");
-}
 
 // Every image is 4 x 16 x 16 x 8. `middle` leads from "a" to "middle".
 constexpr std::int64_t kImageBytes = std::int64_t{4} * 16 * 16 * 8 * 4;

@@ -103,6 +103,10 @@ void warn_of_sizes(const graph::Graph& graph, LayoutPrediction& prediction) {
                                  unknown});
 }
 
+std::string describe_target_gpu(const graph::TargetGpu& gpu) {
+  return fmt::format("compute capability {} ({})", gpu.capability_text(), gpu.name);
+}
+
 std::string prediction_overview(const LayoutPrediction& prediction) {
   if (prediction.convolutions == 0 && prediction.transposes.empty()) {
     return "This graph has no convolution on a GPU, and no transpose.";
@@ -187,24 +191,25 @@ LayoutPrediction predict_layout(const graph::Graph& graph, const graph::TargetGp
   return prediction;
 }
 
-Result present_prediction(const LayoutPrediction& prediction, const std::string& origin) {
-  const std::string gpu = fmt::format("compute capability {} ({})",
-                                      prediction.gpu.capability_text(), prediction.gpu.name);
+Paragraph prediction_heading(const LayoutPrediction& prediction, const std::string& origin) {
   std::vector<std::string> heading{origin, count_of(prediction.nodes, "node")};
   if (prediction.convolutions > 0) {
     heading.push_back(count_of(prediction.convolutions,
                                fmt::format("{} convolution", name_of(prediction.dtype))));
   }
-  heading.push_back(gpu);
+  heading.push_back(describe_target_gpu(prediction.gpu));
+  return {join(heading, " · "), Paragraph::Style::kQuiet};
+}
+
+Result present_prediction(const LayoutPrediction& prediction, const std::string& origin) {
   Result result{
       .warnings = prediction.warnings,
-      .layout = {Paragraph{join(heading, " · "), Paragraph::Style::kQuiet},
-                 Paragraph{prediction_overview(prediction)},
+      .layout = {prediction_heading(prediction, origin), Paragraph{prediction_overview(prediction)},
                  FindingList{prediction.convolutions > 0 ? "Nothing here needs a change of layout."
                                                          : ""}}};
   add_layout_tables(
       {.predicted = true,
-       .gpu = gpu,
+       .gpu = describe_target_gpu(prediction.gpu),
        .target = std::string(name_of(prediction.target)),
        .fastest = std::string(prediction.convolutions > 0 ? name_of(prediction.fastest()) : ""),
        .failure = prediction.failure ? prediction.failure->message : ""},

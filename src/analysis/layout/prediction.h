@@ -43,6 +43,7 @@ LayoutPrediction predict_layout(const graph::Graph& graph, const graph::TargetGp
                                 const graph::InputSizes& sizes);
 
 // `origin` says where the graph came from: "model.pb · GraphDef".
+Paragraph prediction_heading(const LayoutPrediction& prediction, const std::string& origin);
 Result present_prediction(const LayoutPrediction& prediction, const std::string& origin);
 
 }  // namespace opscope

@@ -157,4 +157,11 @@ graph::StoredGraph read_graph(const GraphFile& file, std::vector<Warning>& warni
   }
 }
 
+Bytes read_whole_graph_def(const GraphFile& file) {
+  Source::Content content = file.source.load();
+  if (!content.damage.empty()) throw Error("{}. Copy it again.", content.damage);
+  return file.detection.is_text ? Bytes(encode_whole_graph_def(content.bytes.view()))
+                                : std::move(content.bytes);
+}
+
 }  // namespace opscope

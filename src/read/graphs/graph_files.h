@@ -34,4 +34,7 @@ class UnreadableGraph : public Error {
 // Throws UnreadableGraph, naming the file.
 graph::StoredGraph read_graph(const GraphFile& file, std::vector<Warning>& warnings);
 
+// A GraphDef in binary, with every field that the file has. Throws the cause alone.
+Bytes read_whole_graph_def(const GraphFile& file);
+
 }  // namespace opscope

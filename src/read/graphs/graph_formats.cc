@@ -72,13 +72,13 @@ std::optional<GraphFormat> printed_graph_format(std::string_view head) {
 }
 
 template <class Message>
-std::string encode_printed(std::string_view text) {
+std::string encode_printed(std::string_view text, bool skips_unknown = true) {
   constexpr int kDeepestNesting = 64;
   if (text.size() > INT_MAX) throw Error("it is over 2 GiB of text. Save it in binary.");
   FirstGraphError error;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
-  parser.AllowUnknownField(true);
+  parser.AllowUnknownField(skips_unknown);
   parser.SetRecursionLimit(kDeepestNesting);
   google::protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
   Message message;
@@ -110,6 +110,25 @@ std::string encode_printed_graph(std::string_view text, GraphFormat format) {
   if (format == GraphFormat::kSavedModel) return encode_printed<graph_proto::SavedModel>(text);
   if (format == GraphFormat::kMetaGraph) return encode_printed<graph_proto::MetaGraph>(text);
   return encode_printed<graph_proto::Graph>(text);
+}
+
+std::string encode_whole_graph_def(std::string_view text) {
+  return encode_printed<graph_proto::Graph>(text, false);
+}
+
+std::string print_graph_def(std::string_view message) {
+  graph_proto::Graph graph;
+  if (message.size() > INT_MAX ||
+      !graph.ParseFromArray(message.data(), static_cast<int>(message.size()))) {
+    throw Error("it is damaged, or too large to print. Write it in binary, as a .pb.");
+  }
+  const size_t size = graph.ByteSizeLong();
+  graph.DiscardUnknownFields();
+  std::string text;
+  if (graph.ByteSizeLong() != size || !google::protobuf::TextFormat::PrintToString(graph, &text)) {
+    throw Error("it has fields whose names opscope does not know. Write it in binary, as a .pb.");
+  }
+  return text;
 }
 
 }  // namespace opscope

@@ -22,4 +22,9 @@ std::optional<GraphDetection> detect_graph(std::string_view head);
 // The binary form of a printed message. Throws the cause alone, with its line.
 std::string encode_printed_graph(std::string_view text, GraphFormat format);
 
+// Between the two forms of a GraphDef, with nothing lost. Both throw the cause alone for a field
+// that is unknown, since only its name or only its number is then at hand.
+std::string encode_whole_graph_def(std::string_view text);
+std::string print_graph_def(std::string_view message);
+
 }  // namespace opscope

@@ -149,6 +149,8 @@ graph::StoredGraph decode_graph_def(std::string_view message) {
   graph::StoredGraph stored;
   for_each_graph_field(message, [&](const WireReader& field) {
     if (field.key() == bytes_field(1)) stored.nodes.push_back(decode_graph_node(field.bytes()));
+    if (field.key() == bytes_field(4))
+      stored.producer = static_cast<std::int64_t>(varint_in(field.bytes(), 1));
     if (field.key() != bytes_field(2)) return;
     for_each_graph_field(field.bytes(), [&](const WireReader& entry) {
       if (entry.key() == bytes_field(1)) decode_function(entry.bytes(), stored);
