@@ -1,7 +1,7 @@
 """Runs a graph and its rewrite in real TensorFlow, on the CPU, and compares what they give.
 
 TensorFlow's CPU kernels take NCHW only in part, through oneDNN. XLA takes it in every op, so it
-runs the pairs that those kernels refuse.
+runs the graphs that those kernels refuse.
 """
 
 import zlib
@@ -16,6 +16,8 @@ Arrays = dict[str, Any]
 
 # Sums run in another order, which float32 shows in the fifth digit or so.
 TOLERANCE = 1e-3
+# oneDNN takes minutes over a ResNet50 in NCHW.
+MOST_SLOW_CONVOLUTIONS = 20
 NARROW_FLOATS = (tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum)
 
 
@@ -62,15 +64,17 @@ def for_the_cpu(graph: GraphDef) -> GraphDef:
 
 def random_inputs(graph: GraphDef, open_size: int = 3) -> Arrays:
     """Weights are scaled to keep values near 1, and vectors are positive, as a variance must be."""
+    weights = {node.input[1] for node in graph.node if "Conv" in node.op or node.op == "MatMul"}
     inputs = {}
     for node in graph.node:
-        if node.op != "Placeholder":
+        # Freezing leaves placeholders that nothing needs, and gives them no shape.
+        if node.op != "Placeholder" or node.attr["shape"].shape.unknown_rank:
             continue
         shape = [open_size if n is None else n for n in tf.TensorShape(node.attr["shape"].shape)]
         values = np.random.default_rng(zlib.crc32(node.name.encode())).normal(size=shape)
         if len(shape) == 1:
             values = 0.5 + np.abs(values) / 4
-        elif "image" not in node.name:
+        elif node.name in weights:
             values = values / np.sqrt(np.prod(shape[:-1]))
         inputs[f"{node.name}:0"] = np.asarray(
             values, tf.as_dtype(node.attr["dtype"].type).as_numpy_dtype
@@ -109,15 +113,24 @@ def largest_error(expected: list[Any], found: list[Any]) -> float:
     return max(errors)
 
 
+def run(graph: GraphDef, inputs: Arrays, outputs: list[str]) -> tuple[list[Any], str]:
+    """The results, and what gave them."""
+    formats = [node.attr["data_format"].s for node in graph.node if node.op == "Conv2D"]
+    # XLA draws other random numbers than the kernels do, so it then runs both graphs.
+    is_random = any("Random" in node.op for node in graph.node)
+    if not is_random and formats.count(b"NCHW") <= MOST_SLOW_CONVOLUTIONS:
+        try:
+            return run_with_kernels(graph, inputs, outputs), "kernels"
+        except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError) as error:
+            if not any(word in error.message for word in ("NHWC", "NCHW", "NDHWC", "NCDHW")):
+                raise
+    return run_with_xla(graph, inputs, outputs), "XLA"
+
+
 def compare_results(given: GraphDef, rewritten: GraphDef, outputs: list[str]) -> Agreement:
     given, rewritten = for_the_cpu(given), for_the_cpu(rewritten)
     inputs = random_inputs(given)
     tensors = [f"{name}:0" for name in outputs]
-    try:
-        found, expected = (run_with_kernels(each, inputs, tensors) for each in (rewritten, given))
-        return Agreement(largest_error(expected, found), "kernels")
-    except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError) as error:
-        if not any(word in error.message for word in ("NHWC", "NCHW", "NDHWC", "NCDHW")):
-            raise
-    found, expected = (run_with_xla(each, inputs, tensors) for each in (rewritten, given))
-    return Agreement(largest_error(expected, found), "XLA")
+    expected, _ = run(given, inputs, tensors)
+    found, runner = run(rewritten, inputs, tensors)
+    return Agreement(largest_error(expected, found), runner)

@@ -9,6 +9,7 @@ TensorFlow's shape inference sizes the transposes that are left.
 
 import argparse
 import gzip
+import os
 import statistics
 import subprocess
 import sys
@@ -17,6 +18,10 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+# Without oneDNN, hardly any CPU kernel takes NCHW.
+if __name__ == "__main__":
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 import tensorflow as tf
 from google.protobuf import text_format
@@ -41,7 +46,7 @@ class Trial:
     given: Transposes | None  # None if the pass fails, or a size is open.
     rewritten: Transposes | None
     added_later: int  # By the layout pass, to the rewritten graph.
-    agreement: Agreement | None
+    agreement: Agreement
 
 
 def rewrite(opscope: Path, graph: GraphDef, capability: str, *flags: str) -> GraphDef:
@@ -82,16 +87,14 @@ def moved_by(graph: GraphDef | None) -> Transposes | None:
     return moved
 
 
-def try_rewrite(
-    opscope: Path, graph: GraphDef, outputs: list[str], capability: str, runs: bool = True
-) -> Trial:
+def try_rewrite(opscope: Path, graph: GraphDef, outputs: list[str], capability: str) -> Trial:
     rewritten = rewrite(opscope, graph, capability, "--fetch", ",".join(outputs))
     needed = tf.compat.v1.graph_util.extract_sub_graph(graph, outputs)
     before, after = (
         optimize(with_fetches(each, outputs), capability, passes=()) for each in (needed, rewritten)
     )
     added = added_transposes(optimize(with_fetches(rewritten, outputs), capability))
-    agreement = compare_results(needed, rewritten, outputs) if runs else None
+    agreement = compare_results(needed, rewritten, outputs)
     return Trial(moved_by(before), moved_by(after), len(added), agreement)
 
 
@@ -104,7 +107,7 @@ def try_random(opscope: Path, seed: int) -> Trial:
 
 def faults_of(trial: Trial) -> list[str]:
     faults = []
-    if trial.agreement and not trial.agreement.holds:
+    if not trial.agreement.holds:
         faults.append(f"results differ by {trial.agreement.error:.1e}")
     if trial.given and trial.rewritten and trial.rewritten.bytes > trial.given.bytes:
         faults.append(f"{trial.rewritten} against Grappler's {trial.given}")
@@ -121,7 +124,6 @@ def report_random(opscope: Path, seeds: range) -> int:
         if faults := faults_of(trial):
             print(f"seed {seed}: {'; '.join(faults)}", flush=True)
         totals["with a fault"] += bool(faults)
-        assert trial.agreement
         totals[f"run by {trial.agreement.runner}"] += 1
         errors.append(trial.agreement.error)
         if trial.given and trial.rewritten and trial.given.bytes > 0:
@@ -180,7 +182,6 @@ def report_folder(opscope: Path, folder: Path) -> int:
         share = (
             f"{rewritten.bytes / given.bytes:.0%}" if given and rewritten and given.bytes else ""
         )
-        assert agreement
         error = f"{agreement.error:.0e}" if agreement.error else "0"
         cells = [path.parent.name, capability, describe(given), describe(rewritten), share]
         print(f"| {' | '.join(cells)} | {error}, {agreement.runner} |", flush=True)
@@ -198,6 +199,7 @@ def main() -> int:
     graphs.add_argument("folder", type=Path, nargs="?")
     graphs.add_argument("--random", type=int, metavar="N")
     options = parser.parse_args()
+    tf.get_logger().setLevel("ERROR")
     if options.folder:
         return report_folder(options.opscope, options.folder)
     return report_random(

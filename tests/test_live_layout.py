@@ -14,7 +14,10 @@ IMAGE_BYTES = 4 * 16 * 16 * 8 * 4
 
 @pytest.fixture(scope="module")
 def tf():
-    import tensorflow
+    # oneDNN runs most small NCHW graphs at once, where XLA would have to compile each.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
+        import tensorflow
 
     return tensorflow
 

@@ -37,6 +37,12 @@ Result answer_for_graph(const GraphFile& file, const Options& given,
       predict_layout(open_graph(file, request, warnings), request.gpu, request.sizes);
   Result result = present_prediction(prediction, describe_graph_file(file));
   result.findings = advise_on_prediction(prediction);
+  if (!result.findings.empty()) {
+    result.layout.emplace_back(Paragraph{
+        "For a frozen graph, opscope layout --rewrite OUT removes what transposes it can, "
+        "with no change to the model.",
+        Paragraph::Style::kQuiet});
+  }
   result.warnings.insert(result.warnings.begin(), warnings.begin(), warnings.end());
   return result;
 }

@@ -1,4 +1,4 @@
-import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { useCallback, useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { type Address, go, linkTo, useAddress } from "./address";
 import { CaptureButton } from "./components/capture";
 import { Header } from "./components/header";
@@ -24,25 +24,28 @@ const TENSORBOARD_TOOLS: Readonly<Record<string, string>> = {
   memory_profile: "memory",
 };
 
-function useListing(server?: Server): { listing?: Listing; error?: Error } {
+function useListing(server?: Server) {
   const [state, setState] = useState<{ listing?: Listing; error?: Error }>({});
+  const refresh = useCallback(async () => {
+    try {
+      const listing = await server?.listing();
+      const text = JSON.stringify({ listing });
+      setState((old) => (JSON.stringify(old) === text ? old : { listing }));
+    } catch (error) {
+      setState((old) => ({ listing: old.listing, error: error as Error }));
+    }
+  }, [server]);
   useEffect(() => {
     if (!server) return;
     let timer = 0;
     const poll = async () => {
-      try {
-        const listing = await server.listing();
-        const text = JSON.stringify({ listing });
-        setState((old) => (JSON.stringify(old) === text ? old : { listing }));
-      } catch (error) {
-        setState((old) => ({ listing: old.listing, error: error as Error }));
-      }
+      await refresh();
       timer = setTimeout(poll, POLL_MS);
     };
     void poll();
     return () => clearTimeout(timer);
-  }, [server]);
-  return state;
+  }, [server, refresh]);
+  return { ...state, refresh };
 }
 
 /** Where an address that leaves out the page or the run should lead, if it does. */
@@ -115,8 +118,8 @@ function RunView({ source, name, listing, page, address }: RunViewProps) {
 export function App({ source }: { source: DataSource }) {
   const address = useAddress();
   const pages = useMemo(() => pagesFor(source), [source]);
-  const { listing, error } = useListing(source.server);
-  const uploads = useUploads(source.server, listing);
+  const { listing, error, refresh } = useListing(source.server);
+  const uploads = useUploads(source.server, listing, refresh);
   const found = listing?.found.tables.runs ?? [];
   const runs = source.fixed ? [source.fixed.run] : found.map((each) => each.run);
   const asked = source.fixed && address.page === "runs" ? { page: "", params: {} } : address;

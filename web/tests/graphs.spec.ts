@@ -31,7 +31,7 @@ test("a served graph opens on its regions, for the GPU that is chosen", async ({
   await expect(page.getByRole("navigation").getByRole("link")).toHaveText(["Layout"]);
   await expect(page.locator('a[href^="#timeline"]')).toHaveCount(0);
 
-  await page.getByLabel("batch").fill("4");
+  await page.getByRole("textbox", { name: "batch" }).fill("4");
   await page.keyboard.press("Enter");
   await expect(page.locator('[data-table="transposes"]')).toContainText("[4,16,16,8]");
   await page.getByRole("link", { name: "Show the table" }).first().click();

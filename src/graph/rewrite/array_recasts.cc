@@ -34,9 +34,9 @@ bool recast_elementwise(Recaster& site) {
   const Slots slots = all_slots_of(site.node);
   const AxisOrder order = site.choose_order(slots, site.out().rank());
   site.give(0, order);
-  // With an axis, its ranges are vectors along that axis and do not broadcast.
-  if (site.node.type.starts_with("Quantize") && site.node.number("axis", -1) != -1) return false;
   return std::ranges::all_of(slots, [&](std::uint32_t slot) {
+    // Ranges that are not scalars lie along an axis of the op's choosing, and do not broadcast.
+    if (slot > 0 && contains(site.node.type, "Quant")) return site.in(slot).rank() == 0;
     // The old Select reads a vector along the first axis.
     if (site.node.type == "Select" && site.in(slot).rank() == 1)
       return !order.empty() && order.front() == 0;

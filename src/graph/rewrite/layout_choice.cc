@@ -10,10 +10,12 @@ namespace {
 
 // For a size that nothing tells: that of a feature map in the middle of a network.
 constexpr std::int64_t kGuessedSize = 32;
-// One byte outweighs any number of transposes.
-constexpr Int128 kCostPerByte = Int128{1} << 32;
+// Each outweighs any number of the one before.
+constexpr Int128 kCostOfLostFusion = 1;
+constexpr Int128 kCostPerTranspose = kCostOfLostFusion << 24;
+constexpr Int128 kCostPerByte = kCostPerTranspose << 24;
 // No device holds more, and sums of these cannot overflow.
-constexpr Int128 kMostWeighedBytes = Int128{1} << 56;
+constexpr Int128 kMostWeighedBytes = Int128{1} << 50;
 
 // What the readers of one tensor need.
 struct Demand {
@@ -56,6 +58,12 @@ class ChoiceBuilder {
         recast->kind == Recast::Kind::kTransposes ? choice_.switches++ : switches.inputs;
   }
 
+  // TensorFlow joins these to the convolution or batch norm before them, but not past a transpose.
+  bool fuses_with_its_input(const GraphNode& node) const {
+    return equals_any(node.type, {"Relu", "Relu6", "Elu", "LeakyRelu"}) && !node.inputs.empty() &&
+           choice_.by_node[node.inputs.front().node].outputs == kAlwaysOn;
+  }
+
   void add_demands(NodeId id) {
     const GraphNode& node = graph_.nodes[id];
     const std::optional<Recast>& recast = recasts_[id];
@@ -73,6 +81,9 @@ class ChoiceBuilder {
       demand.reordered_when_on[wanted->order].push_back(own);
       demand.dtype = wanted->dtype;
     }
+    if (recast && fuses_with_its_input(node)) {
+      choice_.penalties.push_back({kCostOfLostFusion, {kAlwaysOn}, {own}});
+    }
     if (recast && recast->kind == Recast::Kind::kDissolves) {
       const bool leaves = recast->outputs.empty();
       const Reordered& image = leaves ? recast->inputs.front() : recast->outputs.front();
@@ -87,12 +98,12 @@ class ChoiceBuilder {
     Numbers sizes = sizes_[tensor].shape.value_or(Numbers(rank, kUnknownNumber));
     if (sizes.size() > rank) sizes.assign(rank, kUnknownNumber);
     sizes.insert(sizes.begin(), rank - sizes.size(), 1);
-    if (is_constant_[tensor.node] || moves_no_elements(sizes, from, to)) return 1;
+    if (is_constant_[tensor.node] || moves_no_elements(sizes, from, to)) return kCostPerTranspose;
     Int128 bytes = bytes_of(dtype);
     for (const std::int64_t size : sizes) {
       bytes = std::min(bytes * (size < 0 ? kGuessedSize : size), kMostWeighedBytes);
     }
-    return bytes * kCostPerByte + 1;
+    return bytes * kCostPerByte + kCostPerTranspose;
   }
 
   void add_penalties(Port tensor, const Demand& demand) {

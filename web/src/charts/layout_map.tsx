@@ -21,7 +21,8 @@ function transposesOf(crossings: readonly Fields[]): Fields[] {
 
 function costOf(rows: readonly Fields[]): string {
   const isKnown = (column: string) => rows.every((row) => typeof row[column] === "number");
-  if (isKnown("total_us")) return formatTime(sumOf(rows, "total_us"));
+  const time = sumOf(rows, "total_us");
+  if (isKnown("total_us")) return time > 0 ? formatTime(time) : "free";
   return isKnown("bytes") ? formatBytes(sumOf(rows, "bytes")) : "an unknown time";
 }
 
@@ -134,7 +135,7 @@ export function LayoutMap({ result }: Pick<ChartProps, "result">) {
       .map(({ avoidable }) =>
         avoidable
           ? { label: "A break that can be avoided", colour: "#ee8866" }
-          : { label: "A break that cannot", colour: COLOURS.other },
+          : { label: "A break that cannot be avoided", colour: COLOURS.other },
       ),
   ];
   return (

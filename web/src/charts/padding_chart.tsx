@@ -12,12 +12,12 @@ import { mostOf, rowsIn } from "./rows";
 const HEIGHT_PIXELS = 220;
 const WIDEST_COLUMN_PIXELS = 56;
 const LABEL_PIXELS = 22;
-const TICKS_UP = 4;
+const TICKS_UP = 6;
 
 /** From the bottom of a column up. */
 const PARTS = [
-  { column: "warm_up_us", label: "Warming up each bucket", colour: COLOURS.compile },
-  { column: "padding_us", label: "Work on padding", colour: COLOURS.host },
+  { column: "warm_up_us", label: "Warming up each bucket", colour: COLOURS.host },
+  { column: "padding_us", label: "Work on padding", colour: COLOURS.other },
 ];
 
 function tipOf({ buckets, chosen, padding_share, padding_us, warm_up_us, total_us }: Fields): Tip {

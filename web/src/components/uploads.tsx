@@ -6,7 +6,11 @@ import { formatBytes } from "../format";
 import { useWindowEvent } from "../hooks";
 
 /** Takes files dropped anywhere on the page, and opens the last. */
-export function useUploads(server?: Server, listing?: Listing) {
+export function useUploads(
+  server: Server | undefined,
+  listing: Listing | undefined,
+  relist: () => Promise<void>,
+) {
   const [isOver, setOver] = useState(false);
   const [status, setStatus] = useState<{ text: string; failed?: boolean }>();
 
@@ -33,6 +37,7 @@ export function useUploads(server?: Server, listing?: Listing) {
       }
     }
     setStatus(failures.length > 0 ? { text: failures.join("\n"), failed: true } : undefined);
+    await relist();
     if (link) go(link);
   };
 
