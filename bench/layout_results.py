@@ -16,6 +16,7 @@ Arrays = dict[str, Any]
 
 # Sums run in another order, which float32 shows in the fifth digit or so.
 TOLERANCE = 1e-3
+MOST_NOISE = 0.05
 # oneDNN takes minutes over a ResNet50 in NCHW.
 MOST_SLOW_CONVOLUTIONS = 20
 NARROW_FLOATS = (tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum)
@@ -25,10 +26,13 @@ NARROW_FLOATS = (tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum)
 class Agreement:
     error: float  # The largest difference, as a share of its output's largest value.
     runner: str
+    # The same for the given graph against itself, with its inputs moved by a rounding error. It is
+    # measured only where the error is large: a deep network's gradients magnify any rounding.
+    noise: float = 0
 
     @property
     def holds(self) -> bool:
-        return self.error <= TOLERANCE
+        return self.error <= max(TOLERANCE, min(3 * self.noise, MOST_NOISE))
 
 
 def widen(attribute: Any) -> None:
@@ -127,10 +131,24 @@ def run(graph: GraphDef, inputs: Arrays, outputs: list[str]) -> tuple[list[Any],
     return run_with_xla(graph, inputs, outputs), "XLA"
 
 
+def nudged(inputs: Arrays) -> Arrays:
+    return {
+        name: np.nextafter(values, np.float32(0)) if values.dtype == np.float32 else values
+        for name, values in inputs.items()
+    }
+
+
 def compare_results(given: GraphDef, rewritten: GraphDef, outputs: list[str]) -> Agreement:
     given, rewritten = for_the_cpu(given), for_the_cpu(rewritten)
     inputs = random_inputs(given)
     tensors = [f"{name}:0" for name in outputs]
     expected, _ = run(given, inputs, tensors)
     found, runner = run(rewritten, inputs, tensors)
-    return Agreement(largest_error(expected, found), runner)
+    agreement = Agreement(largest_error(expected, found), runner)
+    if not agreement.holds:
+        agreement.noise = largest_error(expected, run(given, nudged(inputs), tensors)[0])
+    if agreement.holds:
+        return agreement
+    # With oneDNN on, the kernels get the odd given graph wrong, so XLA has the last word.
+    expected, found = (run_with_xla(each, inputs, tensors) for each in (given, rewritten))
+    return Agreement(largest_error(expected, found), "XLA after the kernels differed")

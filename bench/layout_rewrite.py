@@ -165,13 +165,15 @@ def describe(moved: Transposes | None) -> str:
     return f"{moved.count} | {moved.bytes / 1024:,.0f}" if moved else "fails | "
 
 
-def report_folder(opscope: Path, folder: Path) -> int:
+def report_folder(opscope: Path, folder: Path, skipped: list[str]) -> int:
     print(
         "| graph | GPU | Grappler: transposes | KiB | rewritten: transposes | KiB | bytes | error |"
     )
     print("|---|---|--:|--:|--:|--:|--:|---|")
     seen, failed = [], False
     for path in sorted(folder.glob("*/before.*")):
+        if any(part in path.parent.name for part in skipped):
+            continue
         graph = read_graph(path)
         outputs = outputs_of(graph)
         if graph in seen or not (capability := capability_for(graph, outputs)):
@@ -183,6 +185,7 @@ def report_folder(opscope: Path, folder: Path) -> int:
             f"{rewritten.bytes / given.bytes:.0%}" if given and rewritten and given.bytes else ""
         )
         error = f"{agreement.error:.0e}" if agreement.error else "0"
+        error += f" (noise {agreement.noise:.0e})" if agreement.noise else ""
         cells = [path.parent.name, capability, describe(given), describe(rewritten), share]
         print(f"| {' | '.join(cells)} | {error}, {agreement.runner} |", flush=True)
         for fault in faults_of(trial):
@@ -195,13 +198,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--opscope", type=Path, default=Path("build/opscope"))
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--skip", action="append", default=[], help="part of a graph's name")
     graphs = parser.add_mutually_exclusive_group(required=True)
     graphs.add_argument("folder", type=Path, nargs="?")
     graphs.add_argument("--random", type=int, metavar="N")
     options = parser.parse_args()
     tf.get_logger().setLevel("ERROR")
     if options.folder:
-        return report_folder(options.opscope, options.folder)
+        return report_folder(options.opscope, options.folder, options.skip)
     return report_random(
         options.opscope, range(options.first_seed, options.first_seed + options.random)
     )
