@@ -87,8 +87,9 @@ TEST(AxisOrder, AfterAReshapeHoldsTheElementsWhereTheyWere) {
           kUnknownNumber;
     }
 
-    const auto order = order_after_reshape(known_before, as_order(axes), known_after,
-                                           usual_order(Layout::kChannelsFirst, std::ssize(after)));
+    const auto order =
+        order_after_reshape(known_before, as_order(axes), known_after,
+                            usual_order(Layout::kChannelsFirst, static_cast<int>(after.size())));
 
     if (!order) continue;
     carried += order->empty() ? 0 : 1;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <unordered_map>
+#include <utility>
 
 #include "base/text.h"
 #include "graph/rewrite/recaster.h"

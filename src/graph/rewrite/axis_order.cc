@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "graph/layout_pass.h"
 #include "graph/shape_rules.h"

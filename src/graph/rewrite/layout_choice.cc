@@ -75,7 +75,8 @@ class ChoiceBuilder {
       const Reordered* wanted = recast ? recast->input(slot) : nullptr;
       const int rank = sizes_[node.inputs[slot]].rank();
       // An operand of lower rank is widened from the model's order.
-      const bool can_do_without = wanted && (rank < 0 || rank >= std::ssize(wanted->order));
+      const bool can_do_without =
+          wanted != nullptr && (rank < 0 || rank >= std::ssize(wanted->order));
       demand.as_is_when_off.push_back(can_do_without ? own : kAlwaysOff);
       if (wanted == nullptr) continue;
       demand.reordered_when_on[wanted->order].push_back(own);
@@ -117,7 +118,7 @@ class ChoiceBuilder {
     }
     for (const auto& [order, readers] : demand.reordered_when_on) {
       Int128 cost = cost_of(tensor, demand.dtype, {}, order);
-      const bool is_given = given && given->order == order;
+      const bool is_given = given != nullptr && given->order == order;
       // A third order is made from whichever the writer gives, so this takes the dearer.
       if (given && !is_given && given->order.size() == order.size())
         cost = std::max(cost, cost_of(tensor, demand.dtype, given->order, order));

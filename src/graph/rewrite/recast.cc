@@ -61,7 +61,7 @@ bool is_safe(const Recaster& site) {
   return std::ranges::all_of(recast.inputs, is_sound) &&
          std::ranges::all_of(recast.outputs, can_transpose) &&
          (index_type == DataType::kInt32 || index_type == DataType::kInt64) &&
-         !(is_renamed && site.node.is_fetched && !has_one_output(site.node));
+         (!is_renamed || !site.node.is_fetched || has_one_output(site.node));
 }
 
 const Reordered* reordered_at(const std::vector<Reordered>& tensors, std::uint32_t index) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "graph/layout_pass.h"
 #include "graph/rewrite/node_list.h"
@@ -104,7 +105,7 @@ class Rewriter {
     const GraphNode& writer = nodes_[tensor.node];
     if (!reader) return writer.device;
     const bool is_writers =
-        runs_on_gpu(writer) && (written(tensor) || !runs_on_gpu(nodes_[*reader]));
+        runs_on_gpu(writer) && (written(tensor) != nullptr || !runs_on_gpu(nodes_[*reader]));
     return is_writers ? writer.device : nodes_[*reader].device;
   }
 
