@@ -1,6 +1,7 @@
 #include "graph/fold.h"
 
 #include <algorithm>
+#include <map>
 
 #include "graph/shapes.h"
 
@@ -24,6 +25,24 @@ void fold_idle_broadcasts(Graph& graph) {
       node.inputs.pop_back();
     }
   }
+}
+
+bool fold_idle_reshapes(Graph& graph) {
+  const TensorTypes types(graph, {.as_grappler = true});
+  std::map<Port, Port> origins;  // By reshape: the tensor before the first in its chain.
+  bool has_any = false;
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    GraphNode& node = graph.nodes[id];
+    if (node.type != "Reshape" || node.inputs.size() != 2) continue;
+    const auto earlier = origins.find(node.inputs[0]);
+    const Port origin = earlier == origins.end() ? node.inputs[0] : earlier->second;
+    origins[{id, 0}] = origin;
+    if (!types[origin].elements() || types[origin].shape != types[{id, 0}].shape) continue;
+    node.type = "Identity";
+    node.inputs = {origin};
+    has_any = true;
+  }
+  return has_any;
 }
 
 }  // namespace opscope::graph

@@ -80,6 +80,20 @@ TEST(LayoutPrediction, ABreakCostsTheTwoTransposesAroundIt) {
   EXPECT_EQ(cell_where(crossings, "transpose", entry, "region"), Cell(2));
 }
 
+TEST(LayoutPrediction, AReshapeThatDoesNothingCostsNothing) {
+  const auto reshaping_to = [](std::string_view sizes) {
+    const std::string value = fmt::format(
+        "attr {{ key: 'value' value {{ tensor {{ dtype: DT_INT32 "
+        "tensor_shape {{ dim {{ size: 4 }} }} int_val: [{}] }} }} }}",
+        sizes);
+    return predict_for(two_convs(node_text("sizes", "Const", {}, value) +
+                                 node_text("middle", "Reshape", {"a", "sizes"})));
+  };
+
+  EXPECT_THAT(reshaping_to("4, 16, 16, 8").findings, IsEmpty());
+  EXPECT_EQ(reshaping_to("4, 8, 32, 8").findings.at(0).id, "layout-break");
+}
+
 TEST(LayoutPrediction, AnOpOnTheCpuBreaksForThatReason) {
   const Result result = predict_for(two_convs(unary_middle("Relu", "device: '/device:CPU:0'")));
 

@@ -27,7 +27,8 @@ TableSchema transposes_schema() {
        {"shape", Unit::kText, "That tensor's shape: in a graph, as the model has it"},
        {"dtype", Unit::kText, "Its data type"},
        {"free_because", Unit::kText,
-        "In a graph, why it costs nothing: size_one, constant, duplicate, cancelled or unused"}}};
+        "In a graph, why it costs nothing: size_one, constant, duplicate, cancelled, unused or "
+        "folded"}}};
 }
 
 TableSchema breaks_schema() {

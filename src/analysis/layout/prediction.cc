@@ -9,6 +9,7 @@
 #include "analysis/layout/planned_transposes.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "graph/fold.h"
 
 namespace opscope {
 namespace {
@@ -36,6 +37,29 @@ double traffic_of_ops(const graph::Graph& graph, const graph::TensorTypes& types
     bytes += static_cast<double>(types[{id, 0}].bytes().value_or(0));
   }
   return bytes;
+}
+
+// A reshape that does nothing is gone before the optimizer runs, and the transposes that it would
+// cause with it. Where others would take their place, the plan stands as an upper bound.
+void excuse_idle_reshapes(graph::Graph graph, const graph::TensorTypes& types,
+                          LayoutPrediction& prediction) {
+  if (prediction.failure || !fold_idle_reshapes(graph)) return;
+  const graph::LayoutPlan plan =
+      plan_layout(graph, graph::TensorTypes(graph, {.as_grappler = true}), prediction.gpu);
+  const auto paid_in = [](const std::vector<TransposeRow>& rows) {
+    std::set<std::string> names;
+    for (const TransposeRow& row : rows) {
+      if (row.free_because.empty()) names.insert(row.op);
+    }
+    return names;
+  };
+  const auto kept = paid_in(planned_transposes(graph, types, plan, prediction.gpu));
+  if (plan.failure || !std::ranges::includes(paid_in(prediction.transposes), kept)) return;
+  for (TransposeRow& row : prediction.transposes) {
+    if (!row.free_because.empty() || kept.contains(row.op)) continue;
+    row.free_because = "folded";
+    row.total = WideDuration();
+  }
 }
 
 void describe_convolutions(const graph::Graph& graph, const graph::TensorTypes& types,
@@ -165,6 +189,7 @@ LayoutPrediction predict_layout(const graph::Graph& graph, const graph::TargetGp
     const GraphNode& node = graph.nodes[plan.failure->node];
     prediction.failure = {node.name, node.type, plan.failure->message};
   }
+  if (sizes.is_folded) excuse_idle_reshapes(graph, types, prediction);
   const auto traffic_of = [](const TransposeRow& row) {
     return row.free_because.empty() ? 2 * static_cast<double>(row.bytes.value_or(0)) : 0;
   };
