@@ -22,7 +22,7 @@ def tf():
     return tensorflow
 
 
-def test_random_graphs_get_the_transposes_of_the_real_pass(opscope):
+def test_random_graphs_get_the_transposes_of_the_real_pass(opscope, tf):
     from bench.layout_oracle import compare
 
     # In the last three, it matters exactly which ranks Grappler can tell.

@@ -1,6 +1,11 @@
 """`layout --rewrite`, with real TensorFlow to load the graphs, run them and optimize them."""
 
 import gzip
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -135,7 +140,16 @@ def test_a_frozen_keras_model_with_a_loop_and_a_branch_loads_and_agrees(opscope,
 
     assert {"Enter", "Switch"} <= {node.op for node in given.node}
     assert {n.attr["data_format"].s for n in rewritten.node if n.op == "Conv2D"} == {b"NCHW"}
-    assert bench.compare_results(given, rewritten, ["Identity"]).holds
+    # XLA takes no frozen loop, so this needs oneDNN, whoever imported TensorFlow first.
+    check = "import pickle, sys; from bench.layout_results import compare_results as compare\n"
+    check += "sys.exit(not compare(*pickle.load(sys.stdin.buffer), ['Identity']).holds)"
+    subprocess.run(
+        [sys.executable, "-c", check],
+        input=pickle.dumps((given, rewritten)),
+        cwd=Path(__file__).parent.parent,
+        env={**os.environ, "TF_ENABLE_ONEDNN_OPTS": "1"},
+        check=True,
+    )
 
 
 def test_a_name_keeps_its_value_or_goes(opscope, bench, between):
