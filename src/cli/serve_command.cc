@@ -106,7 +106,7 @@ void read_ahead(server::Site& site) {
     const auto listing = site.catalog().listing();
     if (!listing->found.runs.empty()) {
       site.load("");
-    } else if (!listing->path.empty() && listing->unfinished.empty()) {
+    } else if (!listing->path.empty() && listing->unfinished.empty() && listing->graphs.empty()) {
       std::vector<std::string> lines{"no profile yet; one will appear as soon as it is written."};
       for (const std::string& reason : listing->passed_over) lines.push_back(printable(reason));
       print_message(join(lines, "\n  "));
