@@ -41,6 +41,8 @@ class Environment:
         made_from = self.folder / "made-from.txt"
         if not made_from.is_file() or made_from.read_text() != wanted.read_text():
             shutil.rmtree(self.folder, ignore_errors=True)
+            # Packages keep their files' old times, so nothing would be compiled again.
+            shutil.rmtree(work / "build", ignore_errors=True)
             channel = ["--override-channels", "--channel", "conda-forge"]
             run("micromamba", "create", "-qy", "--prefix", self.folder, *channel, "--file", wanted)
             shutil.copy(wanted, made_from)
