@@ -151,6 +151,28 @@ std::int64_t bytes_transposed_in(const std::string& graph_def) {
   return bytes;
 }
 
+TEST(Rewrite, BlocksOfChannelsEndARegion) {
+  const auto bytes_with_blocks = [](std::string_view blocks) {
+    const std::string given = encode_whole_graph_def(
+        placeholder_text("x", {2, 6, 6, 4}) + placeholder_text("filter", {3, 3, 4, 4}) +
+        vector_text("blocks", blocks) +
+        node_text("zeros", "Const", {},
+                  "attr { key: 'value' value { tensor { dtype: DT_INT32 tensor_shape { dim { size: "
+                  "3 } dim { size: 2 } } int_val: 0 } } }") +
+        conv_text("first", "x") + node_text("cut", "SpaceToBatchND", {"first", "blocks", "zeros"}) +
+        node_text("joined", "BatchToSpaceND", {"cut", "blocks", "zeros"}) +
+        conv_text("second", "joined"));
+    const auto plan = RewritePlan::of(decode_graph_def(given), {}, parse_gpu("P100"), {});
+    const auto is_on = cheapest_setting(plan.choice.switches, plan.choice.penalties);
+    return bytes_transposed_in(encode_edited_graph(given, rewrite_with(plan, is_on).edit));
+  };
+  constexpr std::int64_t kTensorBytes = std::int64_t{2} * 6 * 6 * 4 * 4;
+
+  EXPECT_EQ(bytes_with_blocks("2, 2, 1"), 2 * kTensorBytes);
+  // In NCHW, the batch between the two would be numbered otherwise.
+  EXPECT_EQ(bytes_with_blocks("2, 2, 2"), 4 * kTensorBytes);
+}
+
 TEST(Rewrite, TransposesAsFewBytesAsAnyChoiceOfOps) {
   int with_a_choice = 0;
   for (unsigned seed = 0; seed < 40; ++seed) {

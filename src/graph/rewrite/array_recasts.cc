@@ -191,6 +191,18 @@ bool recast_strided_slice_gradient(Recaster& site) {
   return reorder_slice(site, order) == Numbers() && site.pick_rows_of(0, order);
 }
 
+// The new batch is numbered by the order of the axes that are cut into blocks.
+bool keeps_blocks_in_order(const AxisOrder& order, const TensorType& block_shape) {
+  Numbers cut;
+  for (const std::int64_t axis : order) {
+    if (axis < 1 || axis > block_shape.dim(0)) continue;
+    const bool is_whole = block_shape.values && std::ssize(*block_shape.values) >= axis &&
+                          (*block_shape.values)[axis - 1] == 1;
+    if (!is_whole) cut.push_back(axis);
+  }
+  return std::ranges::is_sorted(cut);
+}
+
 // Each axis after the batch gets a block, of 1 where it had none.
 bool recast_batch_blocks(Recaster& site) {
   const int rank = site.in(0).rank();
@@ -198,7 +210,7 @@ bool recast_batch_blocks(Recaster& site) {
   const std::int64_t blocks = site.in(1).dim(0);
   if (order.empty() || order.front() != 0 || blocks < 1 || blocks >= rank ||
       site.node.inputs.size() != 3 || contradict(site.in(2).shape, Numbers{blocks, 2}) ||
-      contradict(site.in(1).shape, Numbers{blocks})) {
+      contradict(site.in(1).shape, Numbers{blocks}) || !keeps_blocks_in_order(order, site.in(1))) {
     return false;
   }
   // One type serves for all of a node's new constants.
