@@ -46,7 +46,6 @@ struct Cupti {
   decltype(&cuptiEnableCallback) enable_callback;
   decltype(&cuptiSetThreadIdType) set_thread_id_type;
   decltype(&cuptiActivityRegisterCallbacks) register_callbacks;
-  decltype(&cuptiActivityRegisterTimestampCallback) register_clock;  // Older ones lack it.
   decltype(&cuptiActivityEnable) enable;
   decltype(&cuptiActivityDisable) disable;
   decltype(&cuptiActivityFlushAll) flush_all;
@@ -83,7 +82,6 @@ bool bind(void* library) {
     function = reinterpret_cast<Function>(::dlsym(library, name));
     return function != nullptr;
   };
-  find("cuptiActivityRegisterTimestampCallback", cupti.register_clock);
   return find("cuptiGetVersion", cupti.get_version) &&
          find("cuptiGetResultString", cupti.get_result_string) &&
          find("cuptiGetTimestamp", cupti.get_timestamp) &&
@@ -217,10 +215,9 @@ void CUPTIAPI take_buffer_back(CUcontext context, std::uint32_t stream, std::uin
   --lent_buffers;
 }
 
-// Has CUPTI use our clock or, failing that, measures how far its own is from ours.
-void share_clock() {
-  const auto our_clock = [] { return static_cast<std::uint64_t>(spool::now_ns()); };
-  if (cupti.register_clock != nullptr && cupti.register_clock(our_clock) == CUPTI_SUCCESS) return;
+// CUPTI can be given a clock, but that may come too late for the device's times, and would stay for
+// its next client.
+void measure_clock_offset() {
   constexpr int kTries = 8;
   std::int64_t quickest = spool::kNever;
   for (int i = 0; i < kTries; ++i) {
@@ -288,7 +285,7 @@ void start_flushing_thread() {
 }
 
 bool enable_activities() {
-  share_clock();
+  measure_clock_offset();
   // So that calls land on the same threads as NVTX's ranges.
   if (!succeeds(cupti.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM),
                 "cuptiSetThreadIdType") ||
@@ -297,7 +294,10 @@ bool enable_activities() {
     return false;
   }
   for (const CUpti_ActivityKind kind : kKinds) {
-    if (!succeeds(cupti.enable(kind), "cuptiActivityEnable")) return false;
+    const CUptiResult result = cupti.enable(kind);
+    // Without this kind, only the GPU's model and properties are unknown.
+    if (kind != CUPTI_ACTIVITY_KIND_DEVICE && !succeeds(result, "cuptiActivityEnable"))
+      return false;
   }
   cupti.enable_callback(1, cupti.subscriber, CUPTI_CB_DOMAIN_RUNTIME_API,
                         CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);

@@ -119,6 +119,23 @@ TEST(Spool, UntimedWorkWasDroppedIfLaterWorkHasTimes) {
               ElementsAre(HasSubstr("dropped 1 record"), HasSubstr("2 of the GPU's kernels")));
 }
 
+TEST(Spool, AfterAKillTheGpuIsKnownOnlyUntilAThreadFallsSilent) {
+  const auto known_until_ns = [](const TestSpool& spool) {
+    ProcessTrace trace = spool.read();
+    trace.header.gpu_state = spool::GpuState::kTracing;
+    return gpu_known_until_ns(trace);
+  };
+  TestSpool spool;
+  spool.thread(1).range("load", 10, 20).launch(11).range("listen", 30, 900);
+  spool.thread(2).range("request 1", 100, 150).launch(101).range("request 3", 500, 550).launch(501);
+  spool.thread(3).range("request 2", 200, 250).launch(201);
+  EXPECT_EQ(known_until_ns(spool), 502);
+
+  // Its launch is in a buffer that CUPTI never handed over.
+  spool.range("request 4", 300, 350);
+  EXPECT_EQ(known_until_ns(spool), 202);
+}
+
 TEST(Spool, WhateverAProgramScribblesOnItIsSurvived) {
   TestSpool spool;
   for (std::int64_t time = 100; time < 2000; time += 100) {

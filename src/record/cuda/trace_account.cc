@@ -1,8 +1,10 @@
 #include "record/cuda/trace_account.h"
 
 #include <fmt/core.h>
+#include <tsl/robin_set.h>
 
 #include <algorithm>
+#include <set>
 #include <system_error>
 
 #include "base/text.h"
@@ -126,20 +128,54 @@ std::string describe_steps(const RangeSteps& steps, const StepChoice& choice) {
       count < kLeastForPercentile
           ? ""
           : ", 99th percentile " + format_microseconds(lengths[(count * 99 + 99) / 100 - 1]);
-  return fmt::format("a step is the range \"{}\" ({}; median {}{}, longest {}).{}",
+  return fmt::format("a step is the range \"{}\" ({}; on the host: median {}{}, longest {}).{}",
                      printable(steps.name), count_of(std::ssize(lengths), "time"),
                      format_microseconds((lengths[(count - 1) / 2] + lengths[count / 2]) / 2), tail,
                      format_microseconds(lengths.back()),
                      choice.name.empty() ? " --step-at NAME picks another." : "");
 }
 
+// For each thread that launched work, when its last known call ended.
+std::map<std::uint32_t, std::int64_t> last_calls_of_launchers(const ProcessTrace& trace) {
+  tsl::robin_set<std::uint32_t> launches;
+  for (const ProcessTrace::Work& item : trace.work) launches.insert(item.correlation);
+  std::map<std::uint32_t, std::int64_t> last_calls;
+  for (const ProcessTrace::Call& call : trace.calls) {
+    if (launches.contains(call.correlation) || last_calls.contains(call.thread)) {
+      last_calls[call.thread] = std::max(last_calls[call.thread], call.end_ns);
+    }
+  }
+  return last_calls;
+}
+
+// The earliest last call of a thread that went on to repeat a range around that call.
+std::int64_t first_silence_ns(const ProcessTrace& trace,
+                              const std::map<std::uint32_t, std::int64_t>& last_calls) {
+  std::int64_t first = spool::kNever;
+  std::set<std::pair<std::uint32_t, StringId>> around_last_call;
+  for (const ProcessTrace::Range& range : trace.ranges) {
+    const auto last = last_calls.find(range.thread);
+    if (last == last_calls.end() || range.end_ns < last->second) continue;
+    const std::pair kind(range.thread, trace.range_names[range.name].type);
+    if (range.start_ns < last->second) {
+      around_last_call.insert(kind);
+    } else if (around_last_call.contains(kind)) {
+      first = std::min(first, last->second);
+    }
+  }
+  return first;
+}
+
 }  // namespace
 
 std::int64_t gpu_known_until_ns(const ProcessTrace& trace) {
   if (trace.header.gpu_state != GpuState::kTracing) return spool::kNever;
-  std::int64_t known = trace.header.gpu_flushed_ns;
-  for (const ProcessTrace::Call& call : trace.calls) known = std::max(known, call.end_ns);
-  return known;
+  // Each thread has buffers of its own, so one's records say nothing of another's.
+  const std::map<std::uint32_t, std::int64_t> last_calls = last_calls_of_launchers(trace);
+  std::int64_t known = 0;
+  for (const auto& [thread, last_ns] : last_calls) known = std::max(known, last_ns);
+  return std::max(std::min(known, first_silence_ns(trace, last_calls)),
+                  trace.header.gpu_flushed_ns);
 }
 
 std::vector<std::string> trace_warnings(const ProcessTrace& trace) {

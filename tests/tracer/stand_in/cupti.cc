@@ -54,7 +54,6 @@ struct State {
   bool tells_of_reset = false;
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
-  CUpti_TimestampCallbackFunc clock = nullptr;
   bool uses_system_ids = false;
   std::set<CUpti_ActivityKind> enabled;
   std::vector<Buffer> buffers;
@@ -70,12 +69,10 @@ void require(bool condition) {
   if (!condition) std::abort();
 }
 
-std::uint64_t wall_clock() {
+std::uint64_t now() {
   const std::chrono::nanoseconds time = std::chrono::system_clock::now().time_since_epoch();
   return static_cast<std::uint64_t>(time.count());
 }
-
-std::uint64_t now() { return state.clock == nullptr ? wall_clock() : state.clock(); }
 
 std::size_t size_of(CUpti_ActivityKind kind) {
   if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) return sizeof(Kernel);
@@ -119,7 +116,7 @@ std::uint32_t append_call(CUpti_runtime_api_trace_cbid call, std::uint64_t start
 
 // Long enough that an error of some microseconds between two clocks moves no call out of its range.
 void spend_a_moment() {
-  for (const std::uint64_t until = wall_clock() + 3000; wall_clock() < until;) {
+  for (const std::uint64_t until = now() + 3000; now() < until;) {
   }
 }
 
@@ -245,7 +242,7 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
 }
 
 CUptiResult cuptiGetTimestamp(std::uint64_t* time) {
-  *time = wall_clock();
+  *time = now();
   return CUPTI_SUCCESS;
 }
 
@@ -294,14 +291,6 @@ CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
   state.uses_system_ids = type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
   return CUPTI_SUCCESS;
 }
-
-#if STAND_IN_CUDA > 10
-CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) {
-  require(state.enabled.empty());
-  state.clock = clock;
-  return CUPTI_SUCCESS;
-}
-#endif
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
