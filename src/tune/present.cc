@@ -14,9 +14,6 @@ namespace {
 using Show = ViewColumn::Show;
 using Style = Paragraph::Style;
 
-// A median this uncertain cannot tell candidates apart that differ by a fifth.
-constexpr double kUnsteadyRange = 0.2;
-
 std::string label_of(const Layer& layer) {
   const Pass pass = layer.convolution.pass;
   if (!layer.name.empty()) return layer.name;
@@ -68,22 +65,15 @@ void note_trial(const Layer& layer, const Trial& trial, Troubles& troubles) {
   }
 }
 
-// Only the times that a verdict rests on matter.
 void note_unsteady(const Layer& layer, const Measurement& measurement, Troubles& troubles) {
-  for (const Layout layout : kLayouts) {
-    const LayoutVerdict verdict = judge_layout(measurement, layout);
-    for (const Trial* trial : {verdict.heuristic, verdict.best}) {
-      if (trial == nullptr) continue;
-      const Timing& run = trial->run;
-      if (run.high_us - run.low_us <= run.median_us * kUnsteadyRange) continue;
-      troubles.add("unsteady-timings",
-                   fmt::format("the machine was busy: {} in {} took from {} to {} for {}. "
-                               "--retune measures again.",
-                               trial->algorithm, name_of(layout), format_microseconds(run.low_us),
-                               format_microseconds(run.high_us), label_of(layer)));
-      return;
-    }
-  }
+  const Trial* trial = find_unsteady(measurement);
+  if (trial == nullptr) return;
+  troubles.add(
+      "unsteady-timings",
+      fmt::format("the machine was busy, so the shape is not cached: {} in {} took from {} "
+                  "to {} for {}. On a shared CPU, fewer --threads are steadier.",
+                  trial->algorithm, name_of(trial->layout), format_microseconds(trial->run.low_us),
+                  format_microseconds(trial->run.high_us), label_of(layer)));
 }
 
 std::vector<Warning> find_troubles(const std::vector<Layer>& layers, const Tuning& tuning) {
@@ -118,7 +108,7 @@ class FirstRow {
 };
 
 std::string describe_winner(const FirstRow& winner, std::string_view library) {
-  std::string text = fmt::format("The fastest is {} in {}: {}", winner["algorithm"],
+  std::string text = fmt::format("The winner is {} in {}: {}", winner["algorithm"],
                                  winner["layout"], winner["total_us"]);
   if (winner.number("conversion_us") > 0.0) {
     text += fmt::format(", of which {} converts from {} and back", winner["conversion_us"],
@@ -126,7 +116,8 @@ std::string describe_winner(const FirstRow& winner, std::string_view library) {
   }
   if (!winner.number("saving_share")) return text + ".";
   if (winner.number("saving_share") == 0.0)
-    return text + fmt::format(". That is {}'s own choice.", library);
+    return text +
+           fmt::format(". That is {}'s own choice, and no other is clearly faster.", library);
   return text + fmt::format(". That is {} less than the {} of {}'s own choice for {}, {}.",
                             winner["saving_share"], winner["heuristic_us"], library,
                             winner["data_layout"], winner["heuristic"]);

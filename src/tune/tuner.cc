@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "tune/backend_process.h"
 #include "tune/cache.h"
+#include "tune/verdict.h"
 
 namespace opscope::tune {
 namespace {
@@ -166,8 +167,10 @@ class Tuner {
   }
 
   void settle(Outcome outcome) {
-    if (cache_ && outcome.problem.empty() && outcome.measurement.is_complete())
+    if (cache_ && outcome.problem.empty() && outcome.measurement.is_complete() &&
+        find_unsteady(outcome.measurement) == nullptr) {
       or_drop_cache([&] { cache_->store(pending_.front(), outcome.measurement); });
+    }
     tuning_.outcomes[pending_.front()] = std::move(outcome);
     pending_.erase(pending_.begin());
   }

@@ -10,6 +10,9 @@ namespace {
 // The same code differs by this much from one process to the next, through alignment and clocks.
 constexpr double kSmallestGain = 0.03;
 
+// A median this uncertain cannot tell candidates apart that differ by a fifth.
+constexpr double kUnsteadyRange = 0.2;
+
 bool is_right(const Trial* trial) { return trial != nullptr && trial->status == Status::kOk; }
 
 bool is_clearly_faster(const Timing& challenger, const Timing& holder) {
@@ -59,10 +62,23 @@ LayoutVerdict judge_layout(const Measurement& measurement, Layout layout) {
     verdict.candidates += trial.was_timed() ? 1 : 0;
     if (verdict.heuristic != nullptr) continue;
     verdict.untuned_us += trial.setup_us;
-    if (trial.status != Status::kUnsupported) verdict.heuristic = &trial;
+    const bool failed_to_set_up = trial.status == Status::kFailed && trial.setup_us == 0;
+    if (trial.status != Status::kUnsupported && !failed_to_set_up) verdict.heuristic = &trial;
   }
   verdict.best = best_of(trials, verdict.heuristic, [](const Trial& trial) { return trial.run; });
   return verdict;
+}
+
+const Trial* find_unsteady(const Measurement& measurement) {
+  for (const Layout layout : kLayouts) {
+    const LayoutVerdict verdict = judge_layout(measurement, layout);
+    for (const Trial* trial : {verdict.heuristic, verdict.best}) {
+      if (trial == nullptr) continue;
+      const Timing& run = trial->run;
+      if (run.high_us - run.low_us > run.median_us * kUnsteadyRange) return trial;
+    }
+  }
+  return nullptr;
 }
 
 Timing total_time(const Trial& trial, Layout plain) {

@@ -31,4 +31,7 @@ Timing total_time(const Trial& trial, Layout plain);
 // The fastest by that total. The data's own layout wins unless another is clearly faster.
 const Trial* find_winner(const Measurement& measurement, Layout plain);
 
+// One of the trials that a verdict rests on, if its times are too far apart to trust.
+const Trial* find_unsteady(const Measurement& measurement);
+
 }  // namespace opscope::tune

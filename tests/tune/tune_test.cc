@@ -176,6 +176,19 @@ TEST(TuneVerdict, TheHeuristicHoldsAgainstNoiseAndAgainstTinyGains) {
   EXPECT_EQ(best_against(timed(Layout::kNhwc, "other", 90, 5)), "other");
 }
 
+TEST(TuneVerdict, WhatCannotBeSetUpIsNotTheHeuristic) {
+  const Measurement measurement{
+      {{.algorithm = "broken", .status = Status::kFailed}, timed(Layout::kNhwc, "next", 100)}};
+  EXPECT_EQ(judge_layout(measurement, Layout::kNhwc).heuristic->algorithm, "next");
+}
+
+TEST(TuneVerdict, OnlyNoiseInTheTimesThatDecideIsUnsteady) {
+  const Trial steady = timed(Layout::kNhwc, "steady", 100, 5);
+  const Trial noisy = timed(Layout::kNhwc, "noisy", 200, 50);
+  EXPECT_EQ(find_unsteady({{steady, noisy}}), nullptr);
+  EXPECT_NE(find_unsteady({{noisy, steady}}), nullptr);
+}
+
 TEST(TuneVerdict, TuningPaysAfterItsCostOverItsGain) {
   Measurement measurement{{timed(Layout::kNchw, "a", 100), timed(Layout::kNchw, "b", 60)},
                           {1, 5, 1}};
