@@ -183,6 +183,26 @@ def test_workers_fetch_their_own_files_from_an_address(opscope, from_python, tmp
     assert as_local == opscope.json("info", tmp_path / "job")
 
 
+def test_a_long_log_at_an_address_is_known_by_its_end(opscope, from_python, examples, tmp_path):
+    log = tmp_path / "job.log"
+    ending = (examples / "out-of-memory" / "tensorflow-full.txt").read_text()
+    log.write_text("step done, and the loss is still falling\n" * 50_000 + ending)
+
+    for path in [log, tmp_path]:
+        assert from_python("memory", f"local://{path}")["findings"][0]["id"] == "out-of-memory"
+
+
+def test_an_addresss_secret_reaches_the_workers_and_no_output(from_python, job, tmp_path):
+    # To this file system, the signature is part of the name.
+    signed = tmp_path / "trace.json?signature=SECRET"
+    shutil.copy(next(job.iterdir()), signed)
+
+    info = from_python("info", f"local://{signed}")
+
+    assert info["tables"]["files"][0]["path"] == f"local://{tmp_path}/trace.json"
+    assert "SECRET" not in json.dumps(info)
+
+
 def test_a_cluster_without_workers_is_an_error_in_time(opscope, job, monkeypatch):
     monkeypatch.setenv("OPSCOPE_CLUSTER_PATIENCE_S", "0.5")
     with DaskCluster() as cluster:

@@ -189,7 +189,7 @@ class Profile:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Profile {self.run + ' in ' if self.run else 'of '}{self._source.location}>"
+        return f"<Profile {self.run + ' in ' if self.run else 'of '}{self._source.shown}>"
 
 
 def _warn(found: Iterable[ProfileWarning], depth: int) -> None:

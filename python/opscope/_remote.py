@@ -92,6 +92,8 @@ def follow(address: str, storage_options: Mapping[str, Any] | None, stop: thread
 
 def without_secrets(address: str) -> str:
     """Without a password or a signature."""
+    if not is_address(address):
+        return address
     return re.sub(r"://[^/@]*:[^/@]*@", "://", address.split("?")[0])
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from ._table import Table
-from .errors import ProfileWarning
+from .errors import ProfileWarning, printable
 
 if TYPE_CHECKING:
     import pandas
@@ -48,7 +48,7 @@ class Finding:
         lines = [f"{self.title} ({self.severity})", *(each.text for each in self.evidence)]
         if self.fix:
             lines.append(("Fix:\n" if self.fix.startswith(" ") else "Fix: ") + self.fix)
-        return "\n".join(lines)
+        return printable("\n".join(lines))
 
 
 def _fields_of(kind: Any, record: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ._child import ChildProcess
 from ._options import flags_for
-from ._remote import fetch, follow, is_address
+from ._remote import fetch, follow, is_address, without_secrets
 from .errors import Error
 
 _ANNOUNCEMENT = re.compile(rb"opscope is serving .* at (http://\S+) \(press")
@@ -95,5 +95,6 @@ def serve(
     if path_prefix:
         flags.append(f"--path_prefix={path_prefix}")
     server = Server(os.fspath(path), flags, storage_options)
-    print(f"opscope is serving {os.fspath(path)} at {server.url}", file=sys.stderr, flush=True)
+    shown = without_secrets(os.fspath(path))
+    print(f"opscope is serving {shown} at {server.url}", file=sys.stderr, flush=True)
     return server

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _child
-from ._remote import fetch, is_address
+from ._remote import fetch, is_address, without_secrets
 from ._result import Result, warnings_in
 from ._table import PackedColumn, Table
 from .errors import Error, GateFailed, ProfileWarning
@@ -42,6 +42,10 @@ class Source:
         self.version: str | None = None
         self.warnings: list[ProfileWarning] = []
         self.location = self._locate(origin)
+
+    @property
+    def shown(self) -> str:
+        return without_secrets(self.location)
 
     def _locate(self, origin: Any) -> str:
         if isinstance(origin, (bytes, bytearray, memoryview)):
@@ -80,7 +84,7 @@ class Source:
             fields = child.ask("open", self._key, self.local_path(), *words).fields
             if self.version not in (None, fields.get("version")):
                 child.ask("close", self._key)
-                raise Error(f"{self.location} has changed since it was loaded.\nLoad it again.")
+                raise Error(f"{self.shown} has changed since it was loaded.\nLoad it again.")
             child.keys.add(self._key)
             self.run, self.version = fields.get("run"), fields.get("version")
             self.warnings = warnings_in(fields["notes"])

@@ -328,3 +328,19 @@ def test_using_it_needs_only_the_standard_library(python, command, examples):
     lines = python("-S", "-c", code, examples / "jax").stdout.splitlines()
     assert lines[:2] == [command.run("--version").stdout.strip(), "6"]
     assert lines[-1] == "Run: pip install pandas"
+
+
+def test_a_terminal_escape_in_a_name_is_spelt_out(examples, tmp_path):
+    log = (examples / "out-of-memory" / "tensorflow-fragmented.txt").read_text()
+    finding = opscope.load(log.replace("bfc_cpu", "bfc\x1b[2J").encode()).memory().findings[0]
+    with pytest.raises(opscope.Error) as missing:
+        opscope.load(tmp_path / "gone\x1b[2J")
+
+    for text in [str(finding), str(missing.value), str(opscope.ProfileWarning("\x1b[2J"))]:
+        assert "\\x1b[2J" in text
+        assert "\x1b" not in text
+
+
+def test_a_profile_shows_no_secret_of_its_address():
+    profile = opscope.load("s3://me:SECRET@bucket/logs?signature=SECRET", cluster="never asked")
+    assert repr(profile) == "<Profile of s3://bucket/logs>"

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -11,9 +13,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from .._program import program
-from .._remote import is_address
+from .._remote import is_address, without_secrets
 from ..errors import Error
-from .driver import drive
+from .driver import Remote, drive
 from .heads import fetch_heads
 
 _LOOK_EVERY_S = 0.01
@@ -21,18 +23,17 @@ _LOOK_EVERY_S = 0.01
 _TEXT_FLAGS = ("--cluster", "--match", "--run")
 
 
-def _stand_in(words: list[str], options: Mapping[str, Any], folder: Path) -> dict[str, str]:
-    """Replaces an address among the words, and returns what tells the program of that."""
+def _stand_in(words: list[str], options: Mapping[str, Any], folder: Path) -> Remote:
+    """Replaces an address among the words with the heads of its files."""
     for at, word in enumerate(words):
         if not is_address(word) or (at > 0 and words[at - 1] in _TEXT_FLAGS):
             continue
         if word.startswith("file://"):
             words[at] = word[len("file://") :]
-            return {}
+            break
         words[at] = str(fetch_heads(word, options, folder))
-        parent = word.rstrip("/").rpartition("/")[0]
-        return {"OPSCOPE_CLUSTER_HEADS": str(folder), "OPSCOPE_CLUSTER_REMOTE": parent}
-    return {}
+        return Remote(word.rstrip("/"), without_secrets(word).rstrip("/"), options)
+    return Remote("", "", {})
 
 
 def _run(
@@ -45,8 +46,13 @@ def _run(
     with tempfile.TemporaryDirectory(prefix="opscope-") as scratch:
         exchange = Path(scratch, "exchange")
         exchange.mkdir()
-        variables = _stand_in(words, storage_options, Path(scratch, "heads"))
-        variables["OPSCOPE_CLUSTER_EXCHANGE"] = str(exchange)
+        heads = Path(scratch, "heads")
+        remote = _stand_in(words, storage_options, heads)
+        variables = {
+            "OPSCOPE_CLUSTER_EXCHANGE": str(exchange),
+            "OPSCOPE_CLUSTER_HEADS": str(heads),
+            "OPSCOPE_CLUSTER_REMOTE": remote.shown.rpartition("/")[0],
+        }
         with subprocess.Popen(
             [str(program()), *words],
             env={**os.environ, **variables},
@@ -58,13 +64,7 @@ def _run(
                 while child.poll() is None and not (exchange / "count").exists():
                     time.sleep(_LOOK_EVERY_S)
                 if child.poll() is None:
-                    drive(
-                        cluster,
-                        exchange,
-                        str(program()),
-                        storage_options,
-                        lambda: child.poll() is None,
-                    )
+                    drive(cluster, exchange, str(program()), remote, lambda: child.poll() is None)
                 return child.wait()
             finally:
                 child.kill()
@@ -93,4 +93,8 @@ def main(argv: Sequence[str]) -> int:
     for previous, word in zip(["", *argv], argv):
         if previous == "--cluster" or word.startswith("--cluster="):
             address = word.replace("--cluster=", "", 1)
-    return _run(list(argv), address, {})
+    # Slurm and CI end a job this way, and its folder must still be removed.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    status = _run(list(argv), address, {})
+    return status if status >= 0 else 128 - status

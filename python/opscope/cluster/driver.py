@@ -16,7 +16,7 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 # Dask's own default leaves someone who mistyped the address waiting for half a minute.
 _CONNECT_WITHIN = os.environ.get("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "10s")
@@ -28,6 +28,14 @@ _LOOK_EVERY_S = 0.02
 
 class ClusterError(Exception):
     """The message is for the user."""
+
+
+class Remote(NamedTuple):
+    """Where the files are, if not on a shared disk. The program knows only `shown`."""
+
+    address: str
+    shown: str  # Without a password or a signature.
+    storage_options: Mapping[str, Any]
 
 
 def _program_on_worker(clients_program: str) -> str:
@@ -42,31 +50,30 @@ def _program_on_worker(clients_program: str) -> str:
     raise ClusterError("opscope is not installed on the worker. Install its wheel on each.")
 
 
-def _local_copy(place: str, copy: Path, storage_options: Mapping[str, Any]) -> str:
+def _local_copy(place: str, copy: Path, remote: Remote) -> str:
     if place.startswith("/"):
         return place
     import fsspec
 
-    store, name = fsspec.core.url_to_fs(place, **storage_options)
+    address = remote.address + place[len(remote.shown) :]
+    store, name = fsspec.core.url_to_fs(address, **remote.storage_options)
     store.get_file(name, str(copy))
     return str(copy)
 
 
-def _reduce(
-    task: bytes, places: list[str], program: str, storage_options: Mapping[str, Any]
-) -> tuple[bytes, str]:
+def _reduce(task: bytes, places: list[str], program: str, remote: Remote) -> tuple[bytes, str]:
     """On a worker: the summary, or else why there is none."""
     try:
         with tempfile.TemporaryDirectory(prefix="opscope-") as folder:
             files = [
-                _local_copy(place, Path(folder, str(number)), storage_options)
+                _local_copy(place, Path(folder, str(number)), remote)
                 for number, place in enumerate(places)
             ]
             # Dask gives each task one thread.
             command = [_program_on_worker(program), "reduce", "--threads", "1", "--", *files]
             done = subprocess.run(command, input=task, capture_output=True, check=False)
     except Exception as error:  # Each file system has its own.
-        return b"", str(error) or type(error).__name__
+        return b"", str(error).replace(remote.address, remote.shown) or type(error).__name__
     if done.returncode < 0:
         return b"", f"opscope was ended by signal {-done.returncode}, perhaps for lack of memory."
     if done.returncode > 0:
@@ -123,7 +130,7 @@ def _run_tasks(
     client: Any,
     folder: Path,
     program: str,
-    storage_options: Mapping[str, Any],
+    remote: Remote,
     is_wanted: Callable[[], bool],
 ) -> None:
     import cloudpickle
@@ -133,7 +140,7 @@ def _run_tasks(
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
     def opscope_reduce(task: bytes, places: list[str]) -> tuple[bytes, str]:
-        return _reduce(task, places, program, storage_options)
+        return _reduce(task, places, program, remote)
 
     watch = _Watch(client)
     awaited = {}
@@ -174,14 +181,14 @@ def drive(
     cluster: Any,
     folder: Path,
     program: str,
-    storage_options: Mapping[str, Any],
+    remote: Remote,
     is_wanted: Callable[[], bool],
 ) -> None:
     """`cluster` is an address or a Client. A failure goes to the program, which reports it."""
     try:
         with contextlib.ExitStack() as stack:
             client = stack.enter_context(_connect(cluster)) if isinstance(cluster, str) else cluster
-            _run_tasks(client, folder, program, storage_options, is_wanted)
+            _run_tasks(client, folder, program, remote, is_wanted)
     except Exception as error:
         known = isinstance(error, ClusterError)
         message = str(error) if known else f"the Dask cluster failed: {error!r}"
@@ -194,7 +201,7 @@ def _main(scheduler: str, folder: str, program: str, parent: str) -> None:
         return os.getppid() == int(parent)
 
     try:
-        drive(scheduler, Path(folder), program, {}, has_parent)
+        drive(scheduler, Path(folder), program, Remote("", "", {}), has_parent)
     except KeyboardInterrupt:
         parent = "0"
     if not has_parent():

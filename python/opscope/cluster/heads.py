@@ -14,10 +14,19 @@ from ..errors import Error
 _HEAD_BYTES = 1 << 19
 
 
+def _ends_of(store: Any, name: str, size: int) -> bytes:
+    """The head, and of text the tail too: a job runs out of memory at the end of its log."""
+    head: bytes = store.cat_file(name, 0, min(size, _HEAD_BYTES)) if size else b""
+    if size <= _HEAD_BYTES or b"\0" in head or b"\n" not in head:
+        return head
+    tail: bytes = store.cat_file(name, max(size - _HEAD_BYTES, _HEAD_BYTES), size)
+    return head + tail
+
+
 def fetch_heads(address: str, storage_options: Mapping[str, Any], folder: Path) -> Path:
     """Returns what stands for the address: a path in `folder`, which stands for its parent."""
-    root = folder / address.rstrip("/").rpartition("/")[2]
     shown = _remote.without_secrets(address)
+    root = folder / shown.rstrip("/").rpartition("/")[2]
     try:
         store, root_name = _remote.open_store(address, storage_options)
         files = _remote.list_files(store, root_name, everything=False)
@@ -27,8 +36,11 @@ def fetch_heads(address: str, storage_options: Mapping[str, Any], folder: Path) 
         def fetch_head(below: str) -> None:
             details, head = files[below], root / below
             head.parent.mkdir(parents=True, exist_ok=True)
-            size = min(details["size"], _HEAD_BYTES)
-            head.write_bytes(store.cat_file(details["name"], 0, size) if size else b"")
+            # It looks through all of a file that is named, and of an event file.
+            if below and "tfevents" not in below:
+                head.write_bytes(_ends_of(store, details["name"], details["size"]))
+            else:
+                store.get_file(details["name"], str(head))
             changed_at = _remote.time_of_change(details)
             if changed_at is not None:
                 os.utime(head, (changed_at, changed_at))
