@@ -4,6 +4,8 @@ PREFIX ?= /usr/local
 VENV ?= build/venv
 JOBS ?= $(shell nproc)
 
+# pip leaves the frameworks' bytecode to their first import, which needs only part of it.
+unexport PYTHONDONTWRITEBYTECODE
 PYTHON = $(VENV)/bin/python
 CPP_FILES = $(shell find src tests tracer bench -name '*.cc' -o -name '*.h')
 llvm = $(shell command -v $(1)-22 || echo $(1))

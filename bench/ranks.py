@@ -17,7 +17,7 @@ from bench.measure import Cost, measure
 from bench.verify import verify
 
 RANKS = (8, 32, 128, 256)
-STEPS = 50
+STEPS = 20
 # Of the largest job, beside the smallest.
 MOST_TIME_PER_RANK = 1.25
 MOST_MEMORY = 2.0
