@@ -30,7 +30,7 @@
 namespace opscope {
 namespace {
 
-using Words = std::vector<std::string>;
+using RequestWords = std::vector<std::string>;
 
 // The parent needs memory too, for its model and its DataFrames.
 constexpr std::uint64_t kMemoryPerHeldByte = 2;
@@ -60,7 +60,7 @@ void limit_threads(const Options& given) {
   set_thread_limit(static_cast<int>(count_in(given, "threads", 1).value_or(0)));
 }
 
-Invocation invocation_of(Words words) {
+Invocation invocation_of(RequestWords words) {
   Invocation invocation = parse_arguments(std::move(words));
   if (invocation.command == nullptr) throw Error(invocation.text);
   limit_threads(invocation.given);
@@ -111,11 +111,11 @@ bool narrows_timeline(const Options& given) {
 class PythonChild {
  public:
   // The parent's working folder, a verb, and its arguments.
-  Reply reply_to(const Words& request) {
+  Reply reply_to(const RequestWords& request) {
     std::error_code gone;
     std::filesystem::current_path(request.at(0), gone);
     const std::string& verb = request.at(1);
-    const Words rest(request.begin() + 2, request.end());
+    const RequestWords rest(request.begin() + 2, request.end());
     if (verb == "open") return open(rest);
     if (verb == "run") return run(invocation_of(rest));
     if (verb == "page") return page(invocation_of(rest).given);
@@ -127,7 +127,7 @@ class PythonChild {
 
  private:
   // A key, a path, and then names and values.
-  Reply open(const Words& words) {
+  Reply open(const RequestWords& words) {
     Options given;
     for (size_t i = 2; i + 1 < words.size(); i += 2) given[words[i]] = words[i + 1];
     limit_threads(given);

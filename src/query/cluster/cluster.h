@@ -7,7 +7,7 @@
 namespace opscope {
 
 // What `analyse` gives, with each host's or rank's files reduced by a worker of a Dask cluster.
-Result analyse_on_cluster(const Analysis& analysis, const Request& request, ChosenRun run,
+Result analyse_on_cluster(const Analysis& analysis, const Request& request, ChosenRun chosen,
                           const std::string& scheduler, Progress* progress = nullptr);
 
 // Where Python stood the heads of a remote folder's files in for them: that folder's address in

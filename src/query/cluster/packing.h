@@ -70,6 +70,7 @@ auto fields_of(T& value) {
 template <class T>
 concept HasFields = std::is_aggregate_v<T> || requires(T value) { FieldsOf<T>::of(value); };
 template <class T>
+// NOLINTNEXTLINE(*-type-traits): tuple_size_v is a hard error for other types.
 concept TupleLike = requires { std::tuple_size<T>::value; };
 template <class T>
 concept Optional = requires(T value) { value.reset(), value.emplace(); };

@@ -87,9 +87,10 @@ std::string summarise(std::string_view packed_task, const std::vector<std::strin
     return read_profile(file, options);
   };
   Summary summary;
-  summary.outcome = read_sequence(task.numbers, task.request.filter, read, [&](Profile profile) {
-    summary.facts.merge(Facts::of(Selection(profile, task.request), needs));
-  });
+  summary.outcome =
+      read_sequence(task.numbers, task.request.filter, read, [&](const Profile& profile) {
+        summary.facts.merge(Facts::of(Selection(profile, task.request), needs));
+      });
   Packer packer;
   carry_summary(packer, needs, summary);
   return std::move(packer).take();

@@ -16,7 +16,7 @@ std::string make_task(const Analysis& analysis, const Request& request, const Ru
 
 // `places` says where each of the task's files is on this machine. A file that cannot be read is
 // part of the summary, and no error.
-std::string summarise(std::string_view task, const std::vector<std::string>& places);
+std::string summarise(std::string_view packed_task, const std::vector<std::string>& places);
 
 struct Summary {
   SequenceOutcome outcome;
@@ -24,6 +24,6 @@ struct Summary {
 };
 
 // Throws if it is damaged.
-Summary read_summary(std::string_view summary, const Needs& needs);
+Summary read_summary(std::string_view packed, const Needs& needs);
 
 }  // namespace opscope
