@@ -11,7 +11,6 @@ import re
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -83,8 +82,6 @@ def compile_wheel(work: Path, libraries: Environment, grpc: Environment) -> Path
         "CMAKE_EXE_LINKER_FLAGS": linking,
         "CMAKE_INCLUDE_PATH": headers,
         "CMAKE_PREFIX_PATH": libraries.folder,
-        # auditwheel follows these to the libraries, and then replaces them.
-        "CMAKE_INSTALL_RPATH_USE_LINK_PATH": "ON",
         "OPSCOPE_ARCHIVE_CRYPTO": "crypto",
         "OPSCOPE_GRPC_PREFIX": grpc.folder,
         "OPSCOPE_NVIDIA": "ON",
@@ -110,28 +107,41 @@ def repair(wheel: Path, work: Path, libraries: Environment) -> Path:
     return next((work / "repaired").glob("*.whl"))
 
 
-def bundled_libraries(wheel: Path) -> list[str]:
+def bundled_libraries(content: Path) -> list[str]:
     """Under the names that they had before auditwheel added a hash."""
-    with zipfile.ZipFile(wheel) as archive:
-        paths = [name for name in archive.namelist() if re.match(r"opscope\.libs/.", name)]
-    return [re.sub(r"-[0-9a-f]{8}(?=\.so)", "", Path(path).name) for path in paths]
+    paths = content.glob("opscope.libs/*")
+    return [re.sub(r"-[0-9a-f]{8}(?=\.so)", "", path.name) for path in paths]
 
 
-def add_licenses(wheel: Path, work: Path, environments: list[Environment], dist: Path) -> None:
+def unpack(wheel: Path, work: Path) -> Path:
     shutil.rmtree(work / "unpacked", ignore_errors=True)
     run(sys.executable, "-m", "wheel", "unpack", "--dest", work / "unpacked", wheel)
-    content = next((work / "unpacked").iterdir())
+    return next((work / "unpacked").iterdir())
+
+
+def forget_build_paths(content: Path, libraries: Environment) -> None:
+    """The compiler adds its folder to each search path, and auditwheel replaces only some."""
+    patchelf = libraries.folder / "bin" / "patchelf"
+    for helper in content.glob("opscope/libexec/opscope/*"):
+        if b"$ORIGIN" not in subprocess.check_output([patchelf, "--print-rpath", helper]):
+            run(patchelf, "--remove-rpath", helper)
+
+
+def add_licenses(content: Path, environments: list[Environment]) -> None:
     licenses = content / "opscope" / "share" / "doc" / "opscope" / "licenses"
     for package in COMPILED_IN:
         environments[0].copy_license(package, licenses)
     (licenses / "protozero").mkdir()
     shutil.copy(PROTOZERO_LICENSE, licenses / "protozero")
-    for library in bundled_libraries(wheel):
+    for library in bundled_libraries(content):
         owners = [(each, owner) for each in environments if (owner := each.owner_of(library))]
         if not owners:
             sys.exit(f"{library} is in the wheel, and did not come from conda-forge.")
         for environment, owner in owners:
             environment.copy_license(owner, licenses)
+
+
+def pack(content: Path, dist: Path) -> None:
     for old in dist.glob("opscope-*.whl"):
         old.unlink()
     dist.mkdir(exist_ok=True)
@@ -151,7 +161,10 @@ def main() -> None:
     work = options.work.resolve()
     libraries, grpc = Environment(work, "libraries"), Environment(work, "grpc")
     repaired = repair(compile_wheel(work, libraries, grpc), work, libraries)
-    add_licenses(repaired, work, [libraries, grpc], options.dist)
+    content = unpack(repaired, work)
+    forget_build_paths(content, libraries)
+    add_licenses(content, [libraries, grpc])
+    pack(content, options.dist)
 
 
 if __name__ == "__main__":

@@ -120,6 +120,8 @@ def test_it_loads_only_its_own_libraries_and_the_basic_ones(installed):
     helpers = {"opscope-grpc", "opscope-onednn", "opscope-cudnn", "libopscope-tracer.so"}
     assert {"opscope", *helpers} <= {path.name for path in binaries}
     for binary in binaries:
+        searched = re.findall(r"R(?:UN)?PATH.*\[(.*)\]", installed.run("readelf", "-d", binary))
+        assert all(place.startswith("$ORIGIN") for path in searched for place in path.split(":"))
         for name, path in re.findall(r"(\S+) => (\S+)", installed.run("ldd", binary)):
             is_own = Path(path).resolve().is_relative_to(installed.prefix)
             is_basic = re.fullmatch(SYSTEM_LIBRARIES, name) and re.match(r"/(usr/)?lib", path)
