@@ -8,10 +8,11 @@ JOBS ?= $(shell nproc)
 unexport PYTHONDONTWRITEBYTECODE
 PYTHON = $(VENV)/bin/python
 CPP_FILES = $(shell find src tests tracer bench -name '*.cc' -o -name '*.h')
-llvm = $(shell command -v $(1)-22 || echo $(1))
+# For the shell to look up. Make would look before a recipe's first line has installed it.
+llvm = $$(command -v $(1)-22 || echo $(1))
 
 .PHONY: all demo test unit end-to-end lint format sanitize bench bench-more closed-loop install clean
-.PHONY: checked-build
+.PHONY: checked-build checked-program test-setup
 
 all:
 	@scripts/install-packages build
@@ -21,7 +22,12 @@ all:
 demo: all
 	build/opscope examples/tensorflow-slow-input
 
-test: unit end-to-end lint
+test: test-setup unit end-to-end lint
+
+# The slow parts of a first `make test`, side by side.
+test-setup:
+	@scripts/install-packages build unit python lint browser onednn
+	@$(MAKE) --no-print-directory -j2 checked-program $(VENV)/tests.installed
 
 # The same build folder, with the tests and with warnings as errors.
 checked-build:
@@ -29,12 +35,14 @@ checked-build:
 	@cmake -S . -B build -G Ninja --log-level=WARNING -DOPSCOPE_TESTS=ON -DOPSCOPE_WERROR=ON \
 	  -DOPSCOPE_NVIDIA=ON
 
+checked-program: checked-build
+	@cmake --build build -j $(JOBS) --target opscope
+
 unit: checked-build
 	@cmake --build build -j $(JOBS) --target unit_tests
 	build/unit_tests --gtest_brief=1
 
-end-to-end: checked-build $(VENV)/tests.installed
-	@cmake --build build -j $(JOBS) --target opscope
+end-to-end: checked-program $(VENV)/tests.installed
 	$(PYTHON) -m pytest -q --ignore tests/install
 
 lint: checked-build $(VENV)/tests.installed
@@ -76,6 +84,11 @@ bench-more: all $(VENV)/bench.installed
 
 closed-loop: all $(VENV)/bench.installed
 	$(PYTHON) -m bench.closed_loop
+
+# For targets that need only Python's standard library.
+.PHONY: system-python
+system-python:
+	@scripts/install-packages python
 
 install: all
 	cmake --install build --prefix $(PREFIX)

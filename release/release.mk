@@ -6,7 +6,7 @@ wheel: $(VENV)/release.installed
 	@scripts/install-packages build
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON) release/build_wheel.py
 
-wheel-tests: wheel checked-build onednn $(VENV)/tests.installed
+wheel-tests: wheel checked-build onednn $(VENV)/tests.installed $(VENV)/release.installed
 	@scripts/install-packages browser
 	$(PYTHON) -m pytest -q tests/install/test_wheel.py
 

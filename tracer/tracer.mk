@@ -15,5 +15,5 @@ tracer-driver: checked-build all $(VENV)/tests.installed
 	  --no-deps -c conda-forge cuda-compat-impl=595.45.04 cuda-cupti=13.2.23
 	NVIDIA_PREFIX=build/nvidia-driver $(PYTHON) -m pytest -q tests/test_tracer.py -k real_driver
 
-bench-nvtx: all
+bench-nvtx: all system-python
 	python3 -m bench.nvtx

@@ -6,9 +6,8 @@ test: page-tests
 lint: page-lint
 format: page-format
 
-page-tests: checked-build
+page-tests: checked-program
 	@scripts/install-packages browser
-	@cmake --build build -j $(JOBS) --target opscope
 	cd web && npm test --silent
 
 page-lint: all

@@ -4,11 +4,11 @@ SOAK_SECONDS ?= 300
 
 .PHONY: soak races
 
-soak: all
+soak: all system-python
 	python3 -m tests.stress.soak build/opscope --seconds $(SOAK_SECONDS)
 
 races:
-	@scripts/install-packages build
+	@scripts/install-packages build python
 	@cmake -S . -B build/races -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=None \
 	  -DCMAKE_CXX_FLAGS="-fsanitize=thread -g1"
 	@cmake --build build/races -j $(JOBS) --target opscope

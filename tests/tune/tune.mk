@@ -7,5 +7,5 @@ end-to-end: onednn
 onednn:
 	@scripts/install-packages onednn
 
-bench-tune: all onednn
+bench-tune: all onednn system-python
 	python3 -m bench.tune --threads 1
