@@ -1,5 +1,7 @@
 """`shapes` on the command line, and its printed code in a real TensorFlow."""
 
+import functools
+
 import pytest
 
 
@@ -88,3 +90,75 @@ def test_the_printed_code_batches_images_by_bucket(opscope):
             ((2, 2, 6, 3), (12 + 5) * 3, [0, 2]),
             ((2, 6, 2, 3), (12 + 10) * 3, [1, 3]),
         ]
+
+
+@pytest.mark.parametrize("framework", ["tensorflow", "jax", "pytorch"])
+def test_batching_by_bucket_keeps_every_sample(opscope, lengths, framework):
+    import numpy as np
+
+    samples = [(np.ones(size, "float32"), label) for label, size in enumerate([3, 9, 4, 4, 10])]
+    if framework == "tensorflow":
+        import tensorflow as tf
+
+        signature = (tf.TensorSpec([None]), tf.TensorSpec([], tf.int32))
+        samples = tf.data.Dataset.from_generator(samples.copy, output_signature=signature)
+    elif framework == "pytorch":
+        import torch
+
+        samples = [(torch.tensor(x), label) for x, label in samples]
+    code = module_from(opscope, "--sizes", lengths, "--buckets", 2, "--framework", framework)
+
+    labels = [int(label) for _, batch in code["batch_by_bucket"](samples, 2) for label in batch]
+    assert sorted(labels) == [0, 1, 2, 3, 4]
+
+
+def test_warming_up_tensorflow_trains_nothing(opscope, lengths):
+    import tensorflow as tf
+
+    weight = tf.Variable(1.0)
+    step = tf.function(lambda x: weight.assign_add(1 + tf.reduce_sum(x)), autograph=False)
+    module_from(opscope, "--sizes", lengths, "--buckets", 2)["warm_up"](step, tf.ones([2, 3]))
+
+    assert step.experimental_get_tracing_count() == 2
+    assert weight == 1
+
+
+def test_warming_up_jax_leaves_donated_weights_alive(opscope, lengths):
+    import jax
+
+    traced = []
+    step = jax.jit(lambda w, x: traced.append(x.shape) or w + x.sum(), donate_argnums=0)
+    weight, x = jax.numpy.ones(3), jax.numpy.ones([2, 3])
+    code = module_from(opscope, "--sizes", lengths, "--buckets", 2, "--framework", "jax")
+    code["warm_up"](functools.partial(step, weight), x)
+
+    assert step(weight, code["pad_to_bucket"](x)).tolist() == [7, 7, 7]
+    assert traced == [(2, 4), (2, 10)]
+
+
+def test_pytorch_trains_the_same_after_warming_up(opscope, lengths):
+    import torch
+
+    code = module_from(opscope, "--sizes", lengths, "--buckets", 2, "--framework", "pytorch")
+
+    def train(warm_up_at):
+        torch.manual_seed(0)
+        model = torch.nn.Sequential(
+            torch.nn.Linear(1, 3), torch.nn.BatchNorm1d(3), torch.nn.Dropout()
+        )
+        optimizer = torch.optim.AdamW(model.parameters(), 0.1)
+        schedule = torch.optim.lr_scheduler.StepLR(optimizer, 1)
+
+        def step(x):
+            (model(x.reshape(-1, 1)) - 1).square().sum().backward()
+            optimizer.step()
+            schedule.step()
+
+        for number in range(3):
+            x = torch.rand(2, 4)
+            if number == warm_up_at:
+                code["warm_up"](step, x)
+            step(x)
+        return {name: value.tolist() for name, value in model.state_dict().items()}
+
+    assert train(0) == train(1) == train(None)
