@@ -1,7 +1,7 @@
 """Measures how often `opscope diff` cries wolf, and how often it finds a planted change.
 
 Records one PyTorch program many times, each in a process of its own: unchanged, and with more
-layers. Then compares the recordings in pairs, and prints a Markdown table of the verdicts.
+layers. Then compares the recordings, one or three a side, and prints a Markdown table of the verdicts.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import itertools
 import json
 import os
 import platform
+import random
 import statistics
 import subprocess
 import sys
@@ -26,7 +27,11 @@ FEW_STEPS = 10
 GATE = "5%"
 VERDICTS = ("better", "worse", "same", "unsure")
 
-Pair = tuple[Path, Path]
+RUNS_A_SIDE = (1, 3)
+MOST_PAIRS = 80
+
+Side = tuple[Path, ...]
+Pair = tuple[Side, Side]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -38,8 +43,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if not arguments.opscope.is_file():
         parser.error(f"{arguments.opscope} does not exist. Run make first.")
-    if arguments.runs < len(PLANTED_LAYERS):
-        parser.error(f"--runs must be at least {len(PLANTED_LAYERS)}.")
+    if arguments.runs < (least := len(PLANTED_LAYERS) * max(RUNS_A_SIDE)):
+        parser.error(f"--runs must be at least {least}.")
     return arguments
 
 
@@ -65,32 +70,51 @@ def record_all(folder: Path, runs: int) -> dict[int, list[Path]]:
     return recordings
 
 
+def compare(opscope: Path, pair: Pair, steps: int) -> tuple[int, bytes]:
+    with TemporaryDirectory() as scratch:
+        folders = [Path(scratch, side) for side in ("before", "after")]
+        for folder, side in zip(folders, pair, strict=True):
+            folder.mkdir()
+            for path in side:
+                (folder / path.name).symlink_to(path.resolve())
+        flags = ["--run=*", f"--steps=:{steps - 1}", f"--fail-over={GATE}", "--format=json"]
+        return run([str(opscope), "diff", *map(str, folders), *flags], allowed=(0, 1, 2))
+
+
 def table_row(opscope: Path, title: str, pairs: list[Pair], steps: int) -> list[str]:
     verdicts: Counter[str] = Counter()
+    statuses: Counter[int] = Counter()
     changes = []
-    failed = 0
-    for before, after in pairs:
-        command = [str(opscope), "diff", str(before), str(after), "--steps", f":{steps - 1}"]
-        status, output = run([*command, "--fail-over", GATE, "--format", "json"], allowed=(0, 1))
+    for pair in pairs:
+        status, output = compare(opscope, pair, steps)
         (step,) = (r for r in json.loads(output)["tables"]["summary"] if r["metric"] == "step_us")
         verdicts[step["verdict"]] += 1
+        statuses[status] += 1
         changes.append(step["change_share"])
-        failed += status
     spread = f"{statistics.median(changes):+.0%} ({min(changes):+.0%} to {max(changes):+.0%})"
-    counts = [len(pairs), *(verdicts[verdict] for verdict in VERDICTS), failed]
-    return [title, str(steps), spread, *map(str, counts)]
+    counts = [len(pairs), *(verdicts[verdict] for verdict in VERDICTS), statuses[1], statuses[2]]
+    return [title, str(len(pairs[0][0])), str(steps), spread, *map(str, counts)]
+
+
+def pairs_of(before: list[Path], after: list[Path], runs: int) -> list[Pair]:
+    """Sides that share no run, each pair once. Of very many, a fixed sample."""
+    sides = (itertools.combinations(paths, runs) for paths in (before, after))
+    pairs = [
+        (first, second)
+        for first, second in itertools.product(*sides)
+        if set(first).isdisjoint(second) and (before != after or first < second)
+    ]
+    return random.Random(0).sample(pairs, min(len(pairs), MOST_PAIRS))
 
 
 def table(opscope: Path, recordings: dict[int, list[Path]]) -> str:
-    unchanged = recordings[LAYERS]
-    cases = {"none": list(itertools.combinations(unchanged, 2))}
-    for layers in PLANTED_LAYERS:
-        title = f"{layers / LAYERS - 1:.0%} more layers"
-        cases[title] = list(itertools.product(unchanged, recordings[layers]))
-    headings = ["change", "steps", "measured change", "pairs", *VERDICTS, f"fail a {GATE} gate"]
+    headings = ["change", "runs a side", "steps", "measured change", "pairs", *VERDICTS]
+    headings += [f"fail a {GATE} gate", "leave it undecided"]
     rows = [headings, ["---"] * len(headings)]
-    for (title, pairs), steps in itertools.product(cases.items(), (FEW_STEPS, STEPS)):
-        rows.append(table_row(opscope, title, pairs, steps))
+    for layers, runs in itertools.product(sorted(recordings), RUNS_A_SIDE):
+        title = "none" if layers == LAYERS else f"{layers / LAYERS - 1:.0%} more layers"
+        pairs = pairs_of(recordings[LAYERS], recordings[layers], runs)
+        rows += [table_row(opscope, title, pairs, steps) for steps in (FEW_STEPS, STEPS)]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

@@ -71,7 +71,7 @@ class Client:
 
 @contextmanager
 def serving(opscope: Path, folder: Path) -> Iterator[Client]:
-    command = [str(opscope), "serve", str(folder), "--port", "0"]
+    command = [str(opscope), "serve", str(folder), "--port", "0", "--no-token"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = re.search(r":(\d+)/", server.stdout.readline() if server.stdout else "")

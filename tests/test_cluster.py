@@ -260,7 +260,8 @@ def test_killing_the_program_leaves_no_client_and_no_folder(opscope, job, tmp_pa
         words = [opscope.path, "report", job, "--cluster", cluster.address]
         environment = {**os.environ, "TMPDIR": str(tmp_path)}
         with subprocess.Popen(words, stderr=subprocess.PIPE, env=environment) as program:
-            while not list(tmp_path.glob("*/driver.py")):
+            children = Path(f"/proc/{program.pid}/task/{program.pid}/children")
+            while not (list(tmp_path.glob("*/driver.py")) and children.read_text()):
                 time.sleep(0.01)
             program.kill()
             # The client shares this pipe, so it ends only when the client does.

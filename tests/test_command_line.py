@@ -84,7 +84,7 @@ def test_json_has_the_four_keys_and_one_thread_changes_nothing(opscope, xspace):
         (["ops", "PROFILE", "--match", "("], "regular expression"),
         (["ops", "PROFILE", "--steps", "9:3"], "first and a last step"),
         (["ops", "PROFILE", "--table", "nope"], "ops"),
-        (["convert", "PROFILE", "-o", "PROFILE"], "the profile itself"),
+        (["convert", "PROFILE", "-o", "PROFILE"], "part of the input"),
         (["convert", "PROFILE", "-o", "no/such/folder/out.json"], "no/such/folder"),
     ],
 )

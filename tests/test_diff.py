@@ -25,7 +25,7 @@ def truth(folder):
 def write_steps(path, length_us, count=6):
     marker = {"ph": "X", "cat": "user_annotation", "pid": 1, "tid": 1, "dur": length_us}
     events = [{**marker, "name": f"ProfilerStep#{i}", "ts": i * length_us} for i in range(count)]
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps({"schemaVersion": 1, "traceEvents": events}))
     return path
 
@@ -61,19 +61,51 @@ def test_the_gate_fails_a_regression_and_still_prints_the_diff(opscope, slow, fi
     opscope.run("diff", fixed, slow, "--fail-over", "5%", "--table", "op_changes", status=1)
     opscope.run("diff", fixed, slow, "--fail-over", "200%")
     opscope.run("diff", slow, fixed, "--fail-over", "5%")
-    opscope.run("diff", fixed, slow, "--fail-over", "5%", "--fail-metrics", "peak_bytes")
+
+
+def write_repeats(folder, name, lengths_us):
+    for number, length_us in enumerate(lengths_us, 1):
+        write_steps(folder / f"plugins/profile/{name}_repeat{number}/trace.json", length_us)
+    return folder
 
 
 def test_a_limit_below_the_usual_noise_can_still_fail(opscope, tmp_path):
-    runs = write_steps(tmp_path / "a.json", 1000), write_steps(tmp_path / "b.json", 1015)
+    runs = (
+        write_repeats(tmp_path / "a", "x", [1000] * 2),
+        write_repeats(tmp_path / "b", "x", [1015] * 2),
+    )
     assert metrics(opscope, *runs)["step_us"]["verdict"] == "same"
     opscope.run("diff", *runs, "--fail-over", "1%", status=1)
 
 
-def test_too_few_steps_fail_the_gate_only_on_request(opscope, tmp_path):
+def test_a_gate_that_cannot_be_judged_does_not_pass(opscope, tmp_path):
     runs = write_steps(tmp_path / "a.json", 100, 2), write_steps(tmp_path / "b.json", 900, 2)
-    assert "may be noise" in opscope.run("diff", *runs, "--fail-over", "5%").stderr
+    assert "may be noise" in opscope.run("diff", *runs, "--fail-over", "5%", status=2).stderr
     opscope.run("diff", *runs, "--fail-over", "5%", "--fail-unsure", status=1)
+    for metric in ("step_us", "peak_bytes"):
+        opscope.run("diff", runs[0], runs[0], "--fail-over=5%", "--fail-metrics", metric, status=2)
+
+
+def test_records_five_steps_less_two_of_warm_up_are_enough_for_a_gate(opscope, tmp_path):
+    runs = write_steps(tmp_path / "a.json", 100, 5), write_steps(tmp_path / "b.json", 300, 5)
+    opscope.run("diff", *runs, "--warm-up=2", "--fail-over=5%", status=1)
+    opscope.run("diff", runs[0], runs[0], "--warm-up=2", "--fail-over=5%")
+
+
+def test_repeats_are_the_samples(opscope, tmp_path):
+    write_repeats(tmp_path, "base", [990, 1000, 1010])
+    write_repeats(tmp_path, "steady", [1070, 1080, 1090])
+    write_repeats(tmp_path, "erratic", [900, 1300, 1400])
+
+    def step(before, after):
+        flags = "--before-run", before, "--after-run", after
+        return metrics(opscope, tmp_path, tmp_path, *flags)["step_us"]
+
+    assert step("base", "steady")["change_share"] == pytest.approx(0.08)
+    assert step("base", "steady")["verdict"] == step("b*", "s*")["verdict"] == "worse"
+    assert "95% confidence, from 3 runs before and 3 after" in step("base", "steady")["headline"]
+    assert step("base", "erratic")["verdict"] == "unsure"
+    assert step("base_repeat2", "base_repeat3")["change_share"] == pytest.approx(0.01)
 
 
 def test_two_runs_of_one_folder_and_a_pipe(opscope, tmp_path):

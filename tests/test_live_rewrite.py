@@ -246,5 +246,7 @@ def test_the_input_is_never_written_over(opscope, between, tmp_path):
     (tmp_path / "link").symlink_to(given)
 
     for path, target in [(given, given), (tmp_path, given), (given, tmp_path / "link")]:
-        assert "graph itself" in opscope.run("layout", path, "--rewrite", target, status=2).stderr
+        assert (
+            "part of the input" in opscope.run("layout", path, "--rewrite", target, status=2).stderr
+        )
     assert given.read_bytes() == content

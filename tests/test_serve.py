@@ -40,9 +40,13 @@ class Server:
         self.token = "".join(re.findall(r"token=(\w+)", self.line))
 
     def ask(self, target, method="GET", body=None, **headers):
+        headers = {"Authorization": f"Bearer {self.token}", **headers}
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
         connection.request(
-            method, target, body, {name.replace("_", "-"): text for name, text in headers.items()}
+            method,
+            target,
+            body,
+            {name.replace("_", "-"): text for name, text in headers.items() if text},
         )
         response = connection.getresponse()
         response.body = response.read()
@@ -147,6 +151,9 @@ def test_tensorboards_flags_work_as_typed(serve, logs):
     )
     assert server.json("/tb/api/v1/runs")["tables"]["runs"][0]["run"] == "a"
     assert server.ask("/tb").getheader("Location") == "/tb/"
+    for start in ("/", "/tb"):
+        moved = server.ask(f"{start}?token={server.token}", Authorization=None)
+        assert moved.getheader("Location") == f"/tb/?token={server.token}"
 
 
 def test_a_folder_may_be_made_after_the_server_starts(serve, tmp_path):
@@ -243,14 +250,17 @@ def test_host_and_origin_must_be_this_machines(serve, logs):
     assert server.ask("/api/v1/runs", Sec_Fetch_Site="cross-site").status == 403
 
 
-def test_bind_all_asks_for_its_token(serve, logs):
-    server = serve(logs, "--bind_all")
-    assert len(server.token) == 32
+@pytest.mark.parametrize("flags", [[], ["--bind_all"]])
+def test_it_asks_for_its_token(serve, logs, flags):
+    server = serve(logs, *flags)
+    token, server.token = server.token, ""
+    assert server.ask("/api/v1/uploads", "POST", trace()).status == 401
+    assert len(token) == 32
     assert server.error("/api/v1/runs", 401)["id"] == "token-needed"
     assert server.ask("/api/v1/runs", Authorization="Bearer " + "0" * 32).status == 401
-    assert server.ask("/api/v1/runs", Authorization=f"Bearer {server.token}").status == 200
+    assert server.ask("/api/v1/runs", Authorization=f"Bearer {token}").status == 200
     assert b'name="token"' in server.ask("/").body
-    cookie = server.ask(f"/?token={server.token}").getheader("Set-Cookie")
+    cookie = server.ask(f"/?token={token}").getheader("Set-Cookie")
     assert "HttpOnly" in cookie
     assert server.ask("/api/v1/runs", Cookie="a=b; " + cookie.split(";")[0]).status == 200
 
@@ -321,5 +331,5 @@ def test_the_page_has_a_strict_policy_served_and_as_a_file(serve, opscope, logs,
 
 def test_html_never_replaces_the_profile(opscope, logs):
     profile = logs / "a/trace.json"
-    assert "profile itself" in opscope.run("report", logs, "--html", profile, status=2).stderr
+    assert "would be lost" in opscope.run("report", logs, "--html", profile, status=2).stderr
     assert profile.read_bytes() == trace()

@@ -185,7 +185,7 @@ def test_a_capture_is_checked_as_an_upload_is(serve, logs, listener):
     target = route("captures", targets=f"127.0.0.1:{listener.getsockname()[1]}")
     known = {"Authorization": f"Bearer {server.token}"}
     server.error(target, 405, **known)
-    server.error(target, 401, method="POST")
+    server.error(target, 401, method="POST", Authorization=None)
     for name, header in [("origin", "http://other.invalid"), ("host", "other.invalid")]:
         error = server.error(target, 403, method="POST", **known, **{name: header})
         assert error["id"] == f"bad-{name}"

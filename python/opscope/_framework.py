@@ -10,7 +10,7 @@ from .errors import Error
 from .recording.jax_hooks import JaxProfiler
 from .recording.profiler import Profiler
 from .recording.tensorflow_hooks import TensorFlowProfiler
-from .recording.torch_hooks import TorchProfiler
+from .recording.torch_profiler import TorchProfiler
 
 _MODULES = {"tensorflow": "tensorflow", "jax": "jax", "pytorch": "torch"}
 

@@ -28,11 +28,12 @@ class KerasCallback(keras.callbacks.Callback):  # type: ignore[misc]
         duration: float | str | None = None,
         details: bool = True,
         run: str | None = None,
+        max_size: int = 256,
     ) -> None:
         super().__init__()
         # Else Keras 2 would wait for each batch's metrics, for the whole of training.
         self._supports_tf_logs = True
-        self._plan = Plan(path, skip, num_steps, duration, details, run)
+        self._plan = Plan(path, skip, num_steps, duration, details, run, max_size)
         self._session: Session | None = None
 
     @property

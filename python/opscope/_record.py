@@ -13,10 +13,11 @@ from typing import Any, Literal
 
 from ._framework import framework_in_use, profiler_for
 from .errors import Error
-from .recording import jax_hooks, tensorflow_hooks
+from .recording import jax_hooks, tensorflow_hooks, torch_guards
 from .recording.recorder import Recorder
 from .recording.settings import Listener, Settings
 from .recording.steps import Call, Weight
+from .recording.torch_profiler import TorchProfiler
 
 _DEFAULT_STEPS = 5
 _SECONDS_BY_UNIT = {"ms": 1e-3, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
@@ -45,6 +46,7 @@ class Plan:
         duration: float | str | None,
         details: bool,
         run: str | None,
+        max_size: int,
     ) -> None:
         given = os.fspath(path)
         if not given or "://" in given:
@@ -57,6 +59,9 @@ class Plan:
             num_steps = _DEFAULT_STEPS if duration is None else "all"
         if num_steps != "all" and (not isinstance(num_steps, int) or num_steps < 1):
             raise Error(f'num_steps takes a whole number from 1 up, or "all", not {num_steps!r}.')
+        if not isinstance(max_size, int) or max_size < 1:
+            raise Error(f"max_size takes a whole number of MiB from 1 up, not {max_size!r}.")
+        self._most_bytes = max_size << 20
         self._runs = Path(given).expanduser().absolute() / "plugins" / "profile"
         existing = next(above for above in (self._runs, *self._runs.parents) if above.exists())
         if not existing.is_dir() or not os.access(existing, os.W_OK):
@@ -72,7 +77,13 @@ class Plan:
             copy += 1
             folder = self._runs / f"{name}_{copy}"
         return Settings(
-            folder, self._skip, self._num_steps, self._duration_s, details=self._details
+            folder,
+            self._skip,
+            self._num_steps,
+            self._duration_s,
+            self._most_bytes,
+            details=self._details,
+            needs_warm_up=True,
         )
 
 
@@ -93,6 +104,8 @@ class Session(Listener):
         self._undo = contextlib.ExitStack()
         self.recorder = Recorder(settings, self)
         Session._latest = self
+        if isinstance(self._profiler, TorchProfiler):
+            torch_guards.install(self.recorder, self._profiler, self._undo)
         # Under `opscope record`, the program's own recording comes first.
         outer = getattr(sys.modules.get("_opscope_recording.launched"), "recorder", None)
         if outer is not None:
@@ -120,7 +133,7 @@ class Session(Listener):
             is_unbounded = self.settings.num_steps is None and self.settings.duration_s is None
             self.recorder.finish("" if is_unbounded else why, error)
             self.recorder.retire()
-        if summary and self.summary is not None:
+        if summary and self.summary is not None and not self.recorder.was_cut:
             self.summary = summary
         self.completed()
 
@@ -222,12 +235,14 @@ def record(
     duration: float | str | None = None,
     details: bool = True,
     run: str | None = None,
+    max_size: int = 256,
     framework: Literal["tensorflow", "jax", "pytorch"] | None = None,
 ) -> Recording:
     """Records a `with` block into a log folder, as `opscope record` does a program.
 
     Of the steps that `step()` marks, `skip` pass. It then records `num_steps`, by default five, or
     until a step ends after `duration` seconds. A block with no steps is recorded whole.
-    `details` adds shapes and memory. Give the ranks of one job the same `run`.
+    `details` adds shapes and memory. Give the ranks of one job the same `run`. The recording ends
+    early near `max_size` MiB.
     """
-    return Recording(Plan(path, skip, num_steps, duration, details, run), framework)
+    return Recording(Plan(path, skip, num_steps, duration, details, run, max_size), framework)

@@ -158,7 +158,9 @@ def _entry(address: str) -> Iterator[Path]:
     entry = cache / hashlib.sha256(os.fsencode(address.rstrip("/"))).hexdigest()[:16]
     try:
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-        entry.mkdir(exist_ok=True)
+        entry.mkdir(mode=0o700, exist_ok=True)
+        # The cache's folder may have been there before, and open to others.
+        entry.chmod(0o700)
         lock = (entry / "lock").open("w")
     except OSError as error:
         raise Error(

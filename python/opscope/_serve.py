@@ -76,8 +76,7 @@ def serve(
 ) -> Server:
     """Serves the page for a folder, which need not exist yet; prints its address, and returns.
 
-    The keywords are the command's flags. Unlike the command it asks for a token on localhost too,
-    as a job often shares its machine; `token=False` lets in whoever can reach the port.
+    The keywords are the command's flags. `token=False` lets in whoever can reach the port.
     """
     options = {
         "port": port,

@@ -73,7 +73,10 @@ class Source:
     def key_in(self, child: _child.Connection) -> str | None:
         """What stands for the run in that child; None if the path holds only graphs."""
         if self._key not in child.keys:
-            settings = {**self._settings, **({"run": self.run} if self.run else {})}
+            settings = dict(self._settings)
+            # A pattern stands for several runs, which `diff` needs.
+            if self.run and "*" not in settings.get("run", ""):
+                settings["run"] = self.run
             words = [str(word) for pair in settings.items() for word in pair]
             fields = child.ask("open", self._key, self.local_path(), *words).fields
             if self.version not in (None, fields.get("version")):

@@ -86,6 +86,12 @@ class PackedColumn:
         return masked(values, nulls)
 
 
+def _shown(cell: Any) -> str:
+    """With line breaks, escapes and changes of direction spelt out."""
+    text = "" if cell is None else str(cell)
+    return text if text.isprintable() else repr(text)
+
+
 class Table(Sequence[Dict[str, Any]]):
     """A sequence of rows, each a dict as in the command's JSON. Unknown is None."""
 
@@ -136,13 +142,11 @@ class Table(Sequence[Dict[str, Any]]):
             yield from self[start : start + _ROWS_DECODED_AT_ONCE]
 
     def __repr__(self) -> str:
-        def text(cell: Any) -> str:
-            if isinstance(cell, str):
-                return cell if cell.isprintable() else repr(cell)
-            return "" if cell is None else str(round(cell, 3) if isinstance(cell, float) else cell)
-
         rows = [self.columns, *(row.values() for row in self[:_ROWS_SHOWN])]
-        texts = [[text(cell) for cell in row] for row in rows]
+        texts = [
+            [_shown(round(cell, 3) if isinstance(cell, float) else cell) for cell in row]
+            for row in rows
+        ]
         widths = [max(map(len, column)) for column in zip(*texts)]
         lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in texts)
         return "\n  ".join([self._caption(), *lines])
@@ -152,7 +156,7 @@ class Table(Sequence[Dict[str, Any]]):
 
     def _repr_html_(self) -> str:
         def line(tag: str, cells: Any) -> str:
-            texts = (html.escape("" if cell is None else str(cell)) for cell in cells)
+            texts = (html.escape(_shown(cell)) for cell in cells)
             return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>"
 
         rows = "".join(line("td", row.values()) for row in self[:_ROWS_SHOWN])

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct RunListing {
   std::string name;
   std::string path;
   std::size_t files = 0;
+  std::int64_t missing_ranks = 0;
+  std::optional<std::int64_t> world_size;
 };
 
 // All that is known once a run's profiles are reduced. `facts` always holds the Inventory.
@@ -31,6 +34,7 @@ struct Analysis {
   std::vector<OptionSpec> options;
   std::vector<TableSchema> tables;
   bool uses_match = true;
+  bool names_all_work = false;  // Whatever --match and --devices say, as a critical path does.
   std::function<Needs(const Options&)> needs;
   std::function<Result(const Context&)> present;
 };

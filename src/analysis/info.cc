@@ -16,7 +16,8 @@ TableSchema runs_schema() {
           {{"run", Unit::kText, "Its name, as --run takes it"},
            {"path", Unit::kText, "Its file or folder"},
            {"files", Unit::kCount, "How many files it has"},
-           {"loaded", Unit::kFlag, "Whether the other tables describe this one"}}};
+           {"loaded", Unit::kFlag, "Whether the other tables describe this one"},
+           {"missing_ranks", Unit::kCount, "The ranks of its job that it has no file for"}}};
 }
 
 TableSchema files_schema() {
@@ -49,7 +50,8 @@ TableSchema devices_schema() {
 Result present_info(const Context& context) {
   Table runs{runs_schema()};
   for (const RunListing& run : context.runs) {
-    runs.rows.push_back({run.name, run.path, run.files, run.name == context.run.name});
+    runs.rows.push_back(
+        {run.name, run.path, run.files, run.name == context.run.name, run.missing_ranks});
   }
   Table files{files_schema()};
   for (const Inventory::File& file : context.facts.get<Inventory>().files) {
@@ -71,6 +73,7 @@ Result present_info(const Context& context) {
                                "runs",
                                {{"run", "run"},
                                 {"files", "files"},
+                                {"missing_ranks", "missing ranks", kIfNotZero},
                                 {"loaded", "loaded", kIfVaries},
                                 {"path", "path"}}},
                      TableView{"Files",

@@ -114,6 +114,9 @@ Paragraph run_heading(const Context& context) {
   std::vector<std::string> parts{context.run.path, std::string(name_of(inventory.framework())),
                                  count_of(participants, has_ranks ? "rank" : "host"),
                                  describe_devices(inventory)};
+  if (context.run.missing_ranks > 0) {
+    parts[2] = fmt::format("{} of {}", participants, count_of(*context.run.world_size, "rank"));
+  }
   // A log or a graph does not say what the job ran on.
   if (inventory.files.front().source.events == 0) parts.resize(2);
   if (inventory.selected_steps > 0) {

@@ -17,6 +17,7 @@ struct StepRange {
 
   // "3:7", "3:", ":7" or "3".
   static StepRange parse(std::string_view text);
+  bool contains(std::int64_t number) const { return first <= number && number <= last; }
   auto operator<=>(const StepRange&) const = default;
 };
 

@@ -26,8 +26,7 @@ Selection::Selection(const Profile& profile, const Request& request)
 bool Selection::has_step(std::uint32_t step) const {
   const std::optional<StepRange>& range = request_.filter.steps;
   if (!range) return true;
-  return step != kNone && range->first <= profile_.steps[step].number &&
-         profile_.steps[step].number <= range->last;
+  return step != kNone && range->contains(profile_.steps[step].number);
 }
 
 bool Selection::in_chosen_step(const Track& track, EventIndex event) const {

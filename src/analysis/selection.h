@@ -32,8 +32,9 @@ class Selection {
 
   // Whether --match lets them through. A kernel matches by its own name or by its op's.
   bool matches_op(OpId op) const { return request_.filter.match.empty() || matches_op_name(op); }
+  bool matches_name(StringId name) const { return request_.filter.match.empty() || names_[name]; }
   bool matches_work(const Track& track, EventIndex event) const {
-    return request_.filter.match.empty() || names_[profile_.label_of(track, event).name] ||
+    return matches_name(profile_.label_of(track, event).name) ||
            matches_op_name(track.origin[event].op);
   }
 

@@ -156,6 +156,9 @@ std::string visit_zip(const Bytes& archive, const ArchiveVisitor& visit) {
 
 std::string visit_tar(Stream& archive, const ArchiveVisitor& visit) {
   const Utf8Locale locale;
+  // A checkpoint beside the profile can be all zeros, and is passed over quickly.
+  constexpr std::uint64_t kBlankBytes = std::uint64_t{2} << 30;
+  archive.allow_blank(kBlankBytes);
   TarInput input{.stream = archive};
   const Reader reader = new_reader(archive_read_support_format_tar);
   const bool opened =

@@ -13,7 +13,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/decode.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/machine.h"
 #include "base/text.h"
 #include "base/unicode.h"
@@ -160,6 +162,41 @@ std::unique_ptr<Output> create_plain_output(const std::string& path) {
   return std::make_unique<AtomicOutput>(path);
 }
 
+bool lies_in(const std::string& path, const std::string& input) {
+  std::error_code gone;
+  for (std::filesystem::path place = std::filesystem::canonical(path, gone);
+       place.has_relative_path(); place = place.parent_path()) {
+    if (is_same_file(place, input == "-" ? "/dev/stdin" : input)) return true;
+  }
+  return false;
+}
+
+bool has_mark(const std::string& path, std::string_view mark) {
+  constexpr size_t kStartBytes = 1024;
+  try {
+    return contains(decode(open_file(path))->peek(kStartBytes + mark.size()), mark);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// Empty if the file may be replaced.
+std::string_view reason_to_keep(const std::string& path, std::string_view mark,
+                                const std::vector<std::string>& inputs) {
+  struct stat existing{};
+  if (path == "-" || ::stat(path.c_str(), &existing) != 0 || !S_ISREG(existing.st_mode)) return "";
+  // Root may write to anything, and a rename needs no right to the file at all.
+  if ((existing.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) == 0 ||
+      ::access(path.c_str(), W_OK) != 0) {
+    return "it is read-only";
+  }
+  if (existing.st_size == 0) return "";
+  if (std::ranges::any_of(inputs, [&](const std::string& input) { return lies_in(path, input); })) {
+    return "it is part of the input";
+  }
+  return has_mark(path, mark) ? "" : "it holds something else, which would be lost";
+}
+
 }  // namespace
 
 std::string gzip(std::string_view bytes) {
@@ -175,6 +212,21 @@ std::unique_ptr<Output> create_output(const std::string& path) {
   std::unique_ptr<Output> file = create_plain_output(path);
   if (path.ends_with(".gz")) return std::make_unique<GzipOutput>(std::move(file));
   return file;
+}
+
+std::unique_ptr<Output> create_error_output() {
+  return std::make_unique<DirectOutput>(::dup(STDERR_FILENO), "standard error");
+}
+
+std::unique_ptr<Output> create_named_output(const std::string& path, std::string_view flag,
+                                            std::string_view mark,
+                                            const std::vector<std::string>& inputs) {
+  if (path.empty()) throw Error("{} needs the name of a file.", flag);
+  if (const std::string_view reason = reason_to_keep(path, mark, inputs); !reason.empty()) {
+    throw Error("cannot write {}: {}.\nGive {} another name, or remove that file first.",
+                printable(path), reason, flag);
+  }
+  return create_output(path);
 }
 
 void write_output(const std::string& path, std::string_view bytes) {

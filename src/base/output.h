@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace opscope {
 
@@ -21,6 +22,15 @@ class Output {
 
 // "-" is standard output. A name that ends in ".gz" is compressed.
 std::unique_ptr<Output> create_output(const std::string& path);
+
+std::unique_ptr<Output> create_error_output();
+
+// For a name that the user gave, which never costs them a file. It replaces one only if
+// that is empty or has `mark` near its start, as an earlier output of its kind has; is writable;
+// and is neither one of `inputs` nor inside one. Throws for any other. `flag` is for the message.
+std::unique_ptr<Output> create_named_output(const std::string& path, std::string_view flag,
+                                            std::string_view mark,
+                                            const std::vector<std::string>& inputs = {});
 
 // All at once, through create_output.
 void write_output(const std::string& path, std::string_view bytes);

@@ -1,7 +1,6 @@
 #include "base/stream.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "base/error.h"
@@ -10,30 +9,19 @@
 namespace opscope {
 namespace {
 
-// Data is a compression bomb once it has passed `bytes` and `ratio` times its packed size.
-struct BombRule {
-  std::uint64_t bytes;
-  std::uint64_t ratio;
-};
-
 // Profiles pack up to about 50 times.
-constexpr std::uint64_t kSuspectRatio = 200;
-// One layer of gzip cannot pack more than 1,032 times.
-constexpr std::uint64_t kBeyondGzipRatio = 1100;
-constexpr BombRule kHeldBomb{std::uint64_t{64} << 20, kSuspectRatio};
-// What only streams past costs time and no memory, and may be a tar with blank files in it.
-constexpr std::array kStreamedBombs{BombRule{std::uint64_t{256} << 20, kBeyondGzipRatio},
-                                    BombRule{std::uint64_t{8} << 30, kSuspectRatio}};
+constexpr std::uint64_t kBombRatio = 200;
+constexpr std::uint64_t kHeldBombBytes = std::uint64_t{64} << 20;
 
 constexpr size_t kSmallestRead = 1 << 12;
 constexpr size_t kLargestRead = 1 << 24;
 
-void refuse_bomb(BombRule rule, std::uint64_t bytes, std::uint64_t packed_bytes) {
-  if (bytes <= rule.bytes || bytes / rule.ratio <= packed_bytes) return;
+void refuse_bomb(std::uint64_t bytes, std::uint64_t packed_bytes, std::uint64_t allowance) {
+  if (bytes <= allowance || bytes / kBombRatio <= packed_bytes) return;
   throw Error(
       "it unpacks to over {} and {} times its size, which is the limit against compression bombs. "
       "If it is sound, unpack it to disk and open that.",
-      format_bytes(rule.bytes), format_count(static_cast<std::int64_t>(rule.ratio)));
+      format_bytes(allowance), kBombRatio);
 }
 
 // Doubling wastes little on a small file, and few calls on a large one.
@@ -64,7 +52,7 @@ class MemoryStream final : public Stream {
 }  // namespace
 
 void check_held(std::uint64_t bytes, std::uint64_t packed_bytes, std::uint64_t limit) {
-  refuse_bomb(kHeldBomb, bytes, packed_bytes);
+  refuse_bomb(bytes, packed_bytes, kHeldBombBytes);
   if (bytes <= limit) return;
   throw Error("it takes more than the limit of {} in memory.{}", format_bytes(limit),
               bytes > packed_bytes ? " Unpack it to disk and open that." : "");
@@ -77,7 +65,13 @@ size_t Stream::fill(std::span<char> buffer) {
     filled += size;
     given_ += size;
     ended_ = size == 0;
-    for (const BombRule rule : kStreamedBombs) refuse_bomb(rule, given_, packed_bytes());
+    // Stretch by stretch, or a sound start would pay for gigabytes of nothing.
+    const std::uint64_t packed = packed_bytes() - stretch_start_packed_;
+    refuse_bomb(given_ - stretch_start_, packed, blank_allowance_);
+    if ((given_ - stretch_start_) / kBombRatio <= packed) {
+      stretch_start_ = given_;
+      stretch_start_packed_ += packed;
+    }
   }
   return filled;
 }

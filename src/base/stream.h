@@ -42,6 +42,9 @@ class Stream {
   // How much of the outermost file it has taken so far.
   virtual std::uint64_t packed_bytes() const { return given_; }
 
+  // How much may come at once that packs like a bomb.
+  void allow_blank(std::uint64_t bytes) { blank_allowance_ = bytes; }
+
  protected:
   // A guess at the whole size, or zero.
   virtual std::size_t expected_size() const { return 0; }
@@ -55,6 +58,9 @@ class Stream {
   std::string peeked_;
   std::size_t peeked_used_ = 0;
   std::uint64_t given_ = 0;
+  std::uint64_t blank_allowance_ = std::uint64_t{128} << 20;
+  std::uint64_t stretch_start_ = 0;
+  std::uint64_t stretch_start_packed_ = 0;
   bool ended_ = false;
 };
 

@@ -15,7 +15,8 @@ namespace {
 Result answer(const Analysis& analysis, const Options& given) {
   const Request request = make_request(analysis, given);
   ProgressBar bar;
-  return analyse(analysis, request, choose_run(given.at("path"), value_of(given, "run")),
+  const Archives archives = analysis.name == "info" ? Archives::kAll : Archives::kIfNeeded;
+  return analyse(analysis, request, choose_run(given.at("path"), value_of(given, "run"), archives),
                  bar.progress());
 }
 

@@ -46,7 +46,7 @@ ExitStatus run_capture(const Options& given) {
     print_message(fmt::format("{}{}: {}", has_profile ? "warning: " : "", host.target.address(),
                               host.message));
   }
-  if (!captured.folder.empty()) report_recording(captured.folder, given);
+  if (!captured.folder.empty()) report_recording(captured.folder, given, StandardStream::kOutput);
   return has_profile ? ExitStatus::kDone : ExitStatus::kUnusable;
 }
 

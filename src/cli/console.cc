@@ -70,7 +70,7 @@ std::vector<Flag> output_flags() {
           {{"top", "N", "Rows per table; text shows 20 unless told, the others all"}, "Output"}};
 }
 
-void print_result(Result result, const Options& given) {
+void print_result(Result result, const Options& given, StandardStream stream) {
   if (Transcript* transcript = Transcript::current()) {
     transcript->result = std::move(result);
     return;
@@ -80,8 +80,9 @@ void print_result(Result result, const Options& given) {
   const std::string format = value_of(given, "format");
   print_warnings(result.warnings);
 
-  const std::unique_ptr<Output> output = create_output("-");
-  const Terminal terminal = describe_terminal(StandardStream::kOutput);
+  const std::unique_ptr<Output> output =
+      stream == StandardStream::kError ? create_error_output() : create_output("-");
+  const Terminal terminal = describe_terminal(stream);
   write_result(std::move(result), format, {terminal.width, terminal.colour, top}, *output);
   if (format == "json") output->write("\n");
   output->commit();

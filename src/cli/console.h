@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/progress.h"
+#include "base/terminal.h"
 #include "cli/command.h"
 #include "result/result.h"
 
@@ -19,8 +20,9 @@ void print_warnings(const std::vector<Warning>& warnings);
 
 // --format, --table and --top.
 std::vector<Flag> output_flags();
-// Writes the result to standard output as those flags say, and its warnings to standard error.
-void print_result(Result result, const Options& given);
+// Writes the result to `stream` as those flags say, and its warnings to standard error.
+void print_result(Result result, const Options& given,
+                  StandardStream stream = StandardStream::kOutput);
 
 // While it lives, shows how far reading has come, if that takes long and someone is watching.
 class ProgressBar {

@@ -8,7 +8,6 @@
 #include "base/unicode.h"
 #include "base/units.h"
 #include "cli/console.h"
-#include "cli/output_target.h"
 #include "export/chrome_trace.h"
 #include "query/chosen_run.h"
 #include "query/load.h"
@@ -47,8 +46,10 @@ ExitStatus convert(const Options& given) {
   const TraceOptions options = trace_options(given);
   const std::string target = expand_home(given.at("output"));
   const ChosenRun chosen = choose_run(given.at("path"), value_of(given, "run"));
-  refuse_to_overwrite(given, chosen.run, target, "-o");
-  const std::unique_ptr<Output> output = create_output(target);
+  std::vector<std::string> inputs{expand_home(given.at("path"))};
+  for (const RunFile& file : chosen.run.files) inputs.push_back(file.source.path);
+  const std::unique_ptr<Output> output =
+      create_named_output(target, "-o", kChromeTraceMark, inputs);
 
   std::optional<ProgressBar> bar(std::in_place);
   const LoadedProfiles loaded =

@@ -49,19 +49,24 @@ Result answer(const Options& given, const DiffOptions& options) {
   const ChosenRun before = choose_side(given, "before");
   const ChosenRun after = choose_side(given, "after");
   ProgressBar bar;
-  return diff_runs(before, after, filter, options, bar.progress());
+  return diff_runs(side_of(before, after), side_of(after, before), filter, options, bar.progress());
 }
 
 ExitStatus diff(const Options& given) {
   DiffOptions options = DiffOptions::parse(given);
   const std::optional<Gate> gate = gate_in(given);
   // A limit inside the allowance for noise could never be reached.
-  if (gate && !given.contains("noise")) options.noise = std::min(options.noise, gate->limit / 2);
+  if (gate && !given.contains("noise")) {
+    options.noise.allowance = std::min(options.noise.allowance, gate->limit / 2);
+  }
   Result result = answer(given, options);
-  const std::vector<std::string> failures = gate ? gate->apply(result) : std::vector<std::string>();
+  const Gate::Outcome outcome = gate ? gate->apply(result) : Gate::Outcome();
   print_result(std::move(result), given);
-  if (failures.empty()) return ExitStatus::kDone;
-  print_message("failed --fail-over: " + join(failures, "; ") + ".");
+  if (outcome.kind == Gate::Outcome::kPassed) return ExitStatus::kDone;
+  if (outcome.kind == Gate::Outcome::kUndecided) {
+    throw Error("--fail-over could not be judged: {}.", outcome.reason);
+  }
+  print_message(fmt::format("failed --fail-over: {}.", outcome.reason));
   return ExitStatus::kGateFailed;
 }
 
@@ -78,14 +83,14 @@ Command diff_command() {
       .run = diff};
   for (const OptionSpec& spec : diff_option_specs()) command.flags.push_back({spec});
   const std::vector<Flag> own{
-      {{"run", "NAME", "Which run under both paths; by default the newest"}},
-      {{"before-run", "NAME", "Which run under BEFORE"}},
-      {{"after-run", "NAME", "Which run under AFTER"}},
+      {{"run", "NAME", "Which run under both paths, or several with *; by default the newest"}},
+      {{"before-run", "NAME", "The same under BEFORE alone"}},
+      {{"after-run", "NAME", "The same under AFTER alone"}},
       threads_flag(),
       {{"fail-over", "PERCENT", "Exit with status 1 if it is worse by more than this, such as 5%"},
        "Gate"},
       {{"fail-metrics", "METRIC,...", "Which metrics of summary count (default: step_us)"}, "Gate"},
-      {{"fail-unsure", "", "Also fail if a metric cannot be judged"}, "Gate"}};
+      {{"fail-unsure", "", "Exit with 1, and not with 2, if a metric cannot be judged"}, "Gate"}};
   for (const std::vector<Flag>& flags : {own, filter_flags(), output_flags()}) {
     command.flags.insert(command.flags.end(), flags.begin(), flags.end());
   }

@@ -8,7 +8,6 @@
 #include "base/units.h"
 #include "cli/analysis_command.h"
 #include "cli/console.h"
-#include "cli/output_target.h"
 #include "query/registry.h"
 #include "server/html_report.h"
 
@@ -19,20 +18,19 @@ ExitStatus report_with_page(const Options& given) {
   const Analysis& analysis = *find_analysis("report");
   const Request request = make_request(analysis, given);
   const std::string target = expand_home(given.at("html"));
+  const std::unique_ptr<Output> output =
+      create_named_output(target, "--html", server::kHtmlReportMark);
   ChosenRun chosen = choose_run(given.at("path"), value_of(given, "run"));
-  refuse_to_overwrite(given, chosen.run, target, "--html");
-  const std::unique_ptr<Output> output = create_output(target);
-  // The file is for passing on, and the folder's other runs are not.
-  chosen.all = {chosen.listing};
 
   std::optional<ProgressBar> bar(std::in_place);
-  const server::OpenRun run(std::move(chosen), false, bar->progress(), request.filter);
+  const server::OpenRun run(chosen.alone(request.filter), false, bar->progress(), request.filter);
   bar.reset();
   const server::HtmlReport report = server::make_html_report(run, given);
   output->write(report.html);
   output->commit();
 
-  const Result result = run.loaded().analyse(analysis, request);
+  chosen.loaded = &run.loaded();
+  const Result result = analyse(analysis, request, chosen);
   if (target != "-") print_result(result, given);
   print_warnings(report.warnings);
   if (target == "-") return apply_gate(result.findings, given);

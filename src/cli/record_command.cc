@@ -15,6 +15,7 @@
 #include "doctor/survey.h"
 #include "record/cuda/injected_tracer.h"
 #include "record/record.h"
+#include "record/run_folder.h"
 #include "record/supervisor.h"
 
 namespace opscope {
@@ -27,6 +28,7 @@ constexpr std::int64_t kDefaultSkip = 3;
 constexpr std::int64_t kDefaultMebibytes = 256;
 // A profile is about as large as its records, and protobuf ends at 2 GiB.
 constexpr std::int64_t kMostMebibytes = 1024;
+constexpr size_t kMostRepeats = 1000;
 
 // The newest that the driver can run comes first, as it knows the most GPUs. The tracer takes the
 // first that starts, unless the program has loaded one itself.
@@ -59,16 +61,19 @@ std::string named_cupti(const std::string& given) {
   return path;
 }
 
-CudaOptions cuda_options(const Options& given) {
+std::int64_t most_bytes_in(const Options& given) {
   const std::int64_t mebibytes = count_in(given, "max-size", 1).value_or(kDefaultMebibytes);
   if (mebibytes > kMostMebibytes) {
     throw Error("--max-size takes at most {} (MiB), not {}.", kMostMebibytes, mebibytes);
   }
+  return mebibytes << 20;
+}
+
+CudaOptions cuda_options(const Options& given) {
   return {.tracer = find_tracer_library(),
           .cupti_copies = given.contains("cupti") ? std::vector{named_cupti(given.at("cupti"))}
                                                   : cupti_copies_for(program_in(given)),
           .delay = time_in(given, "delay").value_or(std::chrono::milliseconds(0)),
-          .most_bytes = mebibytes << 20,
           .report_follows = !given.contains("no-report")};
 }
 
@@ -79,7 +84,7 @@ void refuse_flags_of_other_mode(const Options& given) {
     }
   };
   if (!given.contains("cuda")) {
-    refuse({"delay", "max-size", "cupti"}, "goes with --cuda");
+    refuse({"delay", "cupti"}, "goes with --cuda");
     return;
   }
   refuse({"no-details", "run-metadata"},
@@ -103,6 +108,7 @@ RecordOptions record_options(const Options& given) {
                         .skip = count_in(given, "skip", 0).value_or(cuda ? 0 : kDefaultSkip),
                         .num_steps = count_in(given, "num-steps", 1),
                         .duration = time_in(given, "duration"),
+                        .most_bytes = most_bytes_in(given),
                         .step_at = value_of(given, "step-at"),
                         .details = !given.contains("no-details"),
                         .run_metadata = given.contains("run-metadata"),
@@ -133,15 +139,34 @@ void make_cupti_found(RecordOptions& options, std::optional<ScratchFolder>& link
   }
 }
 
+// The last recording. A program that fails or is interrupted is not started again.
+Recording record_repeats(RecordOptions options, size_t count) {
+  if (count > kMostRepeats) throw Error("--repeat takes at most {}, not {}.", kMostRepeats, count);
+  const std::vector<std::string> names = repeat_names(options.log_folder, options.run_name, count);
+  for (size_t i = 0;; ++i) {
+    options.run_name = names[i];
+    print_message(fmt::format("run {} of {}.", i + 1, count));
+    Recording recording = record(options, print_message);
+    const bool went_well =
+        recording.end.succeeded() && !recording.was_signalled && !recording.folder.empty();
+    if (i + 1 == count || !went_well) return recording;
+  }
+}
+
 ExitStatus run_record(const Options& given) {
   RecordOptions options = record_options(given);
+  const std::optional<size_t> repeats = count_in(given, "repeat", 1);
   std::optional<ScratchFolder> links;
   if (!options.cuda) make_cupti_found(options, links);
-  const Recording recording = record(options, print_message);
+  const Recording recording =
+      repeats ? record_repeats(options, *repeats) : record(options, print_message);
   links.reset();
   // A reader that has gone away must not change the program's exit status.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  if (!recording.folder.empty()) report_recording(recording.folder, given);
+  // Standard output is the program's, unless the user asks for a report that a program reads.
+  const auto stream =
+      given.at("format") == "text" ? StandardStream::kError : StandardStream::kOutput;
+  if (!recording.folder.empty()) report_recording(recording.folder, given, stream);
   if (recording.end.signal != 0) die_of(recording.end.signal);
   return static_cast<ExitStatus>(recording.end.status);
 }
@@ -149,31 +174,32 @@ ExitStatus run_record(const Options& given) {
 }  // namespace
 
 Command record_command() {
-  return {.name = "record",
-          .summary = "A profile of an unedited program",
-          .flags = recording_flags({
-              {{"skip", "N", "Steps of warm-up before the recorded ones (default: 3)"}},
-              {{"num-steps", "N", "Steps to record (default: 5, unless --duration is given)"}},
-              {{"duration", "TIME", "Record until a step ends after this long, such as 10s"}},
-              {{"exit-after", "", "End the program once the steps are recorded"}},
-              {{"step-at", "NAME", "End a step at each outermost call with this in its name"}},
-              {{"no-details", "", "Leave out shapes and memory, which slow small ops"}},
-              {{"run-metadata", "", "Record each Session.run as a RunMetadata, with its graph"}},
-              {{"cuda", "",
-                "Trace any CUDA program's kernels, copies and NVTX ranges, from start to end"},
-               "Without a framework"},
-              {{"delay", "TIME", "Start this long after the program does"}, "Without a framework"},
-              {{"max-size", "MIB", "End a process's recording at this size (default: 256)"},
-               "Without a framework"},
-              {{"cupti", "FILE", "The CUPTI library to load; by default, the newest that will run"},
-               "Without a framework"},
-          }),
-          .footer =
-              "The program follows --, and its exit status is passed on:\n"
-              "  opscope record -o logs -- python train.py --epochs 1\n"
-              "  opscope record -o logs --cuda --delay 30s --duration 5s -- ./server",
-          .run = run_record,
-          .takes_program = true};
+  return {
+      .name = "record",
+      .summary = "A profile of an unedited program",
+      .flags = recording_flags({
+          {{"skip", "N", "Steps of warm-up before the recorded ones (default: 3)"}},
+          {{"num-steps", "N", "Steps to record (default: 5, unless --duration is given)"}},
+          {{"duration", "TIME", "Record until a step ends after this long, such as 10s"}},
+          {{"max-size", "MIB", "End a process's recording at this size (default: 256)"}},
+          {{"repeat", "N", "Run the program N times, so that diff can tell a change from noise"}},
+          {{"exit-after", "", "End the program once the steps are recorded"}},
+          {{"step-at", "NAME", "End a step at each outermost call with this in its name"}},
+          {{"no-details", "", "Leave out shapes and memory, which slow small ops"}},
+          {{"run-metadata", "", "Record each Session.run as a RunMetadata, with its graph"}},
+          {{"cuda", "",
+            "Trace any CUDA program's kernels, copies and NVTX ranges, from start to end"},
+           "Without a framework"},
+          {{"delay", "TIME", "Start this long after the program does"}, "Without a framework"},
+          {{"cupti", "FILE", "The CUPTI library to load; by default, the newest that will run"},
+           "Without a framework"},
+      }),
+      .footer =
+          "The program follows --, and its exit status is passed on:\n"
+          "  opscope record -o logs -- python train.py --epochs 1\n"
+          "  opscope record -o logs --cuda --delay 30s --duration 5s -- ./server",
+      .run = run_record,
+      .takes_program = true};
 }
 
 }  // namespace opscope

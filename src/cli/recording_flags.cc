@@ -34,7 +34,7 @@ std::optional<std::chrono::milliseconds> time_in(const Options& given, std::stri
   throw Error("--{} takes a time such as 500ms, 2s or 1m, not \"{}\".", name, text);
 }
 
-void report_recording(const std::string& folder, const Options& given) {
+void report_recording(const std::string& folder, const Options& given, StandardStream stream) {
   print_message("the profile is in " + folder);
   if (given.contains("no-report")) return;
   try {
@@ -42,7 +42,7 @@ void report_recording(const std::string& folder, const Options& given) {
     std::optional<ProgressBar> bar(std::in_place);
     Result result = analyse(report, make_request(report, {}), choose_run(folder), bar->progress());
     bar.reset();
-    print_result(std::move(result), given);
+    print_result(std::move(result), given, stream);
   } catch (const std::exception& error) {
     print_message(fmt::format("no report: {}", error.what()));
   }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/terminal.h"
 #include "cli/command.h"
 
 // What `record` and `capture` share.
@@ -18,6 +19,6 @@ std::vector<Flag> recording_flags(const std::vector<Flag>& own);
 std::optional<std::chrono::milliseconds> time_in(const Options& given, std::string_view name);
 
 // Says where the run is and, unless --no-report was given, prints its report. Never throws.
-void report_recording(const std::string& folder, const Options& given);
+void report_recording(const std::string& folder, const Options& given, StandardStream stream);
 
 }  // namespace opscope

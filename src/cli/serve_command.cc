@@ -77,9 +77,8 @@ server::Access access_for(const Options& given, const server::Listener& listener
   for (const std::string& name : items_in(to_lower(value_of(given, "allow-host")))) {
     access.proxy_names.emplace_back(before_first(name, ":"));
   }
-  if (given.contains("token") || (!listener.is_loopback() && !given.contains("no-token"))) {
-    access.token = random_token();
-  }
+  // On loopback too: every account on the machine can reach that.
+  if (!given.contains("no-token")) access.token = random_token();
   return access;
 }
 
@@ -153,9 +152,9 @@ Command serve_command() {
       .flags = {{{"logdir", "DIR", "The same as PATH"}},
                 {{"port", "N", "By default 6006, or the next that is free; 0 takes any"}},
                 {{"host", "ADDRESS", "Where to listen; by default localhost"}},
-                {{"bind_all", "", "Listen on every interface, and ask for a token"}},
+                {{"bind_all", "", "Listen on every interface"}},
                 {{"no-token", "", "Let in anyone who can reach the port"}},
-                {{"token", "", "Ask for a token on localhost too, as on a shared machine"}},
+                {{"token", "", "Let in only those who have the printed link (the default)"}},
                 {{"allow-host", "NAME,...", "More names of this machine, or of a proxy before it"}},
                 {{"allow-capture", "HOST:PORT,...",
                   "Profiler servers that Capture may reach, beside loopback"}},

@@ -25,7 +25,7 @@ SqlLimits limits_in(const Options& given) {
 
 Result answer(const Options& given, const SqlLimits& limits) {
   const Filter filter = filter_in(given);
-  const ChosenRun run = choose_run(given.at("path"), value_of(given, "run"));
+  const ChosenRun run = choose_run(given.at("path"), value_of(given, "run"), Archives::kAll);
   ProgressBar bar;
   return run_sql(run, given.at("query"), filter, limits, bar.progress());
 }

@@ -265,13 +265,13 @@ std::vector<Warning> write_events(std::span<const Profile> profiles, const Trace
 std::vector<Warning> write_chrome_trace(std::span<const Profile> profiles,
                                         const TraceOptions& options, Output& output) {
   JsonWriter json(output);
-  json.begin_object();
+  json.begin_object().key("writtenBy").string("opscope");
   const size_t participants = count_participants(profiles);
   if (participants > 1) {
     json.key("opscopeHosts").integer(static_cast<std::int64_t>(participants));
   } else {
     for (const auto& [key, value] : profiles.front().metadata) {
-      if (key != "baseTimeNanoseconds") json.key(key).raw(value);
+      if (key != "baseTimeNanoseconds" && key != "writtenBy") json.key(key).raw(value);
     }
   }
   json.key("traceEvents").begin_array();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "base/output.h"
@@ -8,6 +9,9 @@
 #include "profile/profile.h"
 
 namespace opscope {
+
+// How a converted trace starts.
+constexpr std::string_view kChromeTraceMark = R"({"writtenBy":"opscope",)";
 
 struct TraceOptions {
   // Which time stands for an op that ran on a GPU, in a StepStats.

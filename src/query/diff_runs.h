@@ -5,8 +5,12 @@
 
 namespace opscope {
 
-// The filter applies to both runs. Warnings and errors say which of them they are about.
-Result diff_runs(const ChosenRun& before, const ChosenRun& after, const Filter& filter,
-                 const DiffOptions& options, Progress* progress = nullptr);
+// `run` and then its repeats. If `other` is among those, the two are being compared with each
+// other, and it stands alone.
+std::vector<ChosenRun> side_of(const ChosenRun& run, const ChosenRun& other);
+
+// The filter applies to every run. Warnings and errors say which side they are about.
+Result diff_runs(std::span<const ChosenRun> before, std::span<const ChosenRun> after,
+                 const Filter& filter, const DiffOptions& options, Progress* progress = nullptr);
 
 }  // namespace opscope

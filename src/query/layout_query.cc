@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/unicode.h"
 #include "query/analyse.h"
-#include "query/held_runs.h"
 #include "query/registry.h"
 
 namespace opscope {
@@ -47,9 +46,8 @@ Result answer_for_graph(const GraphFile& file, const Options& given,
 
 // A pipe can be read only once, so its survey has to serve.
 ChosenRun run_in_survey(const std::string& path, const Survey& survey, const std::string& name) {
-  if (const ChosenRun* held = held_run(name)) return *held;
   try {
-    return choose_run(runs_in(survey), path, name);
+    return choose_run(survey, path, name);
   } catch (const Error& error) {
     if (!survey.profiles.empty()) throw;
     throw Error(

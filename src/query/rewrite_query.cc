@@ -114,9 +114,6 @@ Result rewrite_layout(const std::string& path, const std::string& target, const 
   std::vector<Warning> warnings;
   const GraphRequest request = GraphRequest::of(given, warnings);
   const GraphFile file = find_frozen_graph(path, warnings);
-  if (is_same_file(path, target) || is_same_file(file.source.path, target)) {
-    throw Error("{} is the graph itself.\nGive --rewrite another name.", printable(target));
-  }
   RewrittenGraph rewritten;
   try {
     rewritten = rewrite_graph(file, target, request, warnings);
@@ -124,7 +121,9 @@ Result rewrite_layout(const std::string& path, const std::string& target, const 
     throw Error("cannot rewrite {}, and wrote nothing: {}", printable(file.source.path),
                 error.what());
   }
-  const std::unique_ptr<Output> output = create_output(target);
+  // A graph has no place for a mark, so only the very same one counts as an earlier output.
+  const std::unique_ptr<Output> output =
+      create_named_output(target, "--rewrite", rewritten.content, {file.source.path});
   output->write(rewritten.content);
   output->commit();
   Result& result = rewritten.result;

@@ -99,12 +99,9 @@ bool has_trace_json(std::string_view text) {
 Detection describe_trace_json(std::string_view head) {
   static const Regex kTimeline(R"re("(?:/[^"]* Compute|Allocators)")re", RE2::Latin1);
   static const Regex kPlane(R"re("/(?:host:CPU|device:[GT]PU:\d+)")re", RE2::Latin1);
-  static const Regex kRank(R"("distributedInfo"\s*:\s*\{[^{}]*?"rank"\s*:\s*(\d+))", RE2::Latin1);
-  Detection found{.format = Format::kTraceJson,
-                  .is_timeline = matches(head, kTimeline),
-                  .is_from_xspace = matches(head, kPlane)};
-  if (std::int64_t rank = 0; RE2::PartialMatch(head, kRank, &rank)) found.rank = rank;
-  return found;
+  return {.format = Format::kTraceJson,
+          .is_timeline = matches(head, kTimeline),
+          .is_from_xspace = matches(head, kPlane)};
 }
 
 Detection nothing(std::string reason, std::string advice = "", bool is_failed_profile = false) {

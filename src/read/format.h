@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -43,7 +42,6 @@ struct Detection {
   // From a JSON trace's head.
   bool is_timeline = false;
   bool is_from_xspace = false;
-  std::optional<std::int64_t> rank;
 };
 
 // Looks at up to `patience` bytes without consuming any. The name only words the reason.

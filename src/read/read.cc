@@ -88,7 +88,8 @@ std::vector<Warning> warnings_of(Reading& reading, const std::string& damage) {
 Profile read_profile(const RunFile& file, const ReadOptions& options) {
   // A Timeline keeps its dataflow in its events' arguments.
   Reading reading{.details = options.details || (options.memory && file.is_timeline),
-                  .memory = options.memory || options.details || file.lacks_events};
+                  .memory = options.memory || options.details || file.lacks_events,
+                  .part = file.part};
   reading.profile().file = {.path = file.source.path,
                             .format = std::string(name_of(file.format)),
                             .bytes = file.source.status.size};
@@ -112,7 +113,7 @@ Profile read_profile(const RunFile& file, const ReadOptions& options) {
       profile.counters.empty() && !(options.memory && tells_of_memory)) {
     fail_as_eventless(profile);
   }
-  if (!file.host.empty()) profile.host = file.host;
+  if (!file.host.empty() && !file.part) profile.host = file.host;
   if (!profile.rank) profile.rank = file.rank;
   profile.participant = file.participant;
   return profile;

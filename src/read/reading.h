@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -29,8 +30,9 @@ struct Faults {
 // What a reader fills while it reads one file.
 struct Reading {
   // What to keep besides times. `details` never comes without `memory`.
-  bool details = false;  // Arguments, counters and marks.
-  bool memory = false;   // Allocations, variables, nodes and tensors.
+  bool details = false;               // Arguments, counters and marks.
+  bool memory = false;                // Allocations, variables, nodes and tensors.
+  std::optional<std::uint32_t> part;  // The one host to keep, of a file that holds several.
   ProfileBuilder builder;
   Faults faults;
 

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "record/profiler_service.h"
 #include "record/remote_call.h"
 #include "record/run_folder.h"
@@ -23,6 +24,16 @@ constexpr auto kProbeTimeout = 10s;
 // Collecting takes seconds for each million events, and the reply may be up to 2 GiB.
 constexpr auto kCollectTimeout = 10min;
 constexpr auto kLeastCommonDelay = 500ms;
+
+// A server aborts its program on a profile of 2 GiB, and has no limit but time. So a capture that
+// could get there is tried briefly first, to see how fast its profile grows.
+constexpr double kSafeBytes = 1.5 * (1 << 30);
+constexpr auto kLongestUntried = 5s;
+constexpr auto kTrial = 1s;
+// The program's pace may change, by this factor or to this much; and it may have been idle.
+constexpr double kPaceFactor = 4;
+constexpr double kLeastBytesPerSecond = 25e6;
+constexpr double kBusyBytesPerSecond = 150e6;
 
 constexpr std::string_view kHowToServe =
     "Start a server in the program with tf.profiler.experimental.server.start({0}) or "
@@ -125,12 +136,24 @@ class CaptureSession {
     // Asking takes about as long as probing did, unless a silent host drew that out.
     const auto probing = std::min<std::chrono::nanoseconds>(
         std::chrono::steady_clock::now() - began, 100ms * live.size());
-    const auto delay = options_.delay.value_or(
-        live.size() == 1 ? 0ms : kLeastCommonDelay + ceil<std::chrono::milliseconds>(2 * probing));
+    const auto least_delay =
+        live.size() == 1 ? 0ms : kLeastCommonDelay + ceil<std::chrono::milliseconds>(2 * probing);
 
-    CallGroup profiles = ask(live, delay);
+    const bool needs_trial = options_.duration > kLongestUntried;
+    CallGroup profiles =
+        ask(live, options_.delay.value_or(least_delay), needs_trial ? kTrial : options_.duration);
     if (options_.on_start) options_.on_start(live.size());
-    if (!profiles.wait(interrupted) && !abandoned()) {
+    bool is_whole = profiles.wait(interrupted);
+    const auto answered = [&](std::size_t i) {
+      return profiles.result(i)->status == CallStatus::kOk;
+    };
+    std::chrono::milliseconds duration = options_.duration;
+    if (needs_trial && is_whole && std::ranges::any_of(live, answered)) {
+      duration = std::min(duration, safe_duration(live, profiles));
+      profiles = ask(live, least_delay, duration);
+      is_whole = profiles.wait(interrupted);
+    }
+    if (!is_whole && !abandoned()) {
       CallGroup endings(hosts_.size());
       for (const std::size_t i : live) {
         if (!profiles.is_under_way(i)) continue;
@@ -141,6 +164,12 @@ class CaptureSession {
     }
     for (const std::size_t i : live) {
       if (profiles.result(i)) hosts_[i] = receive(hosts_[i].target, *profiles.result(i));
+      if (is_whole && duration < options_.duration && hosts_[i].outcome == Outcome::kSaved) {
+        hosts_[i].message = fmt::format(
+            "the capture was ended after {}. More could have passed 2 GiB, at which a profiler "
+            "server aborts its program.",
+            format_duration(duration));
+      }
     }
     std::error_code not_empty;
     std::filesystem::remove(server_root_ / session_id_, not_empty);
@@ -170,8 +199,34 @@ class CaptureSession {
     return live;
   }
 
-  CallGroup ask(const std::vector<std::size_t>& live, std::chrono::milliseconds delay) const {
-    ProfileRequest request{.duration = options_.duration,
+  // Zero if the program was idle, or if its profile is out of sight.
+  std::uintmax_t bytes_in(const CaptureTarget& target, const CallResult& result) const {
+    std::error_code absent;
+    const std::uintmax_t on_disk = std::filesystem::file_size(path_on_server(target), absent);
+    if (!absent) return on_disk;
+    try {
+      const ProfileReply reply = decode_profile_reply(result.reply.view());
+      return has_events(reply.xspace) ? reply.xspace.size() : reply.legacy_trace.size();
+    } catch (const Error&) {
+      return 0;
+    }
+  }
+
+  std::chrono::milliseconds safe_duration(const std::vector<std::size_t>& live,
+                                          const CallGroup& trials) const {
+    double bytes_per_second = kLeastBytesPerSecond;
+    for (const std::size_t i : live) {
+      const auto bytes = static_cast<double>(bytes_in(hosts_[i].target, *trials.result(i)));
+      bytes_per_second = std::max(
+          bytes_per_second, bytes > 0 ? kPaceFactor * bytes / kTrial.count() : kBusyBytesPerSecond);
+    }
+    return std::chrono::milliseconds(
+        static_cast<std::int64_t>(1000 * kSafeBytes / bytes_per_second));
+  }
+
+  CallGroup ask(const std::vector<std::size_t>& live, std::chrono::milliseconds delay,
+                std::chrono::milliseconds duration) const {
+    ProfileRequest request{.duration = duration,
                            .host_tracer_level = options_.host_tracer_level,
                            .python_tracer = options_.python_tracer,
                            .repository_root = server_root_,
@@ -183,7 +238,7 @@ class CaptureSession {
     for (const std::size_t i : live) {
       request.host_name = file_stem(hosts_[i].target);
       profiles.start(i, hosts_[i].target.address(), "Profile", encode_profile_request(request),
-                     delay + 2 * options_.duration + kCollectTimeout);
+                     delay + 2 * duration + kCollectTimeout);
     }
     return profiles;
   }
@@ -192,6 +247,10 @@ class CaptureSession {
     std::string stem = replace_all(target.address(), ":", "_");
     std::erase_if(stem, [](char c) { return c == '[' || c == ']'; });
     return stem;
+  }
+
+  std::string path_on_server(const CaptureTarget& target) const {
+    return server_root_ / session_id_ / (file_stem(target) + ".xplane.pb");
   }
 
   HostCapture receive(const CaptureTarget& target, const CallResult& result) const {
@@ -204,8 +263,7 @@ class CaptureSession {
   }
 
   HostCapture keep(const CaptureTarget& target, const ProfileReply& reply) const {
-    const std::string name = file_stem(target) + ".xplane.pb";
-    const std::string theirs = server_root_ / session_id_ / name;
+    const std::string theirs = path_on_server(target);
     std::error_code error;
     const bool shares_disk = std::filesystem::exists(theirs, error);
     if (reply.empty_trace || (!reply.xspace.empty() && !has_events(reply.xspace))) {
@@ -214,12 +272,12 @@ class CaptureSession {
               "the program was idle: it ran no op during the capture.\n"
               "Capture while it trains, or for a longer --duration."};
     }
-    if (!reply.xspace.empty()) return save(target, name, reply.xspace);
+    if (!reply.xspace.empty()) return save(target, ".xplane.pb", reply.xspace);
     if (!reply.legacy_trace.empty()) {
-      return save(target, file_stem(target) + ".trace", reply.legacy_trace);
+      return save(target, ".trace", reply.legacy_trace);
     }
     if (shares_disk) {
-      HostCapture saved = save(target, name, map_file(theirs).view());
+      HostCapture saved = save(target, ".xplane.pb", map_file(theirs).view());
       std::filesystem::remove(theirs, error);
       return saved;
     }
@@ -232,8 +290,13 @@ class CaptureSession {
                     shell_quote(target.host + ":" + theirs), shell_quote(run_.path().string()))};
   }
 
-  HostCapture save(const CaptureTarget& target, const std::string& name,
+  HostCapture save(const CaptureTarget& target, std::string_view suffix,
                    std::string_view content) const {
+    std::string name = fmt::format("{}{}", file_stem(target), suffix);
+    std::error_code unreadable;
+    for (int copy = 2; std::filesystem::exists(run_.absolute() / name, unreadable); ++copy) {
+      name = fmt::format("{}-{}{}", file_stem(target), copy, suffix);
+    }
     const std::unique_ptr<Output> output = create_output(run_.absolute() / name);
     output->write(content);
     output->commit();

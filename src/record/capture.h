@@ -53,7 +53,7 @@ struct HostCapture {
   CaptureTarget target;
   Outcome outcome = Outcome::kFailed;
   std::string path;     // Here if saved, there if on the server.
-  std::string message;  // What happened and what to do; empty if saved.
+  std::string message;  // What happened and what to do; empty if all went as asked.
 };
 
 struct Capture {

@@ -39,6 +39,7 @@ std::string hook_settings(const RecordOptions& options, const RunFolder& run,
     json.key("duration_s").number(std::chrono::duration<double>(*options.duration).count());
   }
   json.key("step_at").string(options.step_at).key("details").boolean(options.details);
+  json.key("most_bytes").integer(options.most_bytes);
   json.key("run_metadata").boolean(options.run_metadata);
   json.key("exit_after").boolean(options.exit_after).end_object().flush();
   return text.text();
@@ -124,9 +125,9 @@ Recording record_with(const RecordOptions& options, const Say& say) {
   } catch (const Error& error) {
     say(fmt::format("{}\nThe program runs without being recorded.", error.what()));
   }
-  ProcessEnd end;
+  Supervised program_end;
   try {
-    end = supervise(launch, [&](ChildProcess& program) {
+    program_end = supervise(launch, [&](ChildProcess& program) {
       if (hooks) hooks->follow(program);
     });
   } catch (const std::system_error& error) {
@@ -136,7 +137,10 @@ Recording record_with(const RecordOptions& options, const Say& say) {
     const bool missing = error.code() == std::errc::no_such_file_or_directory;
     return {.end = {.status = missing ? kCommandNotFound : kCannotExecute}};
   }
-  return hooks ? hooks->conclude(end) : Recording{.end = end};
+  Recording recording =
+      hooks ? hooks->conclude(program_end.end) : Recording{.end = program_end.end};
+  recording.was_signalled = program_end.was_signalled;
+  return recording;
 }
 
 }  // namespace

@@ -15,7 +15,6 @@ struct CudaOptions {
   std::string tracer;                     // The library to inject.
   std::vector<std::string> cupti_copies;  // Paths or bare names, the likeliest first.
   std::chrono::milliseconds delay{};
-  std::int64_t most_bytes = 0;  // Of each process's records.
   bool report_follows = false;
 };
 
@@ -27,6 +26,7 @@ struct RecordOptions {
   std::int64_t skip = 0;
   std::optional<std::int64_t> num_steps;
   std::optional<std::chrono::milliseconds> duration;
+  std::int64_t most_bytes = 0;  // Of each process's events.
   std::string step_at;
   bool details = true;
   bool run_metadata = false;
@@ -36,7 +36,8 @@ struct RecordOptions {
 
 struct Recording {
   ProcessEnd end;
-  std::string folder;  // The run's; empty when nothing was recorded.
+  bool was_signalled = false;  // Someone asked it, through us, to stop or to do something.
+  std::string folder;          // The run's; empty when nothing was recorded.
 };
 
 using Say = std::function<void(const std::string&)>;

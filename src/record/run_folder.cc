@@ -21,7 +21,28 @@ std::string time_as_run_name() {
   return {text.data(), std::strftime(text.data(), text.size(), "%Y_%m_%d_%H_%M_%S", &local)};
 }
 
+std::filesystem::path runs_folder(const std::string& log_folder) {
+  return std::filesystem::path(expand_home(log_folder)) / "plugins/profile";
+}
+
 }  // namespace
+
+std::vector<std::string> repeat_names(const std::string& log_folder, const std::string& name,
+                                      size_t count) {
+  const auto is_taken = [&](const std::string& stem) {
+    std::error_code unreadable;
+    return std::filesystem::exists(runs_folder(log_folder) / (stem + "_repeat1"), unreadable);
+  };
+  if (!name.empty() && is_taken(name)) {
+    throw Error("{} already has repeats called {}.\nGive --run another name.", log_folder, name);
+  }
+  const std::string first_choice = name.empty() ? time_as_run_name() : name;
+  std::string stem = first_choice;
+  for (int copy = 2; is_taken(stem); ++copy) stem = fmt::format("{}_{}", first_choice, copy);
+  std::vector<std::string> names;
+  for (size_t i = 1; i <= count; ++i) names.push_back(fmt::format("{}_repeat{}", stem, i));
+  return names;
+}
 
 RunFolder::RunFolder(const std::string& log_folder, const std::string& name) {
   namespace fs = std::filesystem;
@@ -31,7 +52,7 @@ RunFolder::RunFolder(const std::string& log_folder, const std::string& name) {
   if (contains(name, "/") || name == "." || name == "..") {
     throw Error("--run takes a name, not the path \"{}\".", name);
   }
-  const fs::path runs = fs::path(expand_home(log_folder)) / "plugins/profile";
+  const fs::path runs = runs_folder(log_folder);
   const std::string first_choice = name.empty() ? time_as_run_name() : name;
   path_ = runs / first_choice;
   std::error_code error;

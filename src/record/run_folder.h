@@ -27,4 +27,9 @@ class RunFolder {
   std::vector<std::filesystem::path> made_;  // Innermost first.
 };
 
+// Names for `count` runs of one program, which `diff` takes as one side. With no name, they are
+// called after the time. Throws if an earlier recording would be taken for one of them.
+std::vector<std::string> repeat_names(const std::string& log_folder, const std::string& name,
+                                      std::size_t count);
+
 }  // namespace opscope

@@ -13,7 +13,8 @@
 namespace opscope {
 namespace {
 
-constexpr std::array kPassedOn{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+// Any other signal would end us, and leave the program without its parent.
+constexpr std::array kHarmless{SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH, SIGURG};
 constexpr timespec kPollInterval{.tv_nsec = 100'000'000};
 // A scheduler that signals a job's processes one by one needs a moment to reach them all.
 constexpr std::chrono::milliseconds kWitnessPatience{100};
@@ -21,11 +22,8 @@ constexpr std::chrono::milliseconds kWitnessPatience{100};
 class BlockedSignals {
  public:
   BlockedSignals() {
-    ::sigemptyset(&blocked_);
-    for (const int signal : kPassedOn) ::sigaddset(&blocked_, signal);
-    ::sigaddset(&blocked_, SIGCHLD);
-    // A closed standard error must not end us, and leave the program without its parent.
-    ::sigaddset(&blocked_, SIGPIPE);
+    ::sigfillset(&blocked_);
+    for (const int signal : kHarmless) ::sigdelset(&blocked_, signal);
     ::pthread_sigmask(SIG_BLOCK, &blocked_, &before_);
   }
   BlockedSignals(const BlockedSignals&) = delete;
@@ -37,8 +35,15 @@ class BlockedSignals {
     ::pthread_sigmask(SIG_SETMASK, &before_, nullptr);
   }
 
-  // Zero when none came in time.
-  int next() const { return std::max(::sigtimedwait(&blocked_, nullptr, &kPollInterval), 0); }
+  // Zero when none came in time that is meant for the program.
+  int next() const {
+    siginfo_t about{};
+    const int signal = ::sigtimedwait(&blocked_, &about, &kPollInterval);
+    // A closed pipe, or a limit on our own files or processor time.
+    const bool is_ours =
+        about.si_pid == ::getpid() || (signal == SIGXCPU && about.si_code == SI_KERNEL);
+    return signal < 0 || signal == SIGCHLD || is_ours ? 0 : signal;
+  }
 
  private:
   sigset_t blocked_{};
@@ -87,19 +92,20 @@ class GroupWitness {
 
 }  // namespace
 
-ProcessEnd supervise(const Launch& launch, const std::function<void(ChildProcess&)>& meanwhile) {
+Supervised supervise(const Launch& launch, const std::function<void(ChildProcess&)>& meanwhile) {
   const BlockedSignals signals;
   GroupWitness witness;
   ChildProcess program(launch);
+  bool was_signalled = false;
   while (!program.wait_for()) {
-    const int signal = signals.next();
-    if (signal != 0 && signal != SIGCHLD && signal != SIGPIPE) {
+    if (const int signal = signals.next(); signal != 0) {
+      was_signalled = true;
       const bool reached_group = witness.also_got(signal);
       if (!reached_group || ::getpgid(program.id()) != ::getpgrp()) program.send(signal);
     }
     meanwhile(program);
   }
-  return *program.wait_for();
+  return {*program.wait_for(), was_signalled};
 }
 
 void die_of(int signal) {

@@ -45,9 +45,8 @@ HttpResponse answer_capture(Site& site, HttpRequest& request) {
   std::string saved;
   std::vector<std::string> failures;
   for (const HostCapture& host : captured.hosts) {
-    if (host.outcome == HostCapture::Outcome::kSaved) {
-      saved = host.path;
-    } else {
+    if (host.outcome == HostCapture::Outcome::kSaved) saved = host.path;
+    if (!host.message.empty()) {
       // The command's flag is the page's field.
       failures.push_back(fmt::format("{}: {}", host.target.address(),
                                      replace_all(host.message, "--duration", "duration")));

@@ -32,7 +32,9 @@ bool is_pipe(const std::string& path) {
 
 std::vector<std::string> reasons_in(const Survey& survey) {
   std::map<std::string, std::vector<const Candidate*>> by_reason;
-  for (const Candidate& file : survey.others) by_reason[file.detection.reason].push_back(&file);
+  for (const Candidate& file : survey.others) {
+    if (!file.is_unfinished) by_reason[file.detection.reason].push_back(&file);
+  }
   std::vector<std::string> reasons;
   for (const auto& [reason, files] : by_reason) {
     if (reasons.size() == kMostReasons) break;
@@ -77,9 +79,9 @@ void add_look(const FolderWatch::Look& look, GraphShelf& shelf, Listing& listing
 }  // namespace
 
 const Run& Listing::run_named(const std::string& name) const {
-  const auto run =
-      name.empty() ? found.runs.begin() : std::ranges::find(found.runs, name, &Run::name);
-  if (run != found.runs.end()) return *run;
+  if (name.empty() && !found.runs.empty()) return found.runs.front();
+  const std::vector<const Run*> runs = runs_called(found.runs, name);
+  if (runs.size() == 1 && !name.starts_with('/')) return *runs.front();
   if (graph_named(name)) {
     throw HttpError(Status::kNotFound, "no-such-run",
                     fmt::format("\"{}\" holds no timings, so only layout answers for it.", name));
@@ -95,8 +97,7 @@ const Run& Listing::run_named(const std::string& name) const {
 ChosenRun Listing::choose(const Run& run) const {
   ChosenRun chosen = choose_run(found, path, run.name);
   // What was left out elsewhere is no concern of this run.
-  std::erase_if(chosen.warnings,
-                [&](const Warning& warning) { return !warning.message.starts_with(run.path); });
+  chosen.warnings = run.warnings;
   return chosen;
 }
 
@@ -123,7 +124,7 @@ std::uint64_t bytes_of(const Run& run) {
 
 Catalog::Catalog(std::string path) : path_(std::move(path)) {
   if (is_pipe(path_)) {
-    piped_ = find_runs(path_);
+    piped_ = runs_in(survey_path(path_));
   } else if (!path_.empty()) {
     watch_.emplace(path_);
   }
@@ -140,8 +141,6 @@ Listing Catalog::list() {
   // After the folder's own, so that an upload never changes what "the newest" means to others.
   runs.insert(runs.end(), uploads_.begin(), uploads_.end());
   std::ranges::copy(uploaded_graphs_, std::back_inserter(listing.graphs));
-  // A name must survive the trip through JSON.
-  for (Run& run : runs) run.name = run.name.empty() ? "/" : to_valid_utf8(run.name);
   return listing;
 }
 
@@ -175,7 +174,7 @@ std::vector<std::string> Catalog::upload(const std::string& file_name, std::stri
   ++upload_count_;
   std::vector<std::string> names;
   for (Run& run : runs) {
-    run.name = to_valid_utf8(fmt::format("upload {}: {}", upload_count_, run.name));
+    run.name = fmt::format("upload {}: {}", upload_count_, run.name);
     names.push_back(run.name);
   }
   uploads_.insert(uploads_.begin(), runs.begin(), runs.end());

@@ -17,16 +17,18 @@ constexpr size_t kMostExactSamples = 100'000;
 
 class EmbeddedWriter {
  public:
-  EmbeddedWriter(const OpenRun& run, const Excerpt* excerpt, JsonWriter& json)
-      : run_(run), timeline_(run.timeline()), excerpt_(excerpt), json_(json) {}
+  EmbeddedWriter(const OpenRun& run, const ShownPart& shown, const Excerpt* excerpt,
+                 JsonWriter& json)
+      : run_(run), timeline_(run.timeline()), shown_(shown), excerpt_(excerpt), json_(json) {}
 
   void write() {
-    write_layout(timeline_, json_.begin_object().key("layout"));
+    const Outline& outline = shown_.outline();
+    write_layout(timeline_, outline, json_.begin_object().key("layout"));
     if (excerpt_ != nullptr) write_excerpt();
     json_.key("levels").begin_array();
-    for (const timeline::Row& row : timeline_.rows()) write_row(row);
+    for (const timeline::Row& row : outline.rows) write_row(row);
     json_.end_array().key("counters").begin_array();
-    for (const NamedCounter& counter : timeline_.counters()) write_counter(counter.values);
+    for (const NamedCounter* counter : outline.counters) write_counter(counter->values);
     json_.end_array().key("strings").begin_array();
     for (StringId id = 0; id < strings_.size(); ++id) json_.string(strings_[id]);
     json_.end_array().end_object();
@@ -56,7 +58,9 @@ class EmbeddedWriter {
     for (const Span& window :
          excerpt_ == nullptr ? std::vector{timeline_.span()} : excerpt_->windows.at(participant)) {
       const auto [first, last] = level.within(window);
-      for (next = std::max(next, first); next < last; ++next) kept.push_back(level.id(next));
+      for (next = std::max(next, first); next < last; ++next) {
+        if (shown_.has(level.id(next))) kept.push_back(level.id(next));
+      }
     }
     return kept;
   }
@@ -65,7 +69,7 @@ class EmbeddedWriter {
     std::vector<std::vector<EventId>> levels;
     HashMap<EventId, std::vector<Span>> own;
     for (std::uint32_t i = 0; i < row.levels; ++i) {
-      levels.push_back(kept_in(timeline_.levels()[row.first_level + i], row.participant));
+      levels.push_back(kept_in(*shown_.levels()[row.first_level + i], row.participant));
       for (const EventId id : levels.back()) own[id];
     }
     for (const Strand* strand : row.strands) {
@@ -102,6 +106,7 @@ class EmbeddedWriter {
     step ? json_.integer(*step) : json_.null();
     json_.begin_array();
     for (const Arrow& arrow : run_.arrows().leaving(id)) {
+      if (!shown_.has(arrow.to)) continue;
       json_.integer(arrow.to);
       write_text(arrow.label);
     }
@@ -134,6 +139,7 @@ class EmbeddedWriter {
 
   const OpenRun& run_;
   const Timeline& timeline_;
+  const ShownPart& shown_;
   const Excerpt* excerpt_;
   JsonWriter& json_;
   StringPool strings_;
@@ -141,8 +147,9 @@ class EmbeddedWriter {
 
 }  // namespace
 
-void write_embedded_timeline(const OpenRun& run, const Excerpt* excerpt, JsonWriter& json) {
-  EmbeddedWriter(run, excerpt, json).write();
+void write_embedded_timeline(const OpenRun& run, const ShownPart& shown, const Excerpt* excerpt,
+                             JsonWriter& json) {
+  EmbeddedWriter(run, shown, excerpt, json).write();
 }
 
 }  // namespace opscope::server

@@ -1,11 +1,9 @@
 #include "server/folder_watch.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/error.h"
 #include "base/parallel.h"
-#include "base/text.h"
 #include "server/whole_file.h"
 
 namespace opscope::server {
@@ -17,19 +15,6 @@ using namespace std::chrono_literals;
 constexpr auto kQuiet = 1s;
 // After this, a file that is cut short has lost its writer, and is shown with a warning.
 constexpr auto kAbandoned = 30s;
-
-std::string_view folder_of(std::string_view path) { return path.substr(0, path.rfind('/')); }
-
-// The files of a capture folder make one run, so all of them wait for the last.
-void hold_back_captures(FolderWatch::Look& look) {
-  std::set<std::string_view> folders;
-  for (const std::string& path : look.unfinished) {
-    if (folder_of(folder_of(path)).ends_with("plugins/profile")) folders.insert(folder_of(path));
-  }
-  std::erase_if(look.survey.profiles, [&](const Candidate& file) {
-    return folders.contains(folder_of(file.source.path));
-  });
-}
 
 }  // namespace
 
@@ -86,24 +71,19 @@ void FolderWatch::add_inside(Known& file, Survey& survey) {
 FolderWatch::Look FolderWatch::look(Clock::time_point now) {
   const bool is_folder = file_status(path_).type == FileStatus::Type::kFolder;
   Look look{.survey = {.path = path_}};
-  std::vector<Known*> archives;
   for (Known* file : refresh(walk_folder(path_), now)) {
-    if (is_unfinished(*file, now)) {
-      look.unfinished.push_back(file->candidate.source.path);
-    } else if (!is_folder) {
+    Candidate& candidate = file->candidate;
+    candidate.is_unfinished = is_unfinished(*file, now);
+    if (candidate.is_unfinished) look.unfinished.push_back(candidate.source.path);
+    if (is_folder && !candidate.is_archive()) {
+      look.survey.add(candidate);
+    } else if (!candidate.is_unfinished && (!is_folder || candidate.is_worth_opening_unasked())) {
       add_inside(*file, look.survey);
+      if (is_folder) continue;
       look.survey.is_single_file = file->inside->is_single_file;
       look.survey.archive = file->inside->archive;
-    } else if (file->candidate.is_archive()) {
-      if (file->candidate.is_worth_opening_unasked()) archives.push_back(file);
-    } else {
-      look.survey.add(file->candidate);
     }
   }
-  if (look.survey.profiles.empty()) {
-    for (Known* archive : archives) add_inside(*archive, look.survey);
-  }
-  hold_back_captures(look);
   return look;
 }
 

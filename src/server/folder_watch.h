@@ -10,8 +10,8 @@
 
 namespace opscope::server {
 
-// Surveys a path again and again. It looks only into files that have changed, and holds back those
-// that are still being written. Not for several threads at once.
+// Surveys a path again and again. It looks only into files that have changed, and marks those that
+// are still being written. Not for several threads at once.
 class FolderWatch {
  public:
   using Clock = std::chrono::system_clock;

@@ -33,11 +33,24 @@ Options filters_in(const Options& given) {
   return filters;
 }
 
+// They are about the whole run, and name its ops.
+void leave_out_findings(Result& result) {
+  result.findings.clear();
+  for (Block& block : result.layout) {
+    if (auto* list = std::get_if<FindingList>(&block)) {
+      list->when_empty =
+          "This file leaves out the findings, as they would show what --match hides.";
+    }
+  }
+}
+
 Results compute_results(const LoadedRun& run, const Options& filters) {
   Results results;
   const auto add = [&](const std::string& key, const Analysis& analysis, const Options& options) {
     try {
-      results[key] = run.analyse(analysis, make_request(analysis, options));
+      Result result = run.analyse(analysis, make_request(analysis, options));
+      if (filters.contains("match")) leave_out_findings(result);
+      results[key] = std::move(result);
     } catch (const Error& error) {
       // An analysis may need an option that has no default; its page then says so.
       if (analysis.name == "report") throw;
@@ -45,6 +58,11 @@ Results compute_results(const LoadedRun& run, const Options& filters) {
     }
   };
   for (const Analysis& analysis : analyses()) {
+    if ((!analysis.uses_match && filters.contains("match")) ||
+        (analysis.names_all_work && (filters.contains("match") || filters.contains("devices")))) {
+      results[analysis.name] = "This file leaves it out, as it would show what the filters hide.";
+      continue;
+    }
     add(analysis.name, analysis, filters);
     for (const OptionSpec& spec : analysis.options) {
       for (const std::string& choice : spec.choices) {
@@ -114,15 +132,15 @@ std::vector<timeline::Wanted> evidence_in(const Result& result, const LoadedRun&
   return wanted;
 }
 
-std::string page_with(const OpenRun& run, const Options& filters, const std::string& results,
-                      const timeline::Excerpt* excerpt) {
+std::string page_with(const OpenRun& run, const ShownPart& shown, const Options& filters,
+                      const std::string& results, const timeline::Excerpt* excerpt) {
   return standalone_page(json_text([&](JsonWriter& json) {
     json.begin_object().key("run").string(run.loaded().run().run.name);
     json.key("filters").begin_object();
     for (const auto& [name, value] : filters) json.key(name).string(value);
     write_analyses(json.end_object().key("registry"));
     json.key("results").raw(results);
-    write_embedded_timeline(run, excerpt, json.key("timeline"));
+    write_embedded_timeline(run, shown, excerpt, json.key("timeline"));
     json.end_object();
   }));
 }
@@ -135,16 +153,18 @@ HtmlReport make_html_report(const OpenRun& run, const Options& given, size_t mos
   const Results results = compute_results(run.loaded(), filters);
   const std::string tables = fitted_results(results, most_bytes, report);
   const timeline::Timeline& timeline = run.timeline();
-  const std::int64_t events = timeline.events().size();
+  const ShownPart shown(timeline, make_request(*find_analysis("report"), filters).filter);
+  const std::int64_t events = shown.events();
   const auto most_events = static_cast<std::int64_t>(most_bytes / kLeastBytesPerEvent);
   if (events <= most_events) {
-    report.html = page_with(run, filters, tables, nullptr);
+    report.html = page_with(run, shown, filters, tables, nullptr);
     if (report.html.size() <= most_bytes) return report;
   }
   const auto wanted = evidence_in(std::get<Result>(results.at("report")), run.loaded());
   for (std::int64_t room = std::min({kMostExcerptEvents, most_events, events / 2});; room /= 2) {
-    const timeline::Excerpt excerpt = timeline::choose_excerpt(timeline, room, wanted);
-    report.html = page_with(run, filters, tables, &excerpt);
+    const timeline::Excerpt excerpt =
+        timeline::choose_excerpt(timeline, shown.outline().hosts, room, wanted);
+    report.html = page_with(run, shown, filters, tables, &excerpt);
     if (report.html.size() > most_bytes && room > kFewestExcerptEvents) continue;
     report.warnings.push_back(
         {"timeline-cut",

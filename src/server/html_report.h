@@ -7,6 +7,9 @@
 
 namespace opscope::server {
 
+// What every report file has near its start.
+constexpr std::string_view kHtmlReportMark = "<title>opscope</title>";
+
 // What ticket systems and mail servers commonly take.
 constexpr size_t kMostReportBytes = 20'000'000;
 
@@ -15,8 +18,8 @@ struct HtmlReport {
   std::vector<Warning> warnings;  // What was cut. The page says so too.
 };
 
-// The page as one file, with every analysis under the filters in `given`, and as much of the
-// timeline as fits.
+// The page as one file, with every analysis and as much of the timeline as fits. It holds nothing
+// that the filters in `given` leave out; `run` must have been opened with their hosts and ranks.
 HtmlReport make_html_report(const OpenRun& run, const Options& given,
                             size_t most_bytes = kMostReportBytes);
 

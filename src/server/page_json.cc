@@ -109,11 +109,12 @@ Table runs_table(const std::vector<Run>& runs) {
                 {"participants", Unit::kCount, "Its hosts or ranks"},
                 {"files", Unit::kCount, "How many files it has"},
                 {"bytes", Unit::kBytes, "Their summed size"},
-                {"version", Unit::kText, "Changes whenever one of them does"}}}};
+                {"version", Unit::kText, "Changes whenever one of them does"},
+                {"missing_ranks", Unit::kCount, "The ranks of its job that it has no file for"}}}};
   for (const Run& run : runs) {
     table.rows.push_back({run.name, run.recorded_ns / 1000, name_of(run.files.front().format),
-                          run.files.back().participant + 1, run.files.size(), bytes_of(run),
-                          version_of(run)});
+                          run.participants(), run.files.size(), bytes_of(run), version_of(run),
+                          run.missing_ranks()});
   }
   return table;
 }

@@ -37,10 +37,22 @@ Result diff_result(Site& site, const HttpRequest& request, const std::string& af
   }
   const Filter filter = make_request({}, request.query).filter;
   const DiffOptions options = DiffOptions::parse(request.query);
-  // Both are held here, as the cache may have room for only one.
-  const auto after = site.load(after_name, after_version);
-  const auto before = site.load(request.text("before"));
-  return diff_runs(before->get()->loaded().run(), after->get()->loaded().run(), filter, options);
+  // All are held here, as the cache may have room for only one.
+  std::vector<std::shared_ptr<const OpenRun>> held{site.load(after_name, after_version)->get(),
+                                                   site.load(request.text("before"))->get()};
+  const std::shared_ptr<const Listing> listing = site.catalog().listing();
+  const auto side = [&](size_t own, size_t other) {
+    ChosenRun first = held[own]->loaded().run();
+    // Repeats may have come or gone since it was loaded.
+    const auto listed = std::ranges::find(listing->found.runs, first.run.name, &Run::name);
+    if (listed != listing->found.runs.end()) first.repeats = listing->choose(*listed).repeats;
+    std::vector<ChosenRun> runs = side_of(first, held[other]->loaded().run());
+    for (ChosenRun& repeat : std::span(runs).subspan(1)) {
+      repeat = held.emplace_back(site.load(repeat.run.name)->get())->loaded().run();
+    }
+    return runs;
+  };
+  return diff_runs(side(1, 0), side(0, 1), filter, options);
 }
 
 HttpResponse for_the_page(const Result& result) {

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/text.h"
 #include "query/sql/sql.h"
+#include "read/runs/grouping.h"
 #include "server/routes.h"
 
 namespace opscope::server {
@@ -48,8 +50,8 @@ std::shared_ptr<const Listing> listing_with(Catalog& catalog, const std::string&
   constexpr std::chrono::milliseconds kWait{250};
   for (int waits = 0;; ++waits) {
     std::shared_ptr<const Listing> listing = catalog.listing();
-    const bool has_it = std::ranges::any_of(
-        listing->found.runs, [&](const Run& run) { return name.empty() || run.name == name; });
+    const std::vector<Run>& runs = listing->found.runs;
+    const bool has_it = name.empty() ? !runs.empty() : !runs_called(runs, name).empty();
     if (has_it || listing->unfinished.empty() || waits == kMostWaits) return listing;
     std::this_thread::sleep_for(kWait);
   }
@@ -69,7 +71,10 @@ std::variant<HttpResponse, std::uint64_t> Site::admit(const HttpRequest& head) {
   return guarded([&]() -> std::variant<HttpResponse, std::uint64_t> {
     const std::string home = options_.path_prefix + "/";
     if (head.path != home && (head.path == options_.path_prefix || head.path == "/")) {
-      return HttpResponse{.status = Status::kSeeOther, .headers = {{"Location", home}}};
+      const std::string token = head.text("token");
+      const bool is_token = !token.empty() && std::ranges::all_of(token, is_word);
+      return HttpResponse{.status = Status::kSeeOther,
+                          .headers = {{"Location", is_token ? home + "?token=" + token : home}}};
     }
     if (auto answer = options_.access.check(head, head.path == home)) return *answer;
     return route_for(head, options_.path_prefix).most_body_bytes;
@@ -85,6 +90,7 @@ std::shared_ptr<const Loading> Site::load(const std::string& name, const std::st
   const std::shared_ptr<const Listing> listing = listing_with(catalog_, name);
   const Run& run = listing->run_named(name);
   const std::string current = version_of(run);
+  if (auto known = cache_.find(run.name, version)) return known;
   if (!version.empty() && version != current) {
     throw HttpError(Status::kConflict, "run-changed",
                     "This run's files have changed since it was opened. Reload the page.");

@@ -24,9 +24,9 @@ constexpr size_t kLongestCaption = 160;
 // A tensor or a CUDA graph can have thousands, which no one can follow.
 constexpr size_t kMostArrows = 500;
 
-void write_hosts(const Timeline& timeline, JsonWriter& json) {
+void write_hosts(const std::vector<Host>& hosts, JsonWriter& json) {
   json.begin_array();
-  for (const Host& host : timeline.hosts()) {
+  for (const Host& host : hosts) {
     json.begin_object().key("participant").integer(host.participant).key("name").string(host.name);
     json.key("end_us").number(host.span.end).key("steps").begin_array();
     for (const StepBand& step : host.steps) {
@@ -164,28 +164,34 @@ void write_arrows(const OpenRun& run, EventId id, JsonWriter& json) {
 
 }  // namespace
 
-void write_layout(const Timeline& timeline, JsonWriter& json) {
+void write_layout(const Timeline& timeline, const Outline& outline, JsonWriter& json) {
   json.begin_object().key("start_us").number(timeline.span().start);
-  json.key("end_us").number(timeline.span().end).key("events").integer(timeline.events().size());
-  write_hosts(timeline, json.key("hosts"));
+  std::int64_t events = 0;
+  for (const timeline::Row& row : outline.rows) events += row.events;
+  json.key("end_us").number(timeline.span().end).key("events").integer(events);
+  write_hosts(outline.hosts, json.key("hosts"));
   json.key("files").begin_array();
   for (const Profile& profile : timeline.events().profiles()) {
     json.begin_array().integer(profile.file_number).integer(profile.participant).end_array();
   }
   json.end_array().key("rows").begin_array();
-  for (const timeline::Row& row : timeline.rows()) write_row(row, json);
+  for (const timeline::Row& row : outline.rows) write_row(row, json);
   json.end_array().key("counters").begin_array();
-  for (const NamedCounter& counter : timeline.counters()) {
-    json.begin_object().key("name").string(counter.name).key("is_bytes").boolean(counter.is_bytes);
-    json.key("participant").integer(counter.participant);
-    json.key("lowest").number(counter.values.lowest());
-    json.key("highest").number(counter.values.highest()).end_object();
+  for (const NamedCounter* counter : outline.counters) {
+    json.begin_object()
+        .key("name")
+        .string(counter->name)
+        .key("is_bytes")
+        .boolean(counter->is_bytes);
+    json.key("participant").integer(counter->participant);
+    json.key("lowest").number(counter->values.lowest());
+    json.key("highest").number(counter->values.highest()).end_object();
   }
   json.end_array();
   for (const bool of_devices : {true, false}) {
     json.key(of_devices ? "device_activity" : "host_activity").begin_array();
     for (const double share : timeline.activity(of_devices, kActivityBuckets)) {
-      json.integer(static_cast<std::int64_t>(std::ceil(share * 100)));
+      json.integer(outline.has_activity ? static_cast<std::int64_t>(std::ceil(share * 100)) : 0);
     }
     json.end_array();
   }

@@ -5,12 +5,13 @@
 
 #include "base/json_writer.h"
 #include "server/open_run.h"
+#include "server/shown_part.h"
 
 // web/src/data/timeline_types.ts describes the same shapes.
 namespace opscope::server {
 
 // Hosts, steps, rows and counters: all but the events.
-void write_layout(const timeline::Timeline& timeline, JsonWriter& json);
+void write_layout(const timeline::Timeline& timeline, const Outline& outline, JsonWriter& json);
 
 struct WindowRequest {
   timeline::Span span;

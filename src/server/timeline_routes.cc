@@ -41,7 +41,8 @@ void write_totals(const std::vector<Total>& totals, JsonWriter& json) {
 
 HttpResponse answer_layout(Site& site, HttpRequest& request) {
   const auto run = site.open(request);
-  return json_response([&](JsonWriter& json) { write_layout(run->timeline(), json); });
+  return json_response(
+      [&](JsonWriter& json) { write_layout(run->timeline(), Outline::of(run->timeline()), json); });
 }
 
 HttpResponse answer_window(Site& site, HttpRequest& request) {

@@ -61,9 +61,10 @@ Span same_steps_on(const Host& host, std::span<const StepBand> steps) {
   return {first->span.start, last->span.end};
 }
 
-void add_typical(const Timeline& timeline, double room, Excerpt& excerpt) {
-  const Host& leader = timeline.hosts().front();
-  const double room_each = room / static_cast<double>(timeline.hosts().size());
+void add_typical(const Timeline& timeline, const std::vector<Host>& hosts, double room,
+                 Excerpt& excerpt) {
+  const Host& leader = hosts.front();
+  const double room_each = room / static_cast<double>(hosts.size());
   std::span<const StepBand> steps;
   for (size_t count = std::min(kMostSteps, leader.steps.size()); count > 0; --count) {
     steps = typical_steps(leader.steps, count);
@@ -71,7 +72,7 @@ void add_typical(const Timeline& timeline, double room, Excerpt& excerpt) {
     if (static_cast<double>(events_in(timeline, leader.participant, window)) <= room_each) break;
   }
   bool is_whole = true;
-  for (const Host& host : timeline.hosts()) {
+  for (const Host& host : hosts) {
     // With no steps to go by, the middle is more typical than the start.
     const Span wanted =
         steps.empty() ? Span{host.span.end / 2, host.span.end} : same_steps_on(host, steps);
@@ -96,11 +97,11 @@ std::vector<Span> merged(std::vector<Span> spans) {
 
 }  // namespace
 
-Excerpt choose_excerpt(const Timeline& timeline, std::int64_t most_events,
-                       const std::vector<Wanted>& wanted) {
+Excerpt choose_excerpt(const Timeline& timeline, const std::vector<Host>& hosts,
+                       std::int64_t most_events, const std::vector<Wanted>& wanted) {
   const auto room = static_cast<double>(most_events);
   Excerpt excerpt;
-  add_typical(timeline, wanted.empty() ? room : room * (1 - kWantedShare), excerpt);
+  add_typical(timeline, hosts, wanted.empty() ? room : room * (1 - kWantedShare), excerpt);
   for (const auto& [participant, span] : wanted) {
     excerpt.windows[participant].push_back(shortened(
         timeline, participant, span, room * kWantedShare / static_cast<double>(wanted.size())));

@@ -23,8 +23,8 @@ struct Wanted {
 };
 
 // A few consecutive steps that are closest to the median, and then as much of each wanted stretch
-// as there is room for: about `most_events` in all.
-Excerpt choose_excerpt(const Timeline& timeline, std::int64_t most_events,
-                       const std::vector<Wanted>& wanted);
+// as there is room for: about `most_events` in all. `hosts` has the steps to choose from.
+Excerpt choose_excerpt(const Timeline& timeline, const std::vector<Host>& hosts,
+                       std::int64_t most_events, const std::vector<Wanted>& wanted);
 
 }  // namespace opscope::timeline

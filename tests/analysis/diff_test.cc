@@ -1,5 +1,6 @@
 #include "analysis/diff/diff.h"
 
+#include <array>
 #include <cmath>
 #include <random>
 
@@ -12,7 +13,6 @@
 namespace opscope {
 namespace {
 
-using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using Values = std::vector<double>;
@@ -29,8 +29,8 @@ Result diff(const Profiles& before, const Profiles& after, const DiffOptions& op
     return facts;
   };
   const std::vector<RunListing> runs{{"a", "a"}, {"b", "b"}};
-  return present_diff({runs, runs[0], request, reduce(before)},
-                      {runs, runs[1], request, reduce(after)}, options);
+  return present_diff(std::array{Context{runs, runs[0], request, reduce(before)}},
+                      std::array{Context{runs, runs[1], request, reduce(after)}}, options);
 }
 
 Result diff(const Profile& before, const Profile& after, const DiffOptions& options = {}) {
@@ -83,9 +83,43 @@ TEST(Diff, RunsOfDifferentLengthsCompareTheirMedianSteps) {
 }
 
 TEST(Diff, AChangeWithinTheAllowanceForNoiseIsTheSame) {
-  EXPECT_EQ(metric(diff(even(1000), even(1019)), "verdict"), "same");
-  EXPECT_EQ(metric(diff(even(1000), even(1021)), "verdict"), "worse");
-  EXPECT_EQ(metric(diff(even(1000), even(1090), {.noise = 0.1}), "verdict"), "same");
+  const DiffOptions measured = DiffOptions::parse({{"noise", "2%"}});
+
+  EXPECT_EQ(metric(diff(even(1000), even(1019), measured), "verdict"), "same");
+  EXPECT_EQ(metric(diff(even(1000), even(1021), measured), "verdict"), "worse");
+  EXPECT_EQ(metric(diff(even(1000), even(1090), {.noise = {0.1, 0, 0}}), "verdict"), "same");
+}
+
+TEST(Diff, OneRunASideClaimsNoChangeThatWholeRunsCouldMake) {
+  const Result result = diff(even(1000), even(1100));
+
+  EXPECT_EQ(metric(result, "verdict"), "unsure");
+  EXPECT_THAT(format_cell(metric(result, "headline"), Unit::kText),
+              testing::Not(HasSubstr("confidence")));
+}
+
+// Steps that are nothing but layers on the CPU.
+Profile layers(int count, Duration each) {
+  TestProfile test;
+  test.thread("main");
+  for (int i = 0; i < 6 * count; ++i) {
+    if (i % count == 0) test.step(i * each, (i + count) * each);
+    test.op("layer:L", i * each, (i + 1) * each);
+  }
+  return test.build();
+}
+
+TEST(Diff, OneRunShowsMoreWorkButNotASlowerCpu) {
+  const auto verdict = [](const Profile& after) {
+    return metric(diff(layers(20, 100us), after), "verdict");
+  };
+
+  EXPECT_EQ(verdict(layers(20, 125us)), "unsure");
+  EXPECT_EQ(verdict(layers(25, 100us)), "worse");
+  EXPECT_EQ(verdict(layers(25, 92us)), "worse");
+  EXPECT_EQ(verdict(layers(16, 100us)), "better");
+  EXPECT_EQ(verdict(layers(25, 70us)), "unsure");
+  EXPECT_EQ(verdict(layers(20, 150us)), "worse");
 }
 
 TEST(Diff, AChangeWithinTheSpreadOfTheStepsIsUnsure) {
@@ -95,12 +129,12 @@ TEST(Diff, AChangeWithinTheSpreadOfTheStepsIsUnsure) {
   EXPECT_LT(metric(result, "change_low_share").number(), 0);
 }
 
-TEST(Diff, ThreeStepsAreTooFewHoweverLargeTheChange) {
-  const Result result = diff(steps({100, 100, 100}), even(900));
+TEST(Diff, TwoStepsAreTooFewHoweverLargeTheChange) {
+  const Result result = diff(steps({100, 100}), even(900));
 
   EXPECT_EQ(metric(result, "verdict"), "unsure");
   EXPECT_EQ(metric(result, "change_low_share"), Cell());
-  EXPECT_EQ(metric(diff(steps({100, 100, 100, 100}), even(900)), "verdict"), "worse");
+  EXPECT_EQ(metric(diff(steps({100, 100, 100}), even(900)), "verdict"), "worse");
 }
 
 TEST(Diff, WarmUpAndItsOpsAreLeftOut) {
@@ -205,8 +239,8 @@ TEST(Diff, DeviceWorkGoesWithTheStepAndOpThatLaunchedIt) {
 }
 
 TEST(Diff, RanksThatRunTheSameStepAreOneSampleInAnyOrder) {
-  const Profile first = steps({100, 100, 100}, {"a:A", "b:B"});
-  Profile second = steps({200, 200, 200}, {"b:B"});
+  const Profile first = steps({100, 100}, {"a:A", "b:B"});
+  Profile second = steps({200, 200}, {"b:B"});
   second.participant = second.file_number = 1;
 
   const Result result = diff({&first, &second}, {&second, &first});
@@ -278,22 +312,24 @@ TEST(Diff, ThePeakIsTheAcceleratorsWithinTheCapture) {
 }
 
 TEST(Gate, FailsOnlyForARealChangeOverTheLimit) {
-  Result over = diff(even(100), even(111));
-  Result under = diff(even(100), even(110));
-  const Gate gate{.limit = 0.1, .fails_if_unsure = true};
+  Result over = diff(even(100), even(131));
+  Result under = diff(even(100), even(130));
+  Result unsure_but_faster = diff(even(100), even(92));
+  const Gate gate{.limit = 0.3, .fails_if_unsure = true};
 
-  EXPECT_THAT(gate.apply(over), ElementsAre("step_us rose by 11%, over the limit of 10%"));
-  EXPECT_THAT(gate.apply(under), IsEmpty());
+  EXPECT_EQ(gate.apply(over).reason, "step_us rose by 31%, over the limit of 30%");
+  EXPECT_EQ(gate.apply(under).kind, Gate::Outcome::kPassed);
   EXPECT_THAT(under.warnings, IsEmpty());
+  EXPECT_EQ(Gate{0.01}.apply(unsure_but_faster).kind, Gate::Outcome::kPassed);
 }
 
-TEST(Gate, WhatCannotBeJudgedPassesWithAWarningUnlessToldToFail) {
+TEST(Gate, WhatCannotBeJudgedNeverPasses) {
   for (const char* name : {"step_us", "peak_bytes"}) {
-    Result result = diff(steps({100, 100}), steps({200, 200}));
+    Result result = diff(steps({100, 100}), steps({100, 100}));
 
-    EXPECT_THAT((Gate{0.05, {name}}.apply(result)), IsEmpty());
+    EXPECT_EQ((Gate{0.05, {name}}.apply(result).kind), Gate::Outcome::kUndecided);
     EXPECT_EQ(result.warnings.at(0).id, "gate-undecided");
-    EXPECT_THAT((Gate{0.05, {name}, true}.apply(result)), ElementsAre(HasSubstr(name)));
+    EXPECT_EQ((Gate{0.05, {name}, true}.apply(result).kind), Gate::Outcome::kFailed);
   }
 }
 
@@ -319,7 +355,8 @@ double miss_rate(size_t count, Statistic statistic, double memory) {
   };
   int misses = 0;
   for (int trial = 0; trial < kTrials; ++trial) {
-    const EstimatedChange change = compare_samples(draw(), draw(), statistic, Confidence::k95, 0);
+    const EstimatedChange change =
+        compare_samples({draw()}, {draw()}, statistic, Confidence::k95, {0, 0, 0});
     if (std::abs(change.difference()) > change.margin) ++misses;
   }
   return static_cast<double>(misses) / kTrials;
@@ -327,7 +364,7 @@ double miss_rate(size_t count, Statistic statistic, double memory) {
 
 TEST(DiffStatistics, TheIntervalMissesAtMostOnceInTwentyButNotNever) {
   for (const Statistic statistic : {Statistic::kMedian, Statistic::kMean}) {
-    for (const size_t count : {4, 5, 7, 8, 10, 19, 60}) {
+    for (const size_t count : {3, 4, 5, 7, 8, 10, 19, 60}) {
       EXPECT_LT(miss_rate(count, statistic, 0), 0.07) << count;
     }
     EXPECT_LT(miss_rate(200, statistic, 0.7), 0.08);
@@ -337,10 +374,28 @@ TEST(DiffStatistics, TheIntervalMissesAtMostOnceInTwentyButNotNever) {
 
 TEST(DiffStatistics, TheIntervalOfMeansIsWelchs) {
   // Each mean has a variance of 0.5, on 8 degrees of freedom in all; t(0.995, 8) is 3.355.
-  const EstimatedChange change = compare_samples(Values{1, 2, 3, 4, 5}, Values{11, 12, 13, 14, 15},
-                                                 Statistic::kMean, Confidence::k99, 0);
+  const EstimatedChange change = compare_samples({{1, 2, 3, 4, 5}}, {{11, 12, 13, 14, 15}},
+                                                 Statistic::kMean, Confidence::k99, {0, 0, 0});
 
-  EXPECT_NEAR(change.margin.value_or(0), 3.355, 1e-9);
+  EXPECT_NEAR(change.margin.value_or(0), 3.355, 1e-3);
+}
+
+TEST(DiffStatistics, SeveralRunsAreTheSamplesHoweverSteadyTheirSteps) {
+  const auto runs = [](const Values& levels) {
+    Samples samples;
+    for (const double level : levels) samples.emplace_back(50, level);
+    return samples;
+  };
+  const auto compare = [&](const Values& before, const Values& after) {
+    return compare_samples(runs(before), runs(after), Statistic::kMedian, Confidence::k95, {});
+  };
+
+  // A pooled deviation of 10 on 4 degrees of freedom; t(0.975, 4) is 2.776.
+  const EstimatedChange noisy = compare({90, 100, 110}, {110, 120, 130});
+  EXPECT_NEAR(noisy.margin.value_or(0), 2.776 * 10 * std::sqrt(2.0 / 3), 0.01);
+  EXPECT_EQ(noisy.verdict, Verdict::kUnsure);
+  EXPECT_EQ(compare({99, 100, 101}, {105, 106, 107}).verdict, Verdict::kWorse);
+  EXPECT_EQ(compare({99, 100, 101}, {80}).verdict, Verdict::kBetter);
 }
 
 TEST(Diff, CountsExecutionsAsOpsDoes) {

@@ -71,11 +71,11 @@ void browse_timeline(const server::OpenRun& run, Choices& choices) {
                                          .counters = first_numbers(timeline.counters().size()),
                                          .query = {.text = "a"}}));
   totals_within(timeline, span, first_numbers(timeline.rows().size()));
-  choose_excerpt(timeline, 20, {{.span = span}});
+  choose_excerpt(timeline, timeline.hosts(), 20, {{.span = span}});
 
   StringOutput output;
   JsonWriter json(output);
-  server::write_layout(timeline, json.begin_array());
+  server::write_layout(timeline, server::Outline::of(timeline), json.begin_array());
   for (int i = 0; i < 4 && timeline.events().size() > 0; ++i) {
     const auto id = static_cast<timeline::EventId>(choices.below(timeline.events().size()));
     server::write_event(run, id, true, json);
@@ -106,7 +106,7 @@ void question_open_run(const ChosenRun& chosen, Choices& choices) {
     attempt([&] { render(loaded.analyse(analysis, any_request(analysis, choices)), choices); });
   }
   if (choices.one_in(16))
-    attempt([&] { render(diff_runs(loaded.run(), loaded.run(), {}, {}), choices); });
+    attempt([&] { render(diff_runs({&loaded.run(), 1}, {&loaded.run(), 1}, {}, {}), choices); });
   if (choices.one_in(6)) export_trace(loaded, choices);
   if (choices.one_in(6)) browse_timeline(*run, choices);
   if (choices.one_in(24)) query_model(loaded, choices);

@@ -52,11 +52,11 @@ class Installation:
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         with subprocess.Popen(words, cwd=self.folder, env=self.environment, **pipes) as server:
             try:
-                found = (re.search(r"http://[^\s?]+", line) for line in server.stdout)
-                address = next(filter(None, found))[0].rstrip("/").replace("localhost", "127.0.0.1")
+                found = (re.search(r"http://\S+", line) for line in server.stdout)
+                address = next(filter(None, found))[0].replace("localhost", "127.0.0.1")
                 direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-                report = json.load(direct.open(f"{address}/api/v1/analyses/report"))
-                page = self.drawn(f"{address}/")
+                report = json.load(direct.open(address.replace("/?", "/api/v1/analyses/report?")))
+                page = self.drawn(address)
             finally:
                 server.kill()
         assert report["findings"][0]["id"] == "input-bound"

@@ -45,7 +45,8 @@ def helps(command):
         "tensorflow-slow-input",
         "pytorch",
         "jax",
-        "tensorflow1-session",
+        "tensorflow1-session/timeline.json",
+        "tensorflow1-session/run_metadata.pb",
         "out-of-memory/tensorflow-full.txt",
     ],
 )
@@ -257,10 +258,12 @@ def test_gates_raise(examples, write_trace, tmp_path):
     opscope.load(examples / "tensorflow-fixed-input").report(fail_on="low")
 
     before = write_trace(tmp_path / "before.json", step_us=1000)
-    after = write_trace(tmp_path / "after.json", step_us=1200)
+    after = write_trace(tmp_path / "after.json", step_us=1500)
     with pytest.raises(opscope.GateFailed, match="failed --fail-over"):
         opscope.diff(before, after, fail_over="10%", fail_metrics=["step_us"])
-    opscope.diff(before, after, fail_over="30%")
+    opscope.diff(before, after, fail_over="60%")
+    with pytest.raises(opscope.Error, match="could not be judged"):
+        opscope.diff(before, after, fail_over="60%", fail_metrics=["peak_bytes"])
 
 
 def test_threads_each_get_their_own_answer(examples):

@@ -173,6 +173,27 @@ def test_servers_that_keep_their_files_say_where_and_share_a_start(opscope, tmp_
     assert starts[0] == starts[1] > asked_ns
 
 
+def test_a_capture_that_could_pass_two_gibibytes_is_shortened(opscope, examples, tmp_path):
+    space = next(examples.glob("tensorflow-slow-input/**/*.xplane.pb")).read_bytes()
+    bytes_per_second, seconds_asked = 300e6, []
+
+    def profile(request):
+        seconds_asked.append(request[1] / 1000)
+        path = file_asked_for(request)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(space)
+        if len(seconds_asked) == 1:
+            os.truncate(path, int(bytes_per_second * seconds_asked[0]))
+        return b""
+
+    with stand_in(profile) as address:
+        done = opscope.run("capture", address, "-o", tmp_path, "--duration", "10m")
+
+    assert 0 < max(seconds_asked) * bytes_per_second < 2**31
+    assert "the capture was ended after" in done.stderr
+    assert [path.read_bytes() for path in tmp_path.rglob("*.pb")] == [space]
+
+
 def test_a_file_on_a_shared_disk_is_picked_up(opscope, examples, tmp_path):
     xspace = next(examples.glob("jax/plugins/profile/*/*.xplane.pb")).read_bytes()
 

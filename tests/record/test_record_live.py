@@ -46,8 +46,8 @@ def recorded(opscope, tmp_path):
 def test_keras_training_replaces_the_evaluation_before_it(recorded):
     done = recorded.run("keras_fit.py")
 
-    assert done.stdout.startswith("trained\n")
-    assert "A step takes" in done.stdout
+    assert done.stdout == "trained\n"
+    assert "A step takes" in done.stderr
     assert "recorded steps 3 to 7 of Model.fit (TensorFlow)" in done.stderr
     assert recorded.steps() == WINDOW
     assert "float[4,7]" in recorded.trace()
@@ -132,6 +132,7 @@ STUCK = (
     [
         (signal.SIGINT, "time.sleep(60)", "was interrupted"),
         (signal.SIGTERM, "time.sleep(60)", "was sent SIGTERM"),
+        (signal.SIGXCPU, "time.sleep(60)", "was sent SIGXCPU"),
         (signal.SIGTERM, "exec(os.environ['STUCK'], globals())", "was sent SIGTERM"),
     ],
 )
@@ -169,7 +170,8 @@ def test_pytorch_steps_at_its_optimizer(recorded):
 
 
 def test_pytorch_inference_steps_at_its_outermost_module(recorded):
-    recorded.run("torch_loop.py", "infer", flags=["--exit-after", "--skip", "1"])
+    done = recorded.run("torch_loop.py", "infer", flags=["--exit-after", "--skip", "1"])
+    assert "no training seen: Sequential() is inference or evaluation" in done.stderr
     assert recorded.steps() == [1, 2, 3, 4, 5]
     assert recorded.runs_of("aten::tanh") == 5
 

@@ -10,7 +10,7 @@ import pytest
 COUNTS_SIGNALS = """
 import signal, sys, time
 seen = []
-signal.signal(signal.SIGINT, lambda *_: seen.append(1))
+signal.signal(int(sys.argv[1]), lambda *_: seen.append(1))
 print("ready", flush=True)
 while not seen:
     time.sleep(0.01)
@@ -37,12 +37,14 @@ def test_a_death_by_signal_is_passed_on(opscope, tmp_path):
     record(opscope, tmp_path, "import os; os.kill(os.getpid(), 15)", status=-signal.SIGTERM)
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGXCPU, signal.SIGRTMIN + 1])
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
-def test_a_signal_reaches_the_program_once(opscope, tmp_path, send):
+def test_a_signal_reaches_the_program_once(opscope, tmp_path, send, number):
     command = [opscope.path, "record", "-o", tmp_path, "--", sys.executable, "-c", COUNTS_SIGNALS]
+    command.append(str(int(number)))
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
         process.stdout.readline()
-        send(process.pid, signal.SIGINT)
+        send(process.pid, number)
         assert process.wait(30) == 41
 
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/output.h"
+#include "read/runs/grouping.h"
 #include "server/folder_watch.h"
 #include "server/html_report.h"
 #include "server/run_cache.h"
@@ -36,8 +37,8 @@ TEST(FolderWatch, AWholeFileAppearsOnceItHasBeenQuiet) {
   const TestFolder folder;
   folder.write("a.json", trace(1, 3));
   FolderWatch watch(folder.path());
-  EXPECT_THAT(watch.look(in(-60s)).survey.profiles, IsEmpty());
-  EXPECT_THAT(watch.look(in(2s)).survey.profiles, SizeIs(1));
+  EXPECT_THAT(group_runs(watch.look(in(-60s)).survey), IsEmpty());
+  EXPECT_THAT(group_runs(watch.look(in(2s)).survey), SizeIs(1));
 }
 
 TEST(FolderWatch, AFileCutShortWaitsUntilItsWriterMustBeGone) {
@@ -51,19 +52,20 @@ TEST(FolderWatch, AFileCutShortWaitsUntilItsWriterMustBeGone) {
     const std::string path = folder.write("profile", content);
     FolderWatch watch(folder.path());
     EXPECT_THAT(watch.look(in(10s)).unfinished, ElementsAre(path));
-    EXPECT_THAT(watch.look(in(40s)).survey.profiles, SizeIs(1));
+    EXPECT_THAT(group_runs(watch.look(in(40s)).survey), SizeIs(1));
   }
 }
 
 TEST(FolderWatch, ACaptureWaitsForItsLastHost) {
   const TestFolder folder;
-  folder.write("plugins/profile/run/a.trace.json", trace(1, 3));
-  folder.write("plugins/profile/run/b.trace.json", trace(1, 3).substr(0, 100));
+  folder.write("plugins/profile/run/rank0.json", trace(1, 3));
+  folder.write("plugins/profile/run/rank1.json", trace(1, 3).substr(0, 100));
   FolderWatch watch(folder.path());
-  EXPECT_THAT(watch.look(in(5s)).survey.profiles, IsEmpty());
-  folder.write("plugins/profile/run/b.trace.json", trace(1, 3));
+  EXPECT_THAT(group_runs(watch.look(in(5s)).survey), IsEmpty());
+  folder.write("plugins/profile/run/rank1.json", trace(1, 3));
   watch.look(in(6s));
-  EXPECT_THAT(watch.look(in(8s)).survey.profiles, SizeIs(2));
+  EXPECT_THAT(group_runs(watch.look(in(8s)).survey),
+              ElementsAre(Field(&opscope::Run::files, SizeIs(2))));
 }
 
 TEST(RunCache, DropsTheLeastRecentlyUsedRunBeyondItsBudget) {
@@ -76,9 +78,9 @@ TEST(RunCache, DropsTheLeastRecentlyUsedRunBeyondItsBudget) {
   cache.open(run("b"), "1")->get();
   EXPECT_EQ(cache.open(run("a"), "1")->get(), first);
   cache.open(run("c"), "1")->get();
-  EXPECT_TRUE(cache.find("a", "1"));
-  EXPECT_FALSE(cache.find("b", "1"));
-  EXPECT_TRUE(cache.find("c", "1"));
+  EXPECT_TRUE(cache.find("a/t.json", "1"));
+  EXPECT_FALSE(cache.find("b/t.json", "1"));
+  EXPECT_TRUE(cache.find("c/t.json", "1"));
 }
 
 TEST(Window, StaysUnderItsLimitHoweverMuchIsInSight) {

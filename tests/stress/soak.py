@@ -105,13 +105,13 @@ class Soak:
         status, body = self.get(connection, "/api/v1/runs")
         assert status == 200, body
         runs = [row["run"] for row in json.loads(body)["tables"]["runs"]]
-        assert set(LASTING_RUNS) <= set(runs), runs
+        assert set(LASTING_RUNS) <= {run.split("/")[0] for run in runs}, runs
         run = chance.choice([run for run in runs if run.startswith("passing")] or [""])
         if not run:
             return "listing"
         status, body = self.get(connection, f"/api/v1/analyses/ops?run={run}")
         answer = json.loads(body)
-        if model := self.churn.models.get(run):
+        if model := self.churn.models.get(run.split("/")[0]):
             assert status == 200, (run, body)
             assert answer["tables"]["ops"] == self.ops[model], run
             return "passing"
@@ -167,7 +167,7 @@ def soak(opscope: Path, seconds: float) -> Outcome:
         for name, source in zip(LASTING_RUNS, (XSPACE, KINETO), strict=True):
             (folder / name).mkdir()
             os.utime(shutil.copy(source, folder / name), (0, 0))
-        command = [opscope, "serve", folder, "--port=0", "--threads=4"]
+        command = [opscope, "serve", folder, "--port=0", "--threads=4", "--no-token"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=complaints) as server:
             try:
                 port = int(re.search(rb":(\d+)/", server.stdout.readline())[1])

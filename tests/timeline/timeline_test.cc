@@ -250,10 +250,10 @@ TEST(Excerpt, KeepsTypicalStepsAndWhatIsWanted) {
   }
   const Profile profile = drawn.build();
   const Timeline timeline({&profile, 1});
-  const Excerpt excerpt = choose_excerpt(timeline, 100, {{0, {10, 20}}});
+  const Excerpt excerpt = choose_excerpt(timeline, timeline.hosts(), 100, {{0, {10, 20}}});
   EXPECT_THAT(excerpt.steps, ElementsAre(4, 5, 6, 7, 8));
   EXPECT_THAT(excerpt.windows.at(0), ElementsAre(Span{10, 20}, Span{1600, 2100}));
-  EXPECT_THAT(choose_excerpt(timeline, 5, {}).steps, ElementsAre(1, 2));
+  EXPECT_THAT(choose_excerpt(timeline, timeline.hosts(), 5, {}).steps, ElementsAre(1, 2));
 }
 
 }  // namespace

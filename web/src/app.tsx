@@ -63,11 +63,16 @@ function completed(
     const isWanted = page === "layout" || (page === "" && graphs.length === 1);
     return isWanted ? linkTo("layout", { ...params, run: graphs[0] }) : undefined;
   }
+  // A folder stands for its only run, whose own name outlasts the arrival of a second.
+  const inside = runs.filter((name) => name.replace(/\/[^/]*$/, "") === params.run);
+  if (isPage(page) && inside.length === 1 && !runs.includes(params.run ?? "")) {
+    return linkTo(page, { ...params, run: inside[0] });
+  }
   if (page === "runs" || (isPage(page) && params.run) || runs.length === 0) return undefined;
   if (isPage(page)) return linkTo(page, { ...params, run: runs[0] });
   if (page === "" && runs.length > 1) return linkTo("runs");
   const tool = TENSORBOARD_TOOLS[(params.tag ?? params.tool ?? "").replace(/[@^]+$/, "")];
-  const run = runs.find((name) => name === params.run) ?? runs[0];
+  const run = runs.find((name) => name === params.run) ?? inside[0] ?? runs[0];
   return linkTo(tool && isPage(tool) ? tool : "overview", { run });
 }
 

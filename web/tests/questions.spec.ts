@@ -54,7 +54,9 @@ test("two runs stand side by side, either way round", async ({ page, opscope }) 
   const before = page.getByRole("combobox", { name: "Before" });
   await before.selectOption(await before.getByRole("option", { name: "fast" }).textContent());
   const first = async () => (await rowsOf(region(page, "Summary")))[0];
-  await expect.poll(first).toBe("Median step | 1.00 ms | 2.00 ms | +100% | +100% to +100% | worse");
+  await expect
+    .poll(first)
+    .toMatch(/^Median step \| 1.00 ms \| 2.00 ms \| \+100% \| .* to .* \| worse$/);
   const bars = region(page, "Summary").locator(".bar span");
   expect(
     (await bars.nth(1).boundingBox()).width / (await bars.nth(0).boundingBox()).width,
@@ -65,7 +67,9 @@ test("two runs stand side by side, either way round", async ({ page, opscope }) 
   expect(ops).toContainEqual(expect.stringContaining("aten::relu | device | gone | 100 µs | 0"));
 
   await button(page, "Swap").click();
-  await expect.poll(first).toBe("Median step | 2.00 ms | 1.00 ms | -50% | -50% to -50% | better");
+  await expect
+    .poll(first)
+    .toMatch(/^Median step \| 2.00 ms \| 1.00 ms \| -50% \| .* to .* \| better$/);
 });
 
 test("Capture says when nothing is listening", async ({ page, opscope }) => {

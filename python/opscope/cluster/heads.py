@@ -15,9 +15,9 @@ _HEAD_BYTES = 1 << 19
 
 
 def _ends_of(store: Any, name: str, size: int) -> bytes:
-    """The head, and of text the tail too: a job runs out of memory at the end of its log."""
+    """The head, and the tail where that tells: a log's last words, or when a profile was made."""
     head: bytes = store.cat_file(name, 0, min(size, _HEAD_BYTES)) if size else b""
-    if size <= _HEAD_BYTES or b"\0" in head or b"\n" not in head:
+    if size <= _HEAD_BYTES or (b"\0" in head and not name.endswith(".xplane.pb")):
         return head
     tail: bytes = store.cat_file(name, max(size - _HEAD_BYTES, _HEAD_BYTES), size)
     return head + tail

@@ -17,24 +17,29 @@ from typing import Any, NoReturn
 
 # Python handles a signal on its main thread, which may be stuck in native code for good.
 _MAIN_THREAD_PATIENCE_S = 5.0
-_TICK_S = 0.25
+# PyTorch can collect 10 MB in this time.
+_TICK_S = 0.05
+# How schedulers end a job.
+_ENDINGS = (signal.SIGTERM, signal.SIGXCPU)
+# Ignored by default, so one that comes late does no harm.
+_WAKE = signal.SIGURG
 
 
 def on_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
-def _native_handler() -> int | None:
+def _native_handler(number: int) -> int | None:
     """Unlike signal.getsignal, this sees a handler that a C library has set."""
     prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)
-    address: int | None = prototype(("PyOS_getsig", ctypes.pythonapi))(signal.SIGTERM)
+    address: int | None = prototype(("PyOS_getsig", ctypes.pythonapi))(number)
     return address
 
 
-def _die_of_sigterm() -> None:
+def _die_of(number: int) -> None:
     prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)
-    prototype(("PyOS_setsig", ctypes.pythonapi))(signal.SIGTERM, None)
-    os.kill(os.getpid(), signal.SIGTERM)
+    prototype(("PyOS_setsig", ctypes.pythonapi))(number, None)
+    os.kill(os.getpid(), number)
 
 
 @contextlib.contextmanager
@@ -63,8 +68,9 @@ class Guard:
         self._watches_exit = False
         self._hard_exits: tuple[Any, Any] | None = None  # Ours, and the one that it replaced.
         self._pipe: tuple[int, int] | None = None
-        self._handler: int | None = None
-        self._doomed_process = 0
+        self._handlers: dict[int, int | None] = {}
+        self._doom = (0, 0)  # A process, and the signal that it is to die of.
+        self._tick_is_pending = False
         self._pending_tick = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self._run_tick)
 
     def hold(self) -> None:
@@ -77,9 +83,11 @@ class Guard:
             return
         self._pipe = os.pipe()
         os.set_blocking(self._pipe[1], False)
-        if on_main_thread() and _native_handler() is None:
-            signal.signal(signal.SIGTERM, self._on_sigterm)
-            self._handler = _native_handler()
+        if on_main_thread():
+            for number in (*_ENDINGS, _WAKE):
+                if _native_handler(number) is None:
+                    signal.signal(number, self._on_signal)
+                    self._handlers[number] = _native_handler(number)
             theirs = signal.set_wakeup_fd(self._pipe[1], warn_on_full_buffer=False)
             if theirs != -1:
                 signal.set_wakeup_fd(theirs)
@@ -88,18 +96,18 @@ class Guard:
         ).start()
 
     def release(self) -> None:
-        """Gives SIGTERM back. Only the main thread can; until then the guard stays."""
+        """Gives the signals back. Only the main thread can; until then the guard stays."""
         if self._pipe is None or not on_main_thread():
             return
         (_, writer), self._pipe = self._pipe, None
-        if self._owns_sigterm():
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for number in filter(self._owns, self._handlers):
+            signal.signal(number, signal.SIG_DFL)
         theirs = signal.set_wakeup_fd(-1)
         if theirs not in (-1, writer):
             signal.set_wakeup_fd(theirs)
         os.close(writer)
-        if self._doomed_process == os.getpid():
-            _die_of_sigterm()
+        if self._doom[0] == os.getpid():
+            _die_of(self._doom[1])
 
     def retire(self) -> None:
         """For a process that lives on, and may record many times."""
@@ -108,27 +116,39 @@ class Guard:
             os._exit = self._hard_exits[1]
         self._watches_exit, self._hard_exits = False, None
 
-    def tick_on_main_thread(self) -> None:
-        ctypes.pythonapi.Py_AddPendingCall(self._pending_tick, None)
+    def tick_on_main_thread(self, wake: bool = False) -> None:
+        """With `wake`, even if that thread sleeps or waits for another."""
+        if wake and self._owns(_WAKE):
+            signal.pthread_kill(threading.main_thread().ident or 0, _WAKE)
+        elif not self._tick_is_pending:
+            self._tick_is_pending = True
+            ctypes.pythonapi.Py_AddPendingCall(self._pending_tick, None)
 
     def _run_tick(self, _: object) -> int:
+        self._tick_is_pending = False
         self._tick()
         return 0
 
-    def _owns_sigterm(self) -> bool:
-        ours = signal.getsignal(signal.SIGTERM) == self._on_sigterm
-        return ours and _native_handler() == self._handler
+    def _owns(self, number: int) -> bool:
+        ours = signal.getsignal(number) == self._on_signal
+        return ours and _native_handler(number) == self._handlers[number]
 
-    def _on_sigterm(self, number: int, _: object) -> None:
+    def _save_for(self, number: int) -> bool:
+        return self._finish(f"was sent {signal.Signals(number).name}", None)
+
+    def _on_signal(self, number: int, _: object) -> None:
+        if number == _WAKE:
+            self._tick()
+            return
         # The program's own handler may call the one that it replaced, and then decides by itself.
-        fatal = self._owns_sigterm()
-        finished = self._finish("was sent SIGTERM", None)
+        fatal = self._owns(number)
+        finished = self._save_for(number)
         if fatal and not finished and self._pipe is not None:
             # This thread is amid the recorder; `release` or the watcher ends the process.
-            self._doomed_process = os.getpid()
+            self._doom = os.getpid(), number
             os.write(self._pipe[1], bytes([number]))
         elif fatal:
-            _die_of_sigterm()
+            _die_of(number)
 
     def _watch(self, reader: int) -> None:
         waiting = select.poll()
@@ -141,10 +161,11 @@ class Guard:
             if not signals:
                 os.close(reader)
                 return
-            if signal.SIGTERM in signals and self._owns_sigterm():
-                time.sleep(_MAIN_THREAD_PATIENCE_S)
-                self._finish("was sent SIGTERM", None)
-                _die_of_sigterm()
+            for number in _ENDINGS:
+                if number in signals and self._owns(number):
+                    time.sleep(_MAIN_THREAD_PATIENCE_S)
+                    self._save_for(number)
+                    _die_of(number)
 
     def _at_exit(self) -> None:
         self._finish("ended", getattr(sys, "last_value", None))

@@ -5,13 +5,14 @@ from __future__ import annotations
 from . import jax_hooks, keras_hooks, session_hooks, tensorflow_hooks, torch_hooks
 from .patching import Patcher
 from .recorder import Recorder
+from .torch_profiler import TorchProfiler
 
 
 def install_hooks(recorder: Recorder) -> Patcher:
     patcher = Patcher(recorder)
     tensorflow = tensorflow_hooks.TensorFlowProfiler(recorder.settings.details)
     jax = jax_hooks.JaxProfiler()
-    torch = torch_hooks.TorchProfiler(recorder.settings.details)
+    torch = TorchProfiler(recorder.settings.details)
     tensorflow_hooks.install(patcher, recorder, tensorflow)
     session_hooks.install(patcher, recorder, tensorflow)
     jax_hooks.install(patcher, recorder, jax)

@@ -153,6 +153,7 @@ def install(patcher: Patcher, recorder: Recorder, profiler: JaxProfiler) -> None
         mute_markers(recorder, module.StepTraceAnnotation)
 
     patcher.after_import("jax", patch_jax)
+    patcher.after_import("optax", lambda _: recorder.expect_training())
     patcher.after_import("jax._src.profiler", patch_profiler)
     patcher.after_import(
         "jax.experimental.pjit", lambda module: watch_results(module, "pjit", Weight.CALL)

@@ -98,6 +98,7 @@ class _KerasHooks:
 
         if class_name in vars(module):
             watch(self._recorder, getattr(module, class_name), method, describe)
+            before(getattr(module, class_name), "__init__", self._recorder.expect_training)
 
 
 def install(patcher: Patcher, recorder: Recorder, profilers: Mapping[str, Profiler]) -> None:

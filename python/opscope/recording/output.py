@@ -63,9 +63,11 @@ class Output:
             name = profiler.file_name.format(process=process, seconds=now // 10**9, nanoseconds=now)
             return self._folder / name
 
-        path = named(process)
-        try:
-            path.touch(exist_ok=False)
-        except FileExistsError:
-            return named(f"{process}.pid{os.getpid()}")
-        return path
+        path, copy = named(process), 1
+        while True:
+            try:
+                path.touch(exist_ok=False)
+                return path
+            except FileExistsError:
+                copy += 1
+                path = named(f"{process}.{copy}")

@@ -13,6 +13,10 @@ class Profiler(ABC):
     file_name: str
     # Whether only the thread that started it can stop it.
     thread_bound = False
+    # What a byte of the saved profile takes in memory while it runs, and then while it stops.
+    running_cost, stopping_cost = 8.0, 32.0
+    # Whether it must let go of tensors, by `spill`, before the program can swap them.
+    holds_tensors = False
 
     @abstractmethod
     def start(self, scratch: Path) -> None:
@@ -31,6 +35,18 @@ class Profiler(ABC):
 
     def settle(self, result: Any, at_edge: bool) -> None:  # noqa: B027
         """Waits for work in flight, as far as needed to keep it in its step or in the window."""
+
+    def spill(self, details: bool = True) -> int | None:
+        """Moves the events so far to disk, and goes on. Returns the bytes there, if it can."""
+        return None
+
+    def is_amid_op(self) -> bool:
+        """Whether this thread may be inside an op, which a restart would leave dangling."""
+        return False
+
+    def is_frozen(self) -> bool:
+        """Whether a start, a stop or a wait for the device would now break the program."""
+        return False
 
     def rank(self) -> int | None:
         """This process's place in a distributed job, if the framework knows it."""

@@ -19,13 +19,19 @@ from .output import Output
 from .profiler import Profiler
 from .settings import Listener, Settings
 from .steps import Call, StepFinder, Weight
-from .summary import STALLED, ending, is_out_of_memory, summarise
+from .summary import FULL, STALLED, ending, is_out_of_memory, summarise
 from .take import Phase, Take
 
 # Without steps to count, this much time shows what a program does and fits in memory.
 _STAND_BY_S = 10.0
-# How long --exit-after waits for real steps, when all that it has seen are hints of them.
+# How long --exit-after waits for real steps when it has seen only hints of them, and for training
+# in a program that has an optimizer.
 _HINT_PATIENCE_S = 10.0
+_TRAINING_PATIENCE_S = 30.0
+# How long another thread waits for the one that can stop the profiler.
+_REACH_PATIENCE_S = 20.0
+# Of the size limit, for a take that is only a fallback.
+_FALLBACK_SHARE = 4
 
 
 class Recorder:
@@ -53,6 +59,8 @@ class Recorder:
         self._completed = Weight.NONE
         self._completed_at_s = 0.0
         self._out_of_memory = False
+        self._has_optimizer = False
+        self.was_cut = False  # What is saved ends at the size limit.
 
     @property
     def recording(self) -> bool:
@@ -78,14 +86,14 @@ class Recorder:
 
     def enter(self, call: Call) -> bool:
         """True if the call is its thread's outermost, which `leave` or `drop_call` must end."""
-        if not self.active:
+        if not self.active or call.profiler.is_frozen():
             return False
         outer = self._open_calls.get(threading.get_ident())
         if outer is not None:
             if call.weight > max(outer.weight, Weight.CALL) and not self.settings.step_at:
                 with self._safely():
                     self._steps.learn(outer, call.weight)
-                    self._begin(outer)
+                    self._begin(outer, is_nested=True)
             return False
         if call.traced:
             return False
@@ -103,6 +111,8 @@ class Recorder:
     def leave(self, result: Any = None) -> None:
         call = self._open_calls.pop(threading.get_ident(), None)
         if call is None or not self.active or call.weight == Weight.NONE:
+            return
+        if call.profiler.is_frozen():
             return
         with self._safely():
             if call.weight > self._completed and self._steps.leads_after_return(call):
@@ -124,6 +134,9 @@ class Recorder:
         if take is not None and self._steps.leader == key:
             take.in_step = False
 
+    def expect_training(self) -> None:
+        self._has_optimizer = True
+
     def stand_by(self, profiler: Profiler) -> None:
         """The framework is ready. Records from here, in case no step ever comes."""
         with self._safely():
@@ -139,11 +152,32 @@ class Recorder:
             if self.active and self._other_profilers == 1:
                 self._listener.remarked("the program ran its own profiler, which came first.")
             take = self._take
-            if take is not None and take.within_reach:
-                self._close(save=take.steps > 0, cut_short="started its own profiler")
+        if take is not None and not self._reach(lambda: self._take is not take or take.is_spoilt):
+            take.is_spoilt = True
 
     def resume(self) -> None:
         self._other_profilers = max(self._other_profilers - 1, 0)
+
+    def free_tensors(self) -> None:
+        """The program is about to swap tensors, which fails while a profiler refers to them."""
+        take = self._take
+        if take is not None and take.profiler.holds_tensors:
+            take.must_free_tensors = True
+            self._reach(lambda: self._take is not take or not take.profiler.holds_tensors)
+
+    def _reach(self, is_done: Callable[[], bool]) -> bool:
+        """Has the take attended to, by its own thread if it must be."""
+        deadline_s = time.monotonic() + _REACH_PATIENCE_S
+        self._tick()
+        while True:
+            with self._lock:
+                take = self._take
+                if is_done() or take is None:
+                    return True
+                if take.within_reach or not take.is_on_main_thread or time.monotonic() > deadline_s:
+                    return False
+            self._guard.tick_on_main_thread(wake=True)
+            time.sleep(0.02)
 
     def finish(self, why: str = "ended", error: BaseException | None = None) -> bool:
         """Saves what there is and stops for good. False if this thread is amid the recorder."""
@@ -153,7 +187,7 @@ class Recorder:
             with self._safely():
                 self.active = False
                 take = self._take
-                if take is None or not take.within_reach:
+                if take is None or not self._can_stop(take):
                     return True
                 if self._out_of_memory:
                     why = "ran out of memory"
@@ -165,6 +199,15 @@ class Recorder:
     def retire(self) -> None:
         """After `finish`, stops watching for the end of the process."""
         self._guard.retire()
+
+    def start_replaying(self, call: Call) -> None:
+        """A graph runs for the first time. The steps so far only led up to its capture."""
+        take = self._take
+        is_open = (self.active or self._completed > Weight.NONE) and not self.settings.step_at
+        is_outermost = threading.get_ident() not in self._open_calls
+        is_heavy = call.weight >= min(self._steps.weight, Weight.GRADIENT)
+        if is_open and is_outermost and is_heavy and (take is None or take.within_reach):
+            self.restart()
 
     def restart(self) -> None:
         """Forgets the steps so far. What is saved next replaces what they left."""
@@ -201,13 +244,16 @@ class Recorder:
             finally:
                 self._busy = was_busy
 
-    def _begin(self, call: Call) -> None:
+    def _begin(self, call: Call, is_nested: bool = False) -> None:
+        self._attend(mid_step=False)
         take = self._take
+        if take is not None and take.is_spoilt:
+            return
         if call.weight <= self._completed or (take is not None and not take.within_reach):
             return
         if self._steps.outranked_by(call):
             self._boundary_is_due = False
-            self._start_afresh(call)
+            self._start_afresh(call, is_nested)
         elif call.key == self._steps.leader:
             if self._boundary_is_due:
                 self._boundary_is_due = False
@@ -215,7 +261,7 @@ class Recorder:
             elif take is not None and not take.in_step:
                 take.begin_step()
 
-    def _start_afresh(self, call: Call) -> None:
+    def _start_afresh(self, call: Call, is_nested: bool) -> None:
         phase = Phase.WARM_UP if self.settings.skip else Phase.WINDOW
         take = self._take
         if take is not None:
@@ -223,11 +269,14 @@ class Recorder:
             if in_first_step and take.profiler is call.profiler:
                 return
             self._close(save=False)
+            if is_nested and take.profiler.is_amid_op():
+                return
         # Another thread may never return here to stop it.
         if not self._other_profilers and (on_main_thread() or not call.profiler.thread_bound):
             self._open(call.profiler, phase)
 
     def _cross_boundary(self, call: Call, result: Any) -> None:
+        self._attend(mid_step=False)
         take, settings = self._take, self.settings
         if self._other_profilers or (take is not None and not take.within_reach):
             return
@@ -250,7 +299,9 @@ class Recorder:
         call.profiler.settle(result, at_edge=False)
         take.end_step(self._steps.count - 1)
         if not closes:
-            take.begin_step()
+            self._keep_in_bounds(take)
+            if self._take is take:
+                take.begin_step()
             return
         call.profiler.settle(result, at_edge=True)
         self._close(save=True)
@@ -262,72 +313,147 @@ class Recorder:
     def _is_last_step(self, take: Take) -> bool:
         most, duration_s = self.settings.num_steps, self.settings.duration_s
         enough_steps = most is not None and take.steps + 1 >= most
-        return enough_steps or (duration_s is not None and take.age_s >= duration_s)
+        is_over = enough_steps or (duration_s is not None and take.age_s >= duration_s)
+        return is_over and not take.step_is_broken
 
     def _complete(self) -> None:
         self._completed, self._completed_at_s = self._steps.weight, time.monotonic()
-        if self._completed > Weight.HINT:
+        if not self._patience_s():
             self._listener.completed()
         if self._completed == Weight.UPDATE or self.settings.step_at:
             self.active = False
 
+    def _patience_s(self) -> float:
+        """How long to wait, once steps are recorded, for heavier ones."""
+        if self.settings.step_at or self._completed >= Weight.GRADIENT:
+            return 0
+        if self._has_optimizer and self.settings.exit_after:
+            return _TRAINING_PATIENCE_S
+        return _HINT_PATIENCE_S if self._completed == Weight.HINT else 0
+
     def _exit_if_asked(self) -> None:
         if not self.settings.exit_after or self._completed == Weight.NONE or self.recording:
             return
-        if self._completed == Weight.HINT:
-            if time.monotonic() - self._completed_at_s < _HINT_PATIENCE_S:
-                return
-            self._listener.completed()
+        if time.monotonic() - self._completed_at_s < self._patience_s():
+            return
+        if self._completed < Weight.GRADIENT and not self.settings.step_at:
+            self._listener.remarked(
+                f"--exit-after ended the program with no training seen: {self._steps.name} is "
+                "inference or evaluation. If training comes later, name its step with --step-at."
+            )
+        self._listener.completed()
         self.active = False
         raise SystemExit(0)
+
+    def _is_fallback(self, phase: Phase) -> bool:
+        return phase is not Phase.WINDOW and not self.settings.needs_warm_up
 
     def _open(self, profiler: Profiler, phase: Phase, leader: Hashable = None) -> None:
         self._guard.hold()
         self._listener.started()
-        take = self._take = Take(profiler, phase, self._output.scratch(), self._pace_s)
+        most_bytes = self.settings.most_bytes // (
+            _FALLBACK_SHARE if self._is_fallback(phase) else 1
+        )
+        take = self._take = Take(profiler, phase, self._output.scratch(), self._pace_s, most_bytes)
         take.leader = leader
         if phase is not Phase.STAND_BY:
             take.begin_step()
 
-    def _close(self, save: bool, cut_short: str = "") -> None:
+    def _close(self, save: bool, cut_short: str = "") -> int:
+        """The bytes saved."""
         import shutil
 
         take, self._take = self._take, None
         assert take is not None
         self._pace_s = take.longest_step_s
         # A window that has barely opened says less than the warm-up before it.
-        has_window = take.phase is Phase.WINDOW and (take.steps > 0 or self._out_of_memory)
+        has_window = take.phase is Phase.WINDOW and (
+            take.steps > 0 or self._out_of_memory or cut_short == FULL
+        )
         worth = (int(self._steps.weight), has_window)
-        save = save and (worth > self._saved_worth or (has_window and not cut_short))
+        save = (
+            save
+            and not take.is_spoilt
+            and (worth > self._saved_worth or (has_window and not cut_short))
+        )
         summary = summarise(take, self._steps.name, self._steps.count, cut_short)
         with interrupt_deferred():
             try:
                 draft = take.profiler.stop(save)
                 if draft is not None:
                     path = self._output.publish(draft, take.profiler)
-                    self._saved_worth = worth
+                    self._saved_worth, self.was_cut = worth, cut_short == FULL
                     self._listener.saved(path, summary, take.phase is not Phase.STAND_BY)
-                elif cut_short and take.phase is Phase.WINDOW and self._saved_worth[0] > 0:
+                    return path.stat().st_size
+                if cut_short and take.phase is Phase.WINDOW and self._saved_worth[0] > 0:
                     self._listener.remarked(f"the program {cut_short} just as the window opened.")
+                return 0
             finally:
                 shutil.rmtree(take.scratch, ignore_errors=True)
                 self._listener.stopped()
 
+    def _can_stop(self, take: Take) -> bool:
+        """Stopping a spoilt take would stop the profiler that spoilt it."""
+        return take.within_reach and not (take.is_spoilt and self._other_profilers)
+
     def _tick(self) -> None:
         take = self._take
-        if take is None or not self._is_overdue(take):
+        if take is None:
+            return
+        is_asked = self._other_profilers or take.is_spoilt or take.must_free_tensors
+        if not (is_asked or take.may_be_full or self._is_overdue(take)):
             return
         if not take.within_reach:
-            if not on_main_thread():
+            if take.is_on_main_thread:
                 self._guard.tick_on_main_thread()
             return
         with self._lock:
-            if self._busy or take is not self._take:
-                return
-            with self._safely():
-                self._close(save=True, cut_short=STALLED)
-                if take.phase is Phase.STAND_BY and self.settings.duration_s is not None:
-                    self._listener.completed()
+            if not self._busy:
+                with self._safely():
+                    self._attend(mid_step=True)
+
+    def _attend(self, mid_step: bool) -> None:
+        """Does what another thread, or time, has made necessary."""
+        take = self._take
+        if take is None or not self._can_stop(take) or take.profiler.is_frozen():
+            return
+        if self._other_profilers or take.is_spoilt:
+            self._close(save=take.steps > 0, cut_short="started its own profiler")
+        elif take.must_free_tensors and take.profiler.is_amid_op():
+            self._close(save=True, cut_short="swapped tensors")
+        elif take.must_free_tensors:
+            take.must_free_tensors = False
+            take.spill(details=False)
+            if not self._is_fallback(take.phase):
+                self._listener.remarked("the program swapped tensors, so later ops have no shapes.")
+        elif mid_step and self._is_overdue(take):
+            self._close(save=True, cut_short=STALLED)
+            if take.phase is Phase.STAND_BY and self.settings.duration_s is not None:
+                self._listener.completed()
+        elif mid_step:
+            self._keep_in_bounds(take, can_restart=not take.profiler.is_amid_op())
+
+    def _keep_in_bounds(self, take: Take, can_restart: bool = True) -> None:
+        if not take.may_be_full or not (can_restart or take.size.cannot_wait):
+            return
+        spilt_bytes = take.spill() if can_restart else None
+        if spilt_bytes is not None and not take.size.is_reached_by(spilt_bytes):
+            return
+        worth = self._saved_worth
+        saved_bytes = self._close(save=True, cut_short=FULL)
+        if take.phase is Phase.WINDOW:
+            self._complete()
+        elif (
+            can_restart
+            and self._is_fallback(take.phase)
+            and saved_bytes
+            and not take.size.is_reached_by(saved_bytes)
+        ):
+            # It was the program that grew, and it may be about to run out of memory.
+            self._saved_worth = worth
+            self._open(take.profiler, take.phase, take.leader)
+            assert self._take is not None
+            self._take.step_is_broken = take.in_step
 
     def _is_overdue(self, take: Take) -> bool:
         if take.phase is Phase.STAND_BY:

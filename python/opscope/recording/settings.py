@@ -12,10 +12,13 @@ class Settings:
     skip: int = 3
     num_steps: int | None = 5
     duration_s: float | None = None
+    most_bytes: int = 256 << 20
     step_at: str = ""  # Only calls with this in their name end a step.
     details: bool = True  # Shapes and memory.
     run_metadata: bool = False
     exit_after: bool = False
+    # The part before the first step ends may be all that is wanted, as in a `with` block.
+    needs_warm_up: bool = False
 
 
 class Listener:

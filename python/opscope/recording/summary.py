@@ -5,6 +5,7 @@ from __future__ import annotations
 from .take import Phase, Take
 
 STALLED = "stopped making steps"
+FULL = "reached the recording's size limit"
 
 _OUT_OF_MEMORY_TYPES = ("MemoryError", "OutOfMemoryError", "ResourceExhaustedError")
 _OUT_OF_MEMORY_WORDS = ("resource_exhausted", "out of memory", "can't allocate memory")
@@ -36,7 +37,7 @@ def summarise(take: Take, step: str, steps_run: int, cut_short: str) -> str:
         failed = cut_short not in ("ended", STALLED)
         cause = f"the program {cut_short} before any step" if failed else "no step was seen"
         return f"{cause}, so the profile holds {take.age_s:.1f} s from the start of {framework}."
-    first = take.last_number - take.steps + 1
+    first = take.first_number
     numbers = f"steps {first} to {take.last_number}" if take.steps > 1 else f"step {first}"
     held = f"{numbers} of {step} ({framework})"
     if take.phase is Phase.WINDOW and not cut_short:

@@ -8,7 +8,9 @@ from collections.abc import Hashable
 from enum import Enum
 from pathlib import Path
 
+from .guard import on_main_thread
 from .profiler import Profiler
+from .size import SizeLimit
 
 # Events pile up in memory, so a take ends when its steps stop coming: after this long, or after
 # several times its longest step.
@@ -23,15 +25,24 @@ class Phase(Enum):
 
 
 class Take:
-    def __init__(self, profiler: Profiler, phase: Phase, scratch: Path, pace_s: float) -> None:
+    def __init__(
+        self, profiler: Profiler, phase: Phase, scratch: Path, pace_s: float, most_bytes: int
+    ) -> None:
         profiler.start(scratch)
+        self.size = SizeLimit(profiler, most_bytes)
+        # Another profiler started over it, so saving it would crash.
+        self.is_spoilt = False
+        self.must_free_tensors = False
+        # The open step holds a pause of ours, and so is left out.
+        self.step_is_broken = False
         self.profiler, self.phase, self.scratch = profiler, phase, scratch
         self.leader: Hashable = None
         self.steps = 0
-        self.last_number = -1
+        self.first_number = self.last_number = -1
         self.in_step = False
         self.longest_step_s = pace_s
         self._thread = threading.get_ident()
+        self.is_on_main_thread = on_main_thread()
         self._started_s = self._step_began_s = time.monotonic()
 
     @property
@@ -44,19 +55,33 @@ class Take:
         return time.monotonic() - self._step_began_s > patience_s
 
     @property
+    def may_be_full(self) -> bool:
+        """A step's own tensors come and go, so one of the usual length is judged at its end."""
+        step_s = time.monotonic() - self._step_began_s
+        is_usual = self.in_step and step_s < 2 * self.longest_step_s
+        return not is_usual and self.size.may_be_reached
+
+    @property
     def within_reach(self) -> bool:
         return not self.profiler.thread_bound or self._thread == threading.get_ident()
 
+    def spill(self, details: bool = True) -> int | None:
+        saved_bytes = self.profiler.spill(details)
+        self.step_is_broken |= saved_bytes is not None
+        return saved_bytes
+
     def begin_step(self) -> None:
-        self.in_step = True
+        self.in_step, self.step_is_broken = True, False
         self._step_began_s = time.monotonic()
         self.profiler.begin_step()
 
     def end_step(self, number: int) -> None:
-        if not self.in_step:
+        was_whole, self.in_step = self.in_step and not self.step_is_broken, False
+        if not was_whole:
             return
         self.profiler.end_step(number)
-        self.in_step = False
+        if self.steps == 0:
+            self.first_number = number
         self.steps += 1
         self.last_number = number
         self.longest_step_s = max(self.longest_step_s, time.monotonic() - self._step_began_s)

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "analysis/diff/op_changes.h"
-#include "analysis/diff/statistics.h"
 #include "analysis/diff/steady_run.h"
 #include "analysis/memory/allocator_name.h"
 #include "analysis/memory/memory_facts.h"
@@ -30,27 +30,41 @@ constexpr double kNegligiblePart = 0.01;
 constexpr std::string_view kOneHasNoSteps =
     "Unsure: only one of the runs has steps. `opscope steps` on the other says how to mark them.";
 
+// The runs of one program.
 struct DiffSide {
   std::string_view name;  // "before" or "after"
-  const Context& context;
-  SteadyRun run;
+  std::span<const Context> contexts;
+  std::vector<SteadyRun> runs;
 
-  DiffSide(std::string_view side, const Context& of_run, const DiffOptions& options)
-      : name(side),
-        context(of_run),
-        run(of_run.facts.get<StepSamples>(), options.warm_up, of_run.run.path) {}
+  DiffSide(std::string_view side, std::span<const Context> of_runs, const DiffOptions& options)
+      : name(side), contexts(of_runs) {
+    for (const Context& context : contexts) {
+      runs.emplace_back(context.facts.get<StepSamples>(), options.warm_up, context.run.path);
+      if (runs.back().has_steps() == has_steps()) continue;
+      throw Error("{}: {} and {} are not runs of one program, as only one has steps.", name,
+                  contexts.front().run.name, context.run.name);
+    }
+  }
 
-  const Inventory& inventory() const { return context.facts.get<Inventory>(); }
+  const Inventory& inventory() const { return contexts.front().facts.get<Inventory>(); }
+  bool has_steps() const { return runs.front().has_steps(); }
+
+  template <class TimeOf>
+  Samples samples(TimeOf time_of) const {
+    Samples all;
+    for (const SteadyRun& run : runs) all.push_back(run.series(time_of));
+    return all;
+  }
 };
 
 TableSchema diff_summary_schema() {
   return {"summary",
           "The change in each headline figure",
           {{"metric", Unit::kText, "step_us, mean_step_us, device_us, a step's part or peak_bytes"},
-           {"before", Unit::kVaries, "Its value in the first run"},
-           {"after", Unit::kVaries, "Its value in the second"},
+           {"before", Unit::kVaries, "Its value before, as a mean over that side's runs"},
+           {"after", Unit::kVaries, "Its value after"},
            {"change_share", Unit::kShare, "The difference as a share of before"},
-           {"change_low_share", Unit::kShare, "The lower end of that share's 95% interval"},
+           {"change_low_share", Unit::kShare, "The lower end of that share's interval"},
            {"change_high_share", Unit::kShare, "Its upper end"},
            {"verdict", Unit::kText, "better, worse, same or unsure"},
            {"unit", Unit::kText, "us or bytes"},
@@ -60,7 +74,7 @@ TableSchema diff_summary_schema() {
 
 TableSchema compared_runs_schema() {
   return {"compared_runs",
-          "The two runs",
+          "The runs of both sides",
           {{"which", Unit::kText, "before or after"},
            {"run", Unit::kText, "Its name"},
            {"path", Unit::kText, "Where it is"},
@@ -72,21 +86,23 @@ TableSchema compared_runs_schema() {
 
 TableSchema step_times_schema() {
   return {"step_times",
-          "Each step of both runs",
+          "Each step of those runs",
           {{"which", Unit::kText, "before or after"},
            {"step", Unit::kId, "The program's own number, or a count from 0"},
            {"duration_us", Unit::kMicroseconds, "Its mean over the hosts or ranks"},
-           {"warm_up", Unit::kFlag, "Whether it was left out"}}};
+           {"warm_up", Unit::kFlag, "Whether it was left out"},
+           {"run", Unit::kText, "Its run's name"}}};
+}
+
+Cell cell_of(double number, Unit unit) {
+  return unit == Unit::kBytes && number < 0x1p63 ? Cell(std::llround(number)) : Cell(number);
 }
 
 Row metric_row(std::string_view metric, std::string_view label, Unit unit,
                const EstimatedChange& change) {
-  const auto value = [&](double number) {
-    return unit == Unit::kBytes && number < 0x1p63 ? Cell(std::llround(number)) : Cell(number);
-  };
   return {metric,
-          value(change.before),
-          value(change.after),
+          cell_of(change.before, unit),
+          cell_of(change.after, unit),
           change.share(),
           change.low_share(),
           change.high_share(),
@@ -96,38 +112,60 @@ Row metric_row(std::string_view metric, std::string_view label, Unit unit,
           Cell()};
 }
 
-std::string headline(const EstimatedChange& step, bool has_steps) {
+std::string headline(const EstimatedChange& step, const DiffSide& before, const DiffSide& after,
+                     const Noise& noise) {
   const auto percent = [](std::optional<double> share) {
     return format_change(share, Unit::kShare);
   };
-  const std::string figures =
-      fmt::format("{} went from {} to {}", has_steps ? "the median step" : "the whole span",
-                  format_microseconds(step.before), format_microseconds(step.after));
+  const std::string figures = fmt::format(
+      "{} went from {} to {}", before.has_steps() ? "the median step" : "the whole span",
+      format_microseconds(step.before), format_microseconds(step.after));
   if (!step.margin) {
     return fmt::format(
-        "Unsure: {} ({}), but it takes {} steps in each run to tell that from noise.", figures,
-        percent(step.share()), kLeastSteps);
+        "Unsure: {} ({}), but it takes {} steps in each run, or several runs, to tell that from "
+        "noise.",
+        figures, percent(step.share()), kLeastSteps);
   }
   constexpr std::array kOpenings{"Faster", "Slower", "No change beyond noise", "Unsure"};
-  return fmt::format("{}: {} ({}; between {} and {} with 95% confidence).{}",
-                     kOpenings[static_cast<size_t>(step.verdict)], figures, percent(step.share()),
-                     percent(step.low_share()), percent(step.high_share()),
-                     step.verdict == Verdict::kUnsure ? " More steps would narrow that." : "");
+  const std::string verdict = fmt::format(
+      "{}: {} ({}; between {} and {}", kOpenings[static_cast<size_t>(step.verdict)], figures,
+      percent(step.share()), percent(step.low_share()), percent(step.high_share()));
+  if (before.runs.size() + after.runs.size() >= kLeastRuns) {
+    return fmt::format("{} with 95% confidence, from {} before and {} after).{}", verdict,
+                       count_of(std::ssize(before.runs), "run"), after.runs.size(),
+                       step.verdict == Verdict::kUnsure ? " More runs would narrow that." : "");
+  }
+  return fmt::format(
+      "{}). One run a side cannot show how far whole runs differ, so {}. `opscope record --repeat "
+      "5` measures it.",
+      verdict, noise.between_runs > 0 ? "this allows for a shared machine" : "this trusts --noise");
 }
 
-void add_time_metrics(const DiffSide& before, const DiffSide& after, double noise, Table& summary) {
-  const auto compare = [&](Statistic statistic, auto time_of) {
-    return compare_samples(before.run.series(time_of), after.run.series(time_of), statistic,
-                           Confidence::k95, noise);
+void add_time_metrics(const DiffSide& before, const DiffSide& after, const Noise& noise,
+                      const Table& ops, Table& summary) {
+  const auto whole = [](const Parts& parts) { return parts.total(); };
+  const auto sum = [&](auto time_of) {
+    const std::vector<double> times = before.runs.front().series(time_of);
+    return std::accumulate(times.begin(), times.end(), 0.0);
+  };
+  const double step_us = sum(whole) / static_cast<double>(before.runs.front().steady().size());
+  const Side leading = before.inventory().accelerator().empty() ? Side::kHost : Side::kDevice;
+  // Beside an accelerator, the host's ops only launch work.
+  const double computes = leading == Side::kHost ? 1 : 0;
+  const Workload of_step{computes * sum([](const Parts& parts) { return parts[Part::kHost]; }) /
+                             std::max(sum(whole), 1e-9),
+                         counted_share(ops, leading, step_us)};
+  const auto compare = [&](Statistic statistic, auto time_of, Workload workload) {
+    return compare_samples(before.samples(time_of), after.samples(time_of), statistic,
+                           Confidence::k95, noise, workload);
   };
   const auto add = [&](std::string_view metric, std::string_view label,
                        const EstimatedChange& change) {
     summary.rows.push_back(metric_row(metric, label, Unit::kMicroseconds, change));
   };
-  const auto whole = [](const Parts& parts) { return parts.total(); };
-  const bool has_steps = before.run.has_steps();
-  const EstimatedChange step = compare(Statistic::kMedian, whole);
-  if (has_steps != after.run.has_steps()) {
+  const bool has_steps = before.has_steps();
+  const EstimatedChange step = compare(Statistic::kMedian, whole, of_step);
+  if (has_steps != after.has_steps()) {
     summary.rows.push_back({"step_us",
                             has_steps ? step.before : Cell(),
                             has_steps ? Cell() : step.after,
@@ -141,16 +179,19 @@ void add_time_metrics(const DiffSide& before, const DiffSide& after, double nois
     return;
   }
   add("step_us", has_steps ? "Median step" : "Whole span", step);
-  summary.rows.back().back() = headline(step, has_steps);
+  summary.rows.back().back() = headline(step, before, after, noise);
   if (!before.inventory().accelerator().empty() && !after.inventory().accelerator().empty()) {
     add("device_us", has_steps ? "Median device work" : "Device work",
-        compare(Statistic::kMedian, [](const Parts& parts) { return parts.device_work(); }));
+        compare(Statistic::kMedian, [](const Parts& parts) { return parts.device_work(); },
+                {0, of_step.counted_change}));
   }
-  const EstimatedChange mean = compare(Statistic::kMean, whole);
+  const EstimatedChange mean = compare(Statistic::kMean, whole, of_step);
   if (has_steps) add("mean_step_us", "Mean step", mean);
   for (const Part part : kParts) {
+    const bool leads = part == (leading == Side::kHost ? Part::kHost : Part::kDeviceCompute);
     EstimatedChange change =
-        compare(Statistic::kMean, [&](const Parts& parts) { return parts[part]; });
+        compare(Statistic::kMean, [&](const Parts& parts) { return parts[part]; },
+                {part == Part::kHost ? computes : 0, leads ? of_step.counted_change : 0});
     if (change.before == 0 && change.after == 0) continue;
     if (change.margin && change.before < kNegligiblePart * mean.before &&
         change.after < kNegligiblePart * mean.after) {
@@ -160,48 +201,61 @@ void add_time_metrics(const DiffSide& before, const DiffSide& after, double nois
   }
 }
 
-// Of the fullest allocator of that kind, on any host or rank.
-std::optional<std::int64_t> peak_of(const DiffSide& side, bool on_accelerator) {
-  std::optional<std::int64_t> highest;
-  for (const auto& [key, facts] : side.context.facts.get<MemoryFacts>().allocators) {
-    if (is_device_allocator(key.name) != on_accelerator) continue;
-    highest = std::max(highest.value_or(0), facts.peak.bytes);
+// For each run that has one, of the fullest allocator of that kind on any host or rank.
+std::vector<double> peaks_of(const DiffSide& side, bool on_accelerator) {
+  std::vector<double> peaks;
+  for (const Context& context : side.contexts) {
+    std::optional<std::int64_t> highest;
+    for (const auto& [key, facts] : context.facts.get<MemoryFacts>().allocators) {
+      if (is_device_allocator(key.name) != on_accelerator) continue;
+      highest = std::max(highest.value_or(0), facts.peak.bytes);
+    }
+    if (highest) peaks.push_back(static_cast<double>(*highest));
   }
-  return highest;
+  return peaks;
 }
 
-void add_peak(const DiffSide& before, const DiffSide& after, double noise, Result& result) {
-  const bool on_accelerator = peak_of(before, true) || peak_of(after, true);
-  const std::optional<std::int64_t> from = peak_of(before, on_accelerator);
-  const std::optional<std::int64_t> to = peak_of(after, on_accelerator);
-  if (!from && !to) return;
+void add_peak(const DiffSide& before, const DiffSide& after, const Noise& noise, Table& summary) {
+  const bool on_accelerator = !peaks_of(before, true).empty() || !peaks_of(after, true).empty();
+  const std::vector<double> from = peaks_of(before, on_accelerator);
+  const std::vector<double> to = peaks_of(after, on_accelerator);
+  if (from.empty() && to.empty()) return;
   const std::string_view label = on_accelerator ? "Peak device memory" : "Peak host memory";
-  std::vector<Row>& rows = result.tables.front().rows;
-  if (from && to) {
-    rows.push_back(
-        metric_row("peak_bytes", label, Unit::kBytes,
-                   compare_values(static_cast<double>(*from), static_cast<double>(*to), noise)));
-  } else {
-    rows.push_back({"peak_bytes", from, to, {}, {}, {}, "unsure", "bytes", label, {}});
+  if (!from.empty() && !to.empty()) {
+    summary.rows.push_back(
+        metric_row("peak_bytes", label, Unit::kBytes, compare_values(from, to, noise)));
+    return;
   }
+  const auto first = [](const std::vector<double>& peaks) {
+    return peaks.empty() ? Cell() : cell_of(peaks.front(), Unit::kBytes);
+  };
+  summary.rows.push_back(
+      {"peak_bytes", first(from), first(to), {}, {}, {}, "unsure", "bytes", label, {}});
 }
 
-void add_run(const DiffSide& side, Table& runs, Table& steps) {
-  const SteadyRun& run = side.run;
-  runs.rows.push_back({side.name, side.context.run.name, side.context.run.path,
-                       text_or_null(name_of(side.inventory().framework())),
-                       side.inventory().participants(), run.has_steps() ? run.steady().size() : 0,
-                       run.warm_up()});
-  for (size_t i = 0; run.has_steps() && i < run.all().size(); ++i) {
-    const SteadyRun::Step& step = run.all()[i];
-    steps.rows.push_back({side.name, step.number, step.duration_us(), i < run.warm_up()});
+void add_runs(const DiffSide& side, Table& runs, Table& steps) {
+  for (size_t number = 0; number < side.runs.size(); ++number) {
+    const SteadyRun& run = side.runs[number];
+    const RunListing& listing = side.contexts[number].run;
+    const auto& inventory = side.contexts[number].facts.get<Inventory>();
+    runs.rows.push_back({side.name, listing.name, listing.path,
+                         text_or_null(name_of(inventory.framework())), inventory.participants(),
+                         run.has_steps() ? run.steady().size() : 0, run.warm_up()});
+    for (size_t i = 0; run.has_steps() && i < run.all().size(); ++i) {
+      const SteadyRun::Step& step = run.all()[i];
+      steps.rows.push_back(
+          {side.name, step.number, step.duration_us(), i < run.warm_up(), listing.name});
+    }
   }
 }
 
 std::string describe(const DiffSide& side) {
-  std::string heading = run_heading(side.context).text;
-  if (side.run.warm_up() == 0) return heading;
-  return fmt::format("{}, {} left out as warm-up", heading, side.run.warm_up());
+  std::string text = run_heading(side.contexts.front()).text;
+  if (const size_t warm_up = side.runs.front().warm_up(); warm_up > 0) {
+    text += fmt::format(", {} left out as warm-up", warm_up);
+  }
+  if (side.runs.size() > 1) text += " · and " + count_of(std::ssize(side.runs) - 1, "more run");
+  return text;
 }
 
 std::set<std::string> device_models(const Inventory& inventory) {
@@ -216,11 +270,13 @@ std::set<std::string> device_models(const Inventory& inventory) {
 
 std::vector<Warning> caveats(const DiffSide& before, const DiffSide& after) {
   std::vector<Warning> warnings;
-  if (before.run.has_steps() != after.run.has_steps()) {
+  if (before.has_steps() != after.has_steps()) {
     warnings.push_back(
-        {"steps-differ", fmt::format("{} has no steps, so its ops' times are of its whole span.",
-                                     (before.run.has_steps() ? after : before).context.run.path)});
-  } else if (before.run.has_steps() && before.run.is_inferred() != after.run.is_inferred()) {
+        {"steps-differ",
+         fmt::format("{} has no steps, so its ops' times are of its whole span.",
+                     (before.has_steps() ? after : before).contexts.front().run.path)});
+  } else if (before.has_steps() &&
+             before.runs.front().is_inferred() != after.runs.front().is_inferred()) {
     warnings.push_back({"steps-differ",
                         "Only one run marks its steps. The other's are inferred, and may begin "
                         "and end elsewhere."});
@@ -278,7 +334,7 @@ double parse_percentage(std::string_view flag, std::string_view text) {
 DiffOptions DiffOptions::parse(const Options& given) {
   DiffOptions options;
   for (const auto& [name, text] : given) {
-    if (name == "noise") options.noise = parse_percentage(name, text);
+    if (name == "noise") options.noise = {parse_percentage(name, text), 0, 0};
     if (name == "by") options.by = text;
     if (name != "warm-up" || text == "auto") continue;
     options.warm_up = parse_number<size_t>(text);
@@ -295,7 +351,7 @@ const std::vector<OptionSpec>& diff_option_specs() {
   static const std::vector<OptionSpec> kSpecs{
       {"by", "GROUP", "What a row of ops stands for", {"name", "type"}, "name"},
       {"warm-up", "N", "Steps to leave out at the start of each run", {}, "auto"},
-      {"noise", "PERCENT", "How far runs of one program may differ (default: 2%)"},
+      {"noise", "PERCENT", "How far runs of one program differ, if you have measured that"},
   };
   return kSpecs;
 }
@@ -313,21 +369,22 @@ std::vector<std::string> diff_metrics() {
 
 Needs diff_needs() { return needs<StepSamples, MemoryFacts>(); }
 
-Result present_diff(const Context& before, const Context& after, const DiffOptions& options) {
+Result present_diff(std::span<const Context> before, std::span<const Context> after,
+                    const DiffOptions& options) {
   const DiffSide first("before", before, options);
   const DiffSide second("after", after, options);
   Result result{.tables = {{diff_summary_schema()},
-                           op_changes_table(first.run, second.run, options.by, options.noise),
+                           op_changes_table(first.runs, second.runs, options.by, options.noise),
                            {compared_runs_schema()},
                            {step_times_schema()}},
                 .warnings = caveats(first, second)};
-  add_time_metrics(first, second, options.noise, result.tables.front());
-  add_peak(first, second, options.noise, result);
-  for (const DiffSide* side : {&first, &second}) add_run(*side, result.tables[2], result.tables[3]);
+  add_time_metrics(first, second, options.noise, result.tables[1], result.tables.front());
+  add_peak(first, second, options.noise, result.tables.front());
+  for (const DiffSide* side : {&first, &second})
+    add_runs(*side, result.tables[2], result.tables[3]);
 
   result.layout = {
-      Paragraph{fmt::format("Before: {}\nAfter: {}", replace_all(describe(first), "\n", "\\n"),
-                            replace_all(describe(second), "\n", "\\n")),
+      Paragraph{fmt::format("Before: {}\nAfter: {}", describe(first), describe(second)),
                 Paragraph::Style::kQuiet},
       Paragraph{format_cell(result.tables.front().at(0, "headline"), Unit::kText),
                 Paragraph::Style::kStrong},

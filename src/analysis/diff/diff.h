@@ -2,21 +2,20 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "analysis/analysis.h"
+#include "analysis/diff/statistics.h"
 
 namespace opscope {
-
-// Two runs of one program differ by about this much even on a quiet machine.
-constexpr double kDefaultNoise = 0.02;
 
 struct DiffOptions {
   std::string by = "name";
   std::optional<std::size_t> warm_up;  // Found from the steps' times, unless given.
-  double noise = kDefaultNoise;
+  Noise noise;
 
   // Takes those of `diff_option_specs` from `given`. Throws for a value that is not allowed.
   static DiffOptions parse(const Options& given);
@@ -31,6 +30,8 @@ std::vector<TableSchema> diff_schemas();
 std::vector<std::string> diff_metrics();
 Needs diff_needs();
 
-Result present_diff(const Context& before, const Context& after, const DiffOptions& options);
+// Each side has one run or several.
+Result present_diff(std::span<const Context> before, std::span<const Context> after,
+                    const DiffOptions& options);
 
 }  // namespace opscope

@@ -5,15 +5,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/diff/statistics.h"
 #include "base/text.h"
 
 namespace opscope {
 namespace {
 
-struct Outcome {
-  enum Kind : std::uint8_t { kPassed, kFailed, kUndecided } kind = kPassed;
-  std::string reason;
-};
+using Outcome = Gate::Outcome;
 
 Outcome judge(const Table& summary, const std::string& metric, double limit) {
   const auto found =
@@ -28,24 +26,26 @@ Outcome judge(const Table& summary, const std::string& metric, double limit) {
     return {Outcome::kUndecided, metric + " was recorded in only one of the runs"};
   }
   // Anything is infinitely more than nothing.
-  const bool is_over = at("change_share").number().value_or(INFINITY) > limit;
+  const double change = at("change_share").number().value_or(INFINITY);
+  const bool is_over = change > limit;
   const std::string rise = fmt::format("{} rose {}, over the limit of {:g}%", metric,
                                        at("change_share").is_null()
                                            ? "from zero"
                                            : "by " + format_cell(at("change_share"), Unit::kShare),
                                        limit * 100);
   if (is_over && at("verdict") == Cell("worse")) return {Outcome::kFailed, rise};
-  if (is_over) return {Outcome::kUndecided, rise + ", but that may be noise"};
+  if (is_over)
+    return {Outcome::kUndecided, rise + ", but that may be noise, which more runs would tell"};
   if (at("verdict") != Cell("unsure")) return {};
   const std::optional<double> highest = at("change_high_share").number();
   if (!highest) return {Outcome::kUndecided, metric + " has too few steps to be judged"};
-  if (*highest <= limit) return {};
-  return {Outcome::kUndecided, metric + " varies too much from step to step to be judged"};
+  if (*highest <= limit || *highest - change <= kWidestUsefulMargin) return {};
+  return {Outcome::kUndecided, metric + " varies too much to be judged"};
 }
 
 }  // namespace
 
-std::vector<std::string> Gate::apply(Result& diff) const {
+Outcome Gate::apply(Result& diff) const {
   std::vector<std::string> failures;
   std::vector<std::string> doubts;
   for (const std::string& metric : metrics) {
@@ -54,16 +54,21 @@ std::vector<std::string> Gate::apply(Result& diff) const {
     (outcome.kind == Outcome::kFailed || fails_if_unsure ? failures : doubts)
         .push_back(outcome.reason);
   }
-  for (const std::string& doubt : doubts) {
-    diff.warnings.push_back(
-        {"gate-undecided", fmt::format("{}. --fail-unsure would fail the gate for that.", doubt)});
-  }
+  Outcome outcome;
   std::string text = fmt::format("Gate passed: no rise of over {:g}% was found in {}.", limit * 100,
                                  join(metrics, ", "));
-  if (!doubts.empty()) text = fmt::format("Gate undecided: {}.", join(doubts, "; "));
-  if (!failures.empty()) text = fmt::format("Gate failed: {}.", join(failures, "; "));
+  if (!failures.empty()) {
+    outcome = {Outcome::kFailed, join(failures, "; ")};
+    text = fmt::format("Gate failed: {}.", outcome.reason);
+  } else if (!doubts.empty()) {
+    outcome = {Outcome::kUndecided, join(doubts, "; ")};
+    text = fmt::format("Gate undecided: {}.", outcome.reason);
+  }
+  for (const std::string& doubt : doubts) {
+    diff.warnings.push_back({"gate-undecided", doubt + "."});
+  }
   diff.layout.emplace_back(Paragraph{text, Paragraph::Style::kStrong});
-  return failures;
+  return outcome;
 }
 
 }  // namespace opscope

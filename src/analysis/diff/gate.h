@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -13,9 +14,13 @@ struct Gate {
   std::vector<std::string> metrics{"step_us"};
   bool fails_if_unsure = false;
 
-  // Returns why it fails, if it does. Adds that to the layout, and a warning for each metric that
-  // passed only because it could not be judged.
-  std::vector<std::string> apply(Result& diff) const;
+  struct Outcome {
+    enum Kind : std::uint8_t { kPassed, kUndecided, kFailed } kind = kPassed;
+    std::string reason;  // Empty if it passed.
+  };
+
+  // Also adds the outcome to the layout, and as a warning if it is undecided.
+  Outcome apply(Result& diff) const;
 };
 
 }  // namespace opscope

@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/diff/statistics.h"
 #include "base/text.h"
 
 namespace opscope {
 namespace {
 
-using Ops = std::map<SteadyRun::OpName, SteadyRun::OpSeries>;
+struct OpInRuns {
+  std::string type;
+  double mean_count = 0;
+  std::map<size_t, SteadyRun::OpSeries> by_run;
+};
+using Ops = std::map<SteadyRun::OpName, OpInRuns>;
 using OpEntry = Ops::value_type;
 
 // Stricter than the summary: among hundreds of ops, one in twenty would be too many false alarms.
@@ -21,6 +25,29 @@ struct OpPair {
   const OpEntry* after = nullptr;
   EstimatedChange change;
 };
+
+Ops ops_of(std::span<const SteadyRun> runs, std::string_view by) {
+  Ops ops;
+  for (size_t run = 0; run < runs.size(); ++run) {
+    for (auto& [name, series] : runs[run].ops(by)) {
+      OpInRuns& op = ops[name];
+      op.type = series.type;
+      op.mean_count += series.mean_count / static_cast<double>(runs.size());
+      op.by_run[run] = std::move(series);
+    }
+  }
+  return ops;
+}
+
+Samples samples_of(std::span<const SteadyRun> runs, const OpEntry* op) {
+  Samples samples;
+  for (size_t run = 0; run < runs.size(); ++run) {
+    const bool ran = op != nullptr && op->second.by_run.contains(run);
+    samples.push_back(ran ? runs[run].series_of(op->second.by_run.at(run))
+                          : runs[run].series_of({}));
+  }
+  return samples;
+}
 
 // Frameworks number layers and instructions as they go, so versions disagree on the suffixes:
 // "model_1/dense_3/MatMul" and "fusion.12" become "model/dense/MatMul" and "fusion".
@@ -72,6 +99,21 @@ std::vector<OpPair> pair_ops(const Ops& before, const Ops& after) {
   return pairs;
 }
 
+// An op that runs a varying number of times in a step, as a pipeline's do, shows nothing.
+double counted_change(double before_count, double after_count) {
+  const auto is_whole = [](double count) { return std::abs(count - std::round(count)) < 1e-6; };
+  return before_count > 0 && is_whole(before_count) && is_whole(after_count)
+             ? (after_count / before_count) - 1
+             : 0;
+}
+
+Workload workload_of(const OpPair& pair) {
+  if (pair.before == nullptr) return {};
+  return {pair.before->first.first == Side::kHost ? 1.0 : 0.0,
+          counted_change(pair.before->second.mean_count,
+                         pair.after != nullptr ? pair.after->second.mean_count : 0)};
+}
+
 Row row_of(const OpPair& pair) {
   const auto& [before, after, change] = pair;
   const OpEntry& op = after != nullptr ? *after : *before;
@@ -109,7 +151,7 @@ TableSchema op_changes_schema() {
            {"after_us", Unit::kMicroseconds, "The same afterwards; 0 if it is gone"},
            {"change_us", Unit::kMicroseconds, "The difference"},
            {"change_share", Unit::kShare, "The difference as a share of before"},
-           {"change_low_share", Unit::kShare, "The lower end of that share's 99% interval"},
+           {"change_low_share", Unit::kShare, "The lower end of that share's interval"},
            {"change_high_share", Unit::kShare, "Its upper end"},
            {"verdict", Unit::kText, "better, worse, same or unsure"},
            {"before_count", Unit::kNumber, "Its mean executions in a step"},
@@ -117,17 +159,14 @@ TableSchema op_changes_schema() {
            {"before_name", Unit::kText, "Its earlier name, if only its counters changed"}}};
 }
 
-Table op_changes_table(const SteadyRun& before, const SteadyRun& after, std::string_view by,
-                       double noise) {
-  const Ops before_ops = before.ops(by);
-  const Ops after_ops = after.ops(by);
-  const auto series = [](const SteadyRun& run, const OpEntry* op) {
-    return op != nullptr ? run.series_of(op->second) : run.series_of({});
-  };
+Table op_changes_table(std::span<const SteadyRun> before, std::span<const SteadyRun> after,
+                       std::string_view by, const Noise& noise) {
+  const Ops before_ops = ops_of(before, by);
+  const Ops after_ops = ops_of(after, by);
   std::vector<OpPair> pairs = pair_ops(before_ops, after_ops);
   for (OpPair& pair : pairs) {
-    pair.change = compare_samples(series(before, pair.before), series(after, pair.after),
-                                  Statistic::kMean, kConfidence, noise);
+    pair.change = compare_samples(samples_of(before, pair.before), samples_of(after, pair.after),
+                                  Statistic::kMean, kConfidence, noise, workload_of(pair));
   }
   std::ranges::stable_sort(pairs, {}, [](const OpPair& pair) {
     return std::pair(-std::abs(pair.change.difference()), -pair.change.after);
@@ -135,6 +174,23 @@ Table op_changes_table(const SteadyRun& before, const SteadyRun& after, std::str
   Table table{op_changes_schema()};
   for (const OpPair& pair : pairs) table.rows.push_back(row_of(pair));
   return table;
+}
+
+double counted_share(const Table& op_changes, Side side, double step_us) {
+  double before_us = 0;
+  double change_us = 0;
+  for (size_t row = 0; row < op_changes.rows.size(); ++row) {
+    if (op_changes.at(row, "side") != Cell(name_of(side))) continue;
+    const auto at = [&](std::string_view column) {
+      return op_changes.at(row, column).number().value_or(0);
+    };
+    before_us += at("before_us");
+    change_us += at("before_count") > 0
+                     ? at("before_us") * counted_change(at("before_count"), at("after_count"))
+                     : at("after_us");
+  }
+  // Ops on several threads or devices add up to more than the step.
+  return step_us > 0 ? change_us / std::max(before_us, step_us) : 0;
 }
 
 }  // namespace opscope

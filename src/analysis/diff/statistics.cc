@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 #include <numeric>
 #include <vector>
@@ -15,25 +16,23 @@ namespace {
 // A long run counts as this many stretches instead, and their spread gives the error.
 constexpr size_t kMostBatches = 10;
 
-// Student's t for two-sided intervals, from 3 to 18 degrees of freedom.
-constexpr size_t kLeastFreedom = kLeastSteps - 1;
-constexpr std::array kStudent95{3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228,
-                                2.201, 2.179, 2.160, 2.145, 2.131, 2.120, 2.110, 2.101};
-constexpr std::array kStudent99{5.841, 4.604, 4.032, 3.707, 3.499, 3.355, 3.250, 3.169,
-                                3.106, 3.055, 3.012, 2.977, 2.947, 2.921, 2.898, 2.878};
-
 // Price and Bonett's error of a median: of n sorted values, the two that lie `trim` in from the
 // ends are 2z standard errors apart, where z is the normal score of their binomial coverage.
 struct MedianSpread {
   size_t trim;
   double z;
 };
-constexpr std::array<MedianSpread, kMostBatches - kLeastSteps + 1> kMedianSpreads{
-    {{0, 1.534}, {0, 1.863}, {0, 2.154}, {0, 2.418}, {1, 1.810}, {1, 2.064}, {1, 2.299}}};
+constexpr std::array<MedianSpread, kMostBatches - kLeastSteps + 1> kMedianSpreads{{{0, 1.150},
+                                                                                   {0, 1.534},
+                                                                                   {0, 1.863},
+                                                                                   {0, 2.154},
+                                                                                   {0, 2.418},
+                                                                                   {1, 1.810},
+                                                                                   {1, 2.064},
+                                                                                   {1, 2.299}}};
 
 // "Same" needs an estimate this near to zero, and an interval that says something.
 constexpr double kSameShare = 0.05;
-constexpr double kWidestSameMargin = 0.5;
 
 // A warm-up step stands out from the later ones by this share, and by three standard deviations,
 // which are this many median absolute deviations.
@@ -47,6 +46,13 @@ double mean_of(std::span<const double> values) {
 double statistic_of(std::span<const double> values, Statistic statistic) {
   return statistic == Statistic::kMedian ? median_of<double>({values.begin(), values.end()})
                                          : mean_of(values);
+}
+
+double squared_deviations(std::span<const double> values) {
+  const double mean = mean_of(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return squares;
 }
 
 struct Uncertainty {
@@ -68,21 +74,36 @@ Uncertainty uncertainty_of(std::span<const double> values, Statistic statistic) 
     const auto [trim, z] = kMedianSpreads[count - kLeastSteps];
     return {std::pow((batches[count - 1 - trim] - batches[trim]) / (2 * z), 2), freedom};
   }
-  const double mean = mean_of(batches);
-  double squares = 0;
-  for (const double batch : batches) squares += (batch - mean) * (batch - mean);
-  return {squares / freedom / static_cast<double>(count), freedom};
+  return {squared_deviations(batches) / freedom / static_cast<double>(count), freedom};
 }
 
-// Welch's interval, which lets the runs differ in length and in spread.
-double margin_of(Uncertainty a, Uncertainty b, Confidence confidence) {
+// Welch's, which lets two runs differ in length and in spread.
+Uncertainty of_difference(Uncertainty a, Uncertainty b) {
   const double variance = a.variance + b.variance;
-  if (variance == 0) return 0;
-  const double freedom = 1 / ((std::pow(a.variance / variance, 2) / a.freedom) +
-                              (std::pow(b.variance / variance, 2) / b.freedom));
-  const size_t row = std::max(static_cast<size_t>(freedom), kLeastFreedom) - kLeastFreedom;
-  const auto& student = confidence == Confidence::k95 ? kStudent95 : kStudent99;
-  return student[std::min(row, student.size() - 1)] * std::sqrt(variance);
+  if (variance == 0) return {0, 1};
+  return {variance, 1 / ((std::pow(a.variance / variance, 2) / a.freedom) +
+                         (std::pow(b.variance / variance, 2) / b.freedom))};
+}
+
+// The sides' spreads are pooled, as a few runs tell little of each, and one run nothing.
+Uncertainty between_runs(std::span<const double> before, std::span<const double> after) {
+  const auto first = static_cast<double>(before.size());
+  const auto second = static_cast<double>(after.size());
+  const double freedom = first + second - 2;
+  const double variance = (squared_deviations(before) + squared_deviations(after)) / freedom;
+  return {variance * ((1 / first) + (1 / second)), freedom};
+}
+
+double margin_of(Uncertainty uncertainty, Confidence confidence) {
+  const double tail = confidence == Confidence::k95 ? 0.025 : 0.005;
+  return quantile(boost::math::students_t(uncertainty.freedom), 1 - tail) *
+         std::sqrt(uncertainty.variance);
+}
+
+std::vector<double> one_for_each_run(const Samples& runs, Statistic statistic) {
+  std::vector<double> values;
+  for (const std::vector<double>& run : runs) values.push_back(statistic_of(run, statistic));
+  return values;
 }
 
 Verdict judge(const EstimatedChange& change, double margin, double noise) {
@@ -91,8 +112,18 @@ Verdict judge(const EstimatedChange& change, double margin, double noise) {
     return change.difference() > 0 ? Verdict::kWorse : Verdict::kBetter;
   }
   const bool is_small = size <= std::max(noise, kSameShare) * change.before;
-  return is_small && margin <= kWidestSameMargin * change.before ? Verdict::kSame
-                                                                 : Verdict::kUnsure;
+  return is_small && margin <= kWidestUsefulMargin * change.before ? Verdict::kSame
+                                                                   : Verdict::kUnsure;
+}
+
+double assumed_noise(const EstimatedChange& change, const Noise& noise, Workload workload) {
+  const double most =
+      change.before * std::lerp(noise.between_runs, noise.between_runs_on_cpu, workload.on_cpu);
+  // No neighbour changes how often an op runs, so only the rest of such a change is in doubt.
+  const double counted = workload.counted_change * change.before;
+  const bool agrees =
+      std::abs(workload.counted_change) > kSameShare && counted * change.difference() > 0;
+  return agrees ? std::min(most, std::abs(change.difference() - counted)) : most;
 }
 
 std::optional<double> share_of(double difference, double before) {
@@ -117,20 +148,30 @@ std::optional<double> EstimatedChange::high_share() const {
   return margin ? share_of(difference() + *margin, before) : std::nullopt;
 }
 
-EstimatedChange compare_samples(std::span<const double> before, std::span<const double> after,
-                                Statistic statistic, Confidence confidence, double noise) {
-  EstimatedChange change{.before = statistic_of(before, statistic),
-                         .after = statistic_of(after, statistic)};
-  if (std::min(before.size(), after.size()) < kLeastSteps) return change;
-  change.margin =
-      margin_of(uncertainty_of(before, statistic), uncertainty_of(after, statistic), confidence);
-  change.verdict = judge(change, *change.margin, noise);
+EstimatedChange compare_samples(const Samples& before, const Samples& after, Statistic statistic,
+                                Confidence confidence, const Noise& noise, Workload workload) {
+  const std::vector<double> first = one_for_each_run(before, statistic);
+  const std::vector<double> second = one_for_each_run(after, statistic);
+  EstimatedChange change{.before = mean_of(first), .after = mean_of(second)};
+  if (first.size() + second.size() >= kLeastRuns) {
+    change.margin = margin_of(between_runs(first, second), confidence);
+  } else if (std::min(before[0].size(), after[0].size()) >= kLeastSteps) {
+    const Uncertainty between_steps =
+        of_difference(uncertainty_of(before[0], statistic), uncertainty_of(after[0], statistic));
+    change.margin =
+        std::hypot(margin_of(between_steps, confidence), assumed_noise(change, noise, workload));
+  }
+  if (change.margin) change.verdict = judge(change, *change.margin, noise.allowance);
   return change;
 }
 
-EstimatedChange compare_values(double before, double after, double noise) {
-  EstimatedChange change{.before = before, .after = after};
-  change.verdict = judge(change, 0, noise);
+EstimatedChange compare_values(std::span<const double> before, std::span<const double> after,
+                               const Noise& noise) {
+  EstimatedChange change{.before = mean_of(before), .after = mean_of(after)};
+  if (before.size() + after.size() >= kLeastRuns) {
+    change.margin = margin_of(between_runs(before, after), Confidence::k95);
+  }
+  change.verdict = judge(change, change.margin.value_or(0), noise.allowance);
   return change;
 }
 

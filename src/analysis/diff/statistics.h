@@ -5,12 +5,37 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
-// Tells a change from noise, given one value a step from each of two runs.
+// Tells a change from noise, given one value a step from each run of two sides.
 namespace opscope {
 
 // With fewer, the spread of a run's steps is a guess.
-constexpr std::size_t kLeastSteps = 4;
+constexpr std::size_t kLeastSteps = 3;
+// Of both sides together, for whole runs to be the samples.
+constexpr std::size_t kLeastRuns = 3;
+
+// An interval that reaches further than this share from its estimate says nothing.
+constexpr double kWidestUsefulMargin = 0.6;
+
+// All are shares of the value before.
+struct Noise {
+  // No change within it gets a verdict: even a quiet machine drifts by this much.
+  double allowance = 0.02;
+  // One run a side cannot show how far whole runs differ, so these stand in. On a shared machine,
+  // ops on the CPU vary most, as neighbours take their cores and caches.
+  double between_runs = 0.12;
+  double between_runs_on_cpu = 0.4;
+};
+
+// What one run a side does show of a time, as shares of its value before.
+struct Workload {
+  double on_cpu = 0;
+  double counted_change = 0;  // What ops that ran more or less often would add, at their old pace.
+};
+
+// Each run's values, in the order of its steps. There is at least one run, and one value in each.
+using Samples = std::vector<std::vector<double>>;
 
 enum class Statistic : std::uint8_t { kMedian, kMean };
 enum class Confidence : std::uint8_t { k95, k99 };
@@ -22,7 +47,7 @@ std::string_view name_of(Verdict verdict);
 struct EstimatedChange {
   double before = 0;
   double after = 0;
-  // Half the width of the confidence interval of the difference; unknown with too few steps.
+  // Half the width of the interval of the difference; unknown with too few steps.
   std::optional<double> margin;
   Verdict verdict = Verdict::kUnsure;
 
@@ -32,13 +57,12 @@ struct EstimatedChange {
   std::optional<double> high_share() const;
 };
 
-// Values are in the order of their steps, at least one each.
-// `noise` is the share by which two runs of one program may differ.
-EstimatedChange compare_samples(std::span<const double> before, std::span<const double> after,
-                                Statistic statistic, Confidence confidence, double noise);
+EstimatedChange compare_samples(const Samples& before, const Samples& after, Statistic statistic,
+                                Confidence confidence, const Noise& noise, Workload workload = {});
 
-// For what a run has only one of, such as its peak.
-EstimatedChange compare_values(double before, double after, double noise);
+// For what a run has only one of, and what a busy machine does not change, such as its peak.
+EstimatedChange compare_values(std::span<const double> before, std::span<const double> after,
+                               const Noise& noise);
 
 // How many steps at the start are clearly slower than the run's later half. At most half of them.
 std::size_t count_warm_up(std::span<const double> durations);

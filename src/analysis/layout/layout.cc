@@ -10,6 +10,7 @@
 #include "analysis/ops/device_peaks.h"
 #include "analysis/ops/op_facts.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "base/units.h"
 #include "graph/workarounds.h"
 
@@ -82,7 +83,8 @@ void add_break_notes(const LayoutFacts& facts, Result& result) {
   std::vector<std::string> lines;
   lines.reserve(by_type.size());
   for (const auto& [type, breaks] : by_type) {
-    lines.push_back(fmt::format("{}: {}", type, graph::workaround_for(*breaks.front()).instead));
+    lines.push_back(
+        fmt::format("{}: {}", printable(type), graph::workaround_for(*breaks.front()).instead));
   }
   if (!lines.empty() && !matters(facts, facts.layout_time()))
     result.layout.emplace_back(Paragraph{join(lines, "\n")});

@@ -8,6 +8,7 @@
 
 #include "analysis/layout/planned_transposes.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "base/units.h"
 #include "graph/fold.h"
 
@@ -214,7 +215,7 @@ Paragraph prediction_heading(const LayoutPrediction& prediction, const std::stri
                                fmt::format("{} convolution", name_of(prediction.dtype))));
   }
   heading.push_back(describe_target_gpu(prediction.gpu));
-  return {join(heading, " · "), Paragraph::Style::kQuiet};
+  return {printable(join(heading, " · ")), Paragraph::Style::kQuiet};
 }
 
 Result present_prediction(const LayoutPrediction& prediction, const std::string& origin) {

@@ -149,8 +149,9 @@ void add_notes(const Context& context, const MemoryFacts::Ranked& ranked, size_t
 void add_allocators(const Context& context, std::vector<Block>& layout) {
   const MemoryFacts::Ranked ranked = context.facts.get<MemoryFacts>().ranked();
   const auto& histories = context.facts.get<MemoryHistory>().allocators;
-  layout.emplace_back(Paragraph{headline(*ranked.front(), context.facts.get<Inventory>()),
-                                Paragraph::Style::kStrong});
+  layout.emplace_back(
+      Paragraph{printable(headline(*ranked.front(), context.facts.get<Inventory>())),
+                Paragraph::Style::kStrong});
   if (const auto history = histories.find(ranked.front()->first); history != histories.end()) {
     layout.emplace_back(Paragraph{draw_usage(history->second)});
   }

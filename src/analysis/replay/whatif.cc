@@ -188,6 +188,7 @@ Analysis whatif_analysis() {
                        "sync, launch or stalls"}},
           .tables = {prediction_schema(), critical_path_schema(), predicted_steps_schema(),
                      critical_spans_schema()},
+          .names_all_work = true,
           .needs =
               [](const Options& options) {
                 // Wrong usage should show before a large file is read.

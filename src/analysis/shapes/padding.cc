@@ -8,6 +8,7 @@
 #include "analysis/shapes/shape_facts.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "base/units.h"
 #include "result/table_list.h"
 
@@ -219,7 +220,7 @@ void add_padding_plan(const SizesToPad& sizes, const Options& options, const Mea
   table_named(result.tables, "bucket_code").rows.push_back({name_of(framework), code});
 
   std::vector<Block>& layout = result.layout;
-  layout.emplace_back(Paragraph{sizes.origin, Paragraph::Style::kQuiet});
+  layout.emplace_back(Paragraph{printable(sizes.origin), Paragraph::Style::kQuiet});
   layout.emplace_back(Paragraph{summarise_plan(sizes, choice), Paragraph::Style::kStrong});
   layout.emplace_back(TableView{.title = "Buckets",
                                 .table = "buckets",

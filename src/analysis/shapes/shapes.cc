@@ -9,6 +9,7 @@
 #include "analysis/shapes/seen_sizes.h"
 #include "analysis/shapes/shape_facts.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "base/units.h"
 #include "result/table_list.h"
 
@@ -170,7 +171,7 @@ void plan_for_seen_sizes(const Context& context, bool shapes_cost_time, Result& 
       result.layout.emplace_back(
           Paragraph{fmt::format("The input of {} has {}, at no recurring cost. --buckets N plans "
                                 "padding all the same.",
-                                input.op, count_of(std::ssize(counts), "size")),
+                                printable(input.op), count_of(std::ssize(counts), "size")),
                     Paragraph::Style::kQuiet});
       return;
     }

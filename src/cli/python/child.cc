@@ -17,7 +17,6 @@
 #include "base/units.h"
 #include "cli/analysis_command.h"
 #include "cli/arguments.h"
-#include "cli/output_target.h"
 #include "cli/python/open_runs.h"
 #include "cli/python/packed_table.h"
 #include "cli/python/transcript.h"
@@ -171,8 +170,8 @@ class PythonChild {
     const server::OpenRun* held = runs_.in_memory(value_of(given, "run"));
     if (held == nullptr || !given.contains("html") || narrows_timeline(given)) return;
     const std::string target = expand_home(given.extract("html").mapped());
-    refuse_to_overwrite(given, held->loaded().run().run, target, "--html");
-    const std::unique_ptr<Output> output = create_output(target);
+    const std::unique_ptr<Output> output =
+        create_named_output(target, "--html", server::kHtmlReportMark);
     server::HtmlReport report = server::make_html_report(*held, given);
     output->write(report.html);
     output->commit();
@@ -185,12 +184,11 @@ class PythonChild {
     const server::OpenRun* held = runs_.in_memory(value_of(given, "run"));
     std::optional<server::OpenRun> part;
     if (is_narrowed || held == nullptr) {
-      ChosenRun chosen = choose_run(given.at("path"), value_of(given, "run"));
-      if (!is_narrowed && chosen.run.files.back().participant > 0) {
+      const ChosenRun chosen = choose_run(given.at("path"), value_of(given, "run"));
+      if (!is_narrowed && chosen.run.participants() > 1) {
         throw Error("this run is not held in memory.\nPick what to show with hosts= or ranks=.");
       }
-      chosen.all = {chosen.listing};
-      held = &part.emplace(std::move(chosen), false, nullptr, filter);
+      held = &part.emplace(chosen.alone(filter), false, nullptr, filter);
     }
     server::HtmlReport report = server::make_html_report(*held, given, kMostNotebookPageBytes);
     return {.fields = {{"html", std::move(report.html)}},

@@ -53,7 +53,7 @@ const ChosenRun* OpenRuns::open(const std::string& key, const std::string& path,
                                 const std::string& name, std::uint64_t budget_bytes) {
   ChosenRun chosen;
   try {
-    chosen = choose_run(path, name);
+    chosen = choose_run(path, name, Archives::kAll);
   } catch (const Error&) {
     if (name.empty() && holds_only_graphs(path)) return nullptr;
     throw;
@@ -62,9 +62,7 @@ const ChosenRun* OpenRuns::open(const std::string& key, const std::string& path,
   for (const auto& [other, entry] : entries_) bytes += entry.bytes;
   if (bytes <= budget_bytes) {
     // Pages are made from this, and get passed on; the folder's other runs should not.
-    ChosenRun alone = chosen;
-    alone.all = {chosen.listing};
-    auto run = std::make_unique<server::OpenRun>(std::move(alone), true, nullptr);
+    auto run = std::make_unique<server::OpenRun>(chosen.alone(), true, nullptr);
     // A log is small, and only reading it for a question tells whether it can answer that one.
     if (std::ranges::any_of(run->loaded().profiles(), has_events)) {
       chosen.loaded = &run->loaded();

@@ -164,7 +164,7 @@ void TraceMeEvents::describe_host_event(const Fields& fields, LabelSpec& spec) {
     set_op(*op, spec);
     describe_tensorflow_inputs(fields, spec);
     // Only a graph that is split over devices sends tensors.
-    if (equals_any(op->type, {"_Send", "_Recv", "_HostSend", "_HostRecv"})) drives_gpu_ = true;
+    if (equals_any(op->type, {"_Send", "_Recv", "_HostSend", "_HostRecv"})) sends_tensors_ = true;
   } else {
     spec.kind = kind_of_runtime_event(spec.name, fields);
     if (starts_with_any(spec.name, {"PjitFunction(", "JaxCompiledFunction("})) runs_jax_ = true;
@@ -256,7 +256,7 @@ void TraceMeEvents::finish() {
   name_eager_ops(builder_);
   Profile& profile = builder_.profile();
   const bool has_gpu = std::ranges::any_of(profile.devices, &Device::is_gpu);
-  profile.drives_gpu = profile.drives_gpu || (drives_gpu_ && has_gpu);
+  profile.drives_gpu = profile.drives_gpu || ((drives_gpu_ || sends_tensors_) && has_gpu);
   const auto is_nvtx = [&](const Label& label) { return profile.strings[label.category] == kNvtx; };
   if (profile.framework != Framework::kUnknown || std::ranges::any_of(profile.labels, is_nvtx)) {
     return;

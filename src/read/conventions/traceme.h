@@ -41,6 +41,9 @@ class TraceMeEvents {
 
   Allocation allocation(std::string_view name, const Fields& fields);
 
+  // Whether the host calls a GPU's driver or allocates its memory.
+  bool drives_gpu() const { return drives_gpu_; }
+
   // Sets what only the whole file tells: the framework, and whether it drove a GPU.
   void finish();
 
@@ -52,6 +55,7 @@ class TraceMeEvents {
   ProfileBuilder& builder_;
   HloModules hlo_modules_;
   std::atomic<bool> drives_gpu_ = false;
+  std::atomic<bool> sends_tensors_ = false;
   std::atomic<bool> runs_jax_ = false;
 };
 

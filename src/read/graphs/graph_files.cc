@@ -145,7 +145,7 @@ std::vector<GraphFile> find_graphs(
     for (const Candidate& file : *files) {
       const bool is_there = file.source.status.type == FileStatus::Type::kFile || file.source.held;
       // An archive that lies in a folder can be a whole data set.
-      if (!is_there || file.detection.is_off_limits) continue;
+      if (!is_there || file.is_unfinished || file.detection.is_off_limits) continue;
       std::ranges::move(look_into(file.source), std::back_inserter(found));
     }
   }

@@ -101,8 +101,8 @@ std::string list_passed_over(const Survey& survey) {
   throw Error(advice.empty() ? message : message + "\n" + advice);
 }
 
-// Logs and bare graphs make runs only where there is nothing else. Either way, says what is left.
-void prefer_profiles(Survey& survey) {
+// Logs and bare graphs are opened only where there is nothing else, so this says what is left.
+void mention_the_rest(Survey& survey) {
   if (std::ranges::all_of(survey.profiles, lacks_events)) {
     if (const std::string nearby = profile_nearby(survey); !nearby.empty()) {
       survey.warnings.push_back(
@@ -118,16 +118,13 @@ void prefer_profiles(Survey& survey) {
          fmt::format("{} tells of memory running out. To see why, run: opscope memory {}",
                      file.source.path, shell_quote(file.source.path))});
   }
-  std::erase_if(survey.profiles, lacks_events);
 }
 
 }  // namespace
 
-FoundRuns find_runs(const std::string& path) { return runs_in(survey_path(expand_home(path))); }
-
 FoundRuns runs_in(Survey survey) {
   if (survey.profiles.empty()) fail_with_reasons(survey);
-  prefer_profiles(survey);
+  mention_the_rest(survey);
   return {group_runs(survey), survey.warnings_with_failed_profiles()};
 }
 

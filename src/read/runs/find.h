@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "base/warning.h"
@@ -15,7 +14,6 @@ struct FoundRuns {
 };
 
 // Throws when there is no profile, saying what was there and why it was passed over.
-FoundRuns find_runs(const std::string& path);
 FoundRuns runs_in(Survey survey);
 
 }  // namespace opscope

@@ -3,236 +3,213 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ctime>
+#include <functional>
 #include <map>
 #include <set>
 
-#include "base/regex.h"
 #include "base/text.h"
 #include "base/unicode.h"
+#include "base/units.h"
+#include "read/runs/captures.h"
+#include "read/runs/file_names.h"
 
 namespace opscope {
 namespace {
 
-std::string_view name_in(std::string_view path) { return after_last(path, "/"); }
+// The unreadable profiles of each folder.
+using Failures = std::multimap<std::string_view, const Candidate*>;
 
-std::string_view folder_of(std::string_view path) {
-  return path.substr(0, path.size() - std::min(name_in(path).size() + 1, path.size()));
+// Whether a file that cannot be read may be one that the run lacks.
+bool may_belong(const Run& run, const Candidate& failed) {
+  const std::string& path = failed.source.path;
+  const std::string& first = run.files.front().source.path;
+  if (run.world_size) return run.missing_ranks() > 0;
+  if (folder_of(path) != folder_of(first))
+    return rank_in_name(name_in(folder_of(first))).has_value();
+  if (is_capture_folder(folder_of(path))) return true;
+  if (run.files.front().format == Format::kXSpace) return contains(name_in(path), ".xplane.");
+  return rank_in_name(name_in(path)) && rank_in_name(name_in(first));
 }
 
-bool is_standard_run_folder(std::string_view folder) {
-  return folder_of(folder).ends_with("plugins/profile");
-}
-
-bool comes_from_xspace(const Candidate& file) {
-  return file.detection.format == Format::kXSpace || file.detection.is_from_xspace;
-}
-
-bool holds_session_runs(const Candidate& file) {
-  const Format format = file.detection.format;
-  return file.detection.is_timeline || format == Format::kRunMetadata ||
-         format == Format::kStepStats || format == Format::kPrintedStepStats;
-}
-
-// Frameworks name a file after its host.
-std::string host_in_name(std::string_view path) {
-  static const Regex kName(
-      R"((.+?)(?:\.xplane\.pb|\.\d{10,}\.pt\.trace\.json|\.trace\.json)(?:\.gz|\.zst)?)");
-  std::string host;
-  const bool found = RE2::FullMatch(name_in(path), kName, &host) && !host.ends_with(".pt");
-  return found ? to_valid_utf8(host) : "";
-}
-
-const Regex& rank_pattern() {
-  static const Regex kRank(R"((?i)(?:^|[^a-z])(?:rank|worker)[-_=]?(\d{1,9})(?:$|\D))");
-  return kRank;
-}
-
-std::optional<std::int64_t> rank_of(const Candidate& file) {
-  if (file.detection.rank) return file.detection.rank;
-  const std::string& path = file.source.path;
-  for (const std::string_view part : {name_in(path), name_in(folder_of(path))}) {
-    if (std::int64_t rank = 0; RE2::PartialMatch(part, rank_pattern(), &rank)) return rank;
+std::vector<const Candidate*> failures_of(const Run& run, const Failures& failures) {
+  const std::string_view folder = folder_of(run.files.front().source.path);
+  const auto [first, last] =
+      failures.equal_range(rank_in_name(name_in(folder)) ? folder_of(folder) : folder);
+  std::vector<const Candidate*> own;
+  for (auto at = first; at != last; ++at) {
+    if (may_belong(run, *at->second)) own.push_back(at->second);
   }
-  return std::nullopt;
+  return own;
 }
 
-// Copying a folder loses its files' times, but not the ones in their names.
-std::int64_t recorded_ns(const Candidate& file) {
-  constexpr std::int64_t kNanosPerSecond = 1'000'000'000;
-  static const Regex kDate(R"((2[01]\d\d)[-_](\d\d)[-_](\d\d)_(\d\d)[-_](\d\d)[-_](\d\d))");
-  static const Regex kEpoch(R"((?:tfevents\.([12]\d{9})\.|\.([12]\d{9,18})\.pt\.trace))");
-  const std::string& path = file.source.path;
-  if (std::string events, torch; RE2::PartialMatch(name_in(path), kEpoch, &events, &torch)) {
-    constexpr size_t kDigitsInNanos = 19;
-    std::string digits = events + torch;
-    digits.resize(kDigitsInNanos, '0');
-    return parse_number<std::int64_t>(digits).value_or(0);
-  }
-  for (const std::string_view part : {name_in(path), name_in(folder_of(path))}) {
-    std::tm date{.tm_isdst = -1};
-    if (RE2::PartialMatch(part, kDate, &date.tm_year, &date.tm_mon, &date.tm_mday, &date.tm_hour,
-                          &date.tm_min, &date.tm_sec)) {
-      date.tm_year -= 1900;
-      date.tm_mon -= 1;
-      return std::int64_t{std::mktime(&date)} * kNanosPerSecond;
+// "1, 4-7", of the ranks below the world's size that no file has.
+std::string list_missing_ranks(const Run& run) {
+  std::set<std::int64_t> present{*run.world_size};
+  for (const RunFile& file : run.files)
+    present.insert(std::min(file.rank.value_or(0), *run.world_size));
+  std::vector<std::string> gaps;
+  for (std::int64_t next = 0; const std::int64_t rank : present) {
+    if (rank > next) {
+      gaps.push_back(rank == next + 1 ? fmt::format("{}", next)
+                                      : fmt::format("{}-{}", next, rank - 1));
     }
+    if (rank < *run.world_size) next = rank + 1;
   }
-  return file.source.status.modified_ns;
+  return join(gaps, ", ");
 }
 
-// TensorFlow and JAX write the same events again as JSON, and JAX a third time for Perfetto.
-std::vector<const Candidate*> without_twins(const std::vector<Candidate>& files) {
-  std::set<std::pair<std::string_view, std::string>> xspaces;
-  std::set<std::string_view> folders_with_original;
-  const auto is_for_perfetto = [](const Candidate& file) {
-    return name_in(file.source.path).starts_with("perfetto_trace.json");
-  };
-  for (const Candidate& file : files) {
-    const std::string_view folder = folder_of(file.source.path);
-    if (file.detection.format == Format::kXSpace)
-      xspaces.emplace(folder, host_in_name(file.source.path));
-    if (comes_from_xspace(file) && !is_for_perfetto(file)) folders_with_original.insert(folder);
-  }
-  std::vector<const Candidate*> kept;
-  std::set<std::string_view> paths;
-  for (const Candidate& file : files) paths.insert(file.source.path);
-  for (const Candidate& file : files) {
-    const std::string_view path = file.source.path;
-    const std::string host = host_in_name(path);
-    const bool repeats_xspace =
-        file.detection.format == Format::kTraceJson &&
-        (is_for_perfetto(file) ? folders_with_original.contains(folder_of(path))
-                               : !host.empty() && xspaces.contains({folder_of(path), host}));
-    // `gunzip -k` leaves both.
-    const bool repeats_unpacked = (path.ends_with(".gz") || path.ends_with(".zst")) &&
-                                  paths.contains(path.substr(0, path.rfind('.')));
-    if (!repeats_xspace && !repeats_unpacked) kept.push_back(&file);
-  }
-  return kept;
+// A trace that `convert` made of several hosts is read once for each.
+void part_by_host(std::uint32_t hosts, std::vector<RunFile>& files) {
+  if (hosts < 2) return;
+  files.resize(hosts, files.front());
+  for (std::uint32_t i = 0; i < hosts; ++i) files[i].part = files[i].participant = i;
 }
 
-// Files of one family can make a run. Each `member` of it, a host or a rank, gives one series.
-struct Kinship {
-  std::string family;
-  std::string member;
-  std::string series;
-};
-
-Kinship kinship_of(const Candidate& file) {
-  static const Regex kLastNumber(R"(\d+(\D*)$)");
-  static const Regex kStepNumber(R"((?i)((?:step|iter)[a-z]*[-_=]?)\d+)");
-  const std::string& path = file.source.path;
-  std::string folder(folder_of(path));
-  const std::string name(name_in(path));
-  if (comes_from_xspace(file)) {
-    // Elsewhere, two files of one host are two captures.
-    const bool by_file = is_standard_run_folder(folder) || file.host.empty();
-    const bool has_peers =
-        is_standard_run_folder(folder) || !file.host.empty() || !host_in_name(path).empty();
-    return {has_peers ? folder + "\nxspace" : path, by_file ? name : file.host, path};
-  }
-  std::string series = name;
-  if (!RE2::Replace(&series, kStepNumber, "\\1*") && holds_session_runs(file)) {
-    RE2::Replace(&series, kLastNumber, "*\\1");
-  }
-  const std::string_view format = name_of(file.detection.format);
-  const std::optional<std::int64_t> rank = rank_of(file);
-  if (!rank) return {fmt::format("{}\n{}\n{}", folder, format, series), "", series};
-  if (RE2::PartialMatch(name_in(folder), rank_pattern())) folder = std::string(folder_of(folder));
-  return {fmt::format("{}\n{}\nranks", folder, format), fmt::format("rank {}", *rank),
-          fmt::format("{}/{}", folder_of(path), series)};
-}
-
-using Series = std::vector<const Candidate*>;
-
-std::int64_t last_recorded_ns(const Series& series) {
-  std::int64_t latest = 0;
-  for (const Candidate* file : series) latest = std::max(latest, recorded_ns(*file));
-  return latest;
-}
-
-Run make_run(std::vector<Series> members) {
-  std::ranges::sort(members, [](const Series& a, const Series& b) {
-    const auto left = rank_of(*a.front());
-    const auto right = rank_of(*b.front());
-    return left != right ? left < right
-                         : natural_less(a.front()->source.path, b.front()->source.path);
+// With no files if a host or rank has finished none yet.
+Run make_run(std::vector<Member> members) {
+  std::ranges::sort(members, [](const Member& a, const Member& b) {
+    return a.rank != b.rank ? a.rank < b.rank
+                            : natural_less(a.first().source.path, b.first().source.path);
   });
   std::map<std::string, int> files_of_host;
-  for (const Series& series : members) ++files_of_host[series.front()->host];
-  Run run;
+  for (const Member& member : members) ++files_of_host[member.first().stated.host];
+  Run run{.world_size = members.front().first().stated.world_size};
+  std::set<Warning> warnings;
   for (std::uint32_t participant = 0; participant < members.size(); ++participant) {
-    Series& series = members[participant];
-    std::ranges::sort(series, natural_less,
-                      [](const Candidate* file) { return file->source.path; });
-    run.recorded_ns = std::max(run.recorded_ns, last_recorded_ns(series));
-    for (const Candidate* file : series) {
-      const bool names_its_host = !file->host.empty() && files_of_host[file->host] == 1;
+    Member& member = members[participant];
+    if (std::erase_if(member.files, std::mem_fn(&Candidate::is_unfinished)); member.files.empty()) {
+      return {};
+    }
+    run.recorded_ns = std::max(run.recorded_ns, member.recorded_ns);
+    if (member.time) run.started_ns = member.time->start;
+    for (const Candidate* file : member.files) {
+      const std::string& host = file->stated.host;
+      const bool names_its_host =
+          file->detection.format == Format::kXSpace && !host.empty() && files_of_host[host] == 1;
       run.files.push_back(
           {.source = file->source,
            .format = file->detection.format,
            .is_timeline = file->detection.is_timeline,
            .lacks_events = file->detection.lacks_events,
-           .host = names_its_host ? file->host : host_in_name(file->source.path),
-           .rank = file->detection.rank || members.size() > 1 ? rank_of(*file) : std::nullopt,
+           .host = names_its_host ? host : host_in_name(file->source.path),
+           .rank = file->stated.rank || members.size() > 1 ? member.rank : std::nullopt,
            .participant = participant});
+      warnings.insert(file->warnings.begin(), file->warnings.end());
     }
+  }
+  if (run.files.size() == 1 && !run.files.front().is_timeline) {
+    part_by_host(members.front().first().stated.merged_hosts, run.files);
+  }
+  run.warnings.assign(warnings.begin(), warnings.end());
+  if (run.missing_ranks() > 0) {
+    run.warnings.push_back(
+        {"missing-ranks",
+         fmt::format("This capture has {} of the job's {}, and its figures are of those alone. "
+                     "Missing: {}.",
+                     format_count(run.participants()), count_of(*run.world_size, "rank"),
+                     list_missing_ranks(run)),
+         run.missing_ranks()});
   }
   return run;
 }
 
-// A run goes by its folder, or by its first file where the folder has several runs.
-void name_runs(std::vector<Run>& runs, const Survey& survey) {
-  std::map<std::string, int> runs_in;
+// A run is shown as its folder, or as its first file where the folder has others of its kind.
+void place_runs(std::vector<Run>& runs, const Survey& survey) {
+  std::map<std::pair<std::string, bool>, int> runs_in;
   for (Run& run : runs) {
     run.path = folder_of(run.files.front().source.path);
-    if (folder_of(run.files.back().source.path) != run.path)
+    if (folder_of(run.files.back().source.path) != run.path) {
       run.path = std::string(folder_of(run.path));
-    ++runs_in[run.path];
+    }
+    ++runs_in[{run.path, run.lacks_events()}];
   }
   for (Run& run : runs) {
-    if (survey.is_single_file || runs_in[run.path] > 1) run.path = run.files.front().source.path;
-    run.name = run.path;
-    if (run.name.starts_with(survey.path + "/")) run.name.erase(0, survey.path.size() + 1);
-    constexpr std::string_view kStandardPart = "plugins/profile/";
-    if (const size_t at = run.name.find(kStandardPart);
-        at != std::string::npos && !survey.is_single_file) {
-      run.name.erase(at, kStandardPart.size());
+    if (survey.is_single_file || runs_in[{run.path, run.lacks_events()}] > 1) {
+      run.path = run.files.front().source.path;
     }
-    if (run.path == survey.path) run.name = name_in(run.path);
   }
+}
+
+// Links hold names, so what arrives later must not change one. A run is named after its first
+// file, but NAME/trace.json and the first in plugins/profile/NAME are NAME.
+void name_runs(std::vector<Run>& runs, const Survey& survey) {
+  constexpr std::string_view kCaptures = "plugins/profile/";
+  const auto below_root = [&](std::string_view path) {
+    const bool is_below = !survey.is_single_file && path.starts_with(survey.path + "/");
+    return to_valid_utf8(is_below ? path.substr(survey.path.size() + 1) : name_in(path));
+  };
+  std::set<std::string> taken;
+  for (Run& run : runs) {
+    const std::string name = run.name = below_root(run.files.front().source.path);
+    for (int copy = 2; !taken.insert(run.name).second; ++copy) {
+      run.name = fmt::format("{} ({})", name, copy);
+    }
+  }
+  std::vector<Run*> oldest_first;
+  for (Run& run : runs) oldest_first.push_back(&run);
+  std::ranges::stable_sort(oldest_first, {}, [](const Run* run) {
+    return std::tuple(run->lacks_events(), run->recorded_ns, run->started_ns);
+  });
+  for (Run* run : oldest_first) {
+    const std::string_view folder = folder_of(run->files.front().source.path);
+    const bool is_nameless =
+        after_last(run->name, "/").starts_with("trace.json") && contains(run->name, "/");
+    if (survey.is_single_file || !(is_nameless || is_capture_folder(folder))) continue;
+    std::string name = below_root(folder);
+    if (const size_t at = name.rfind(kCaptures); at != std::string::npos) {
+      name.erase(at, kCaptures.size());
+    }
+    if (taken.insert(name).second) run->name = std::move(name);
+  }
+}
+
+bool comes_before(const Run& a, const Run& b) {
+  const auto rank = [](const Run& run) {
+    const RunFile& file = run.files.front();
+    return std::tuple(file.lacks_events, file.source.held.has_value(), -run.recorded_ns,
+                      -run.started_ns, file.format);
+  };
+  return rank(a) != rank(b) ? rank(a) < rank(b) : natural_less(b.name, a.name);
 }
 
 }  // namespace
 
 std::vector<Run> group_runs(const Survey& survey) {
-  std::map<std::string, std::map<std::string, std::map<std::string, Series>>> families;
-  for (const Candidate* file : without_twins(survey.profiles)) {
-    const Kinship kinship = kinship_of(*file);
-    families[kinship.family][kinship.member][kinship.series].push_back(file);
+  Failures failures;
+  for (const Candidate& file : survey.others) {
+    const std::string_view folder = folder_of(file.source.path);
+    if (!file.detection.is_failed_profile) continue;
+    failures.emplace(rank_in_name(name_in(folder)) ? folder_of(folder) : folder, &file);
   }
   std::vector<Run> runs;
-  for (const auto& [family, members] : families) {
-    // The k-th newest capture of every member makes the k-th run.
-    std::vector<std::vector<Series>> captures;
-    for (const auto& [member, by_name] : members) {
-      std::vector<Series> newest_first;
-      for (const auto& [name, series] : by_name) newest_first.push_back(series);
-      std::ranges::stable_sort(newest_first, std::greater(), last_recorded_ns);
-      captures.resize(std::max(captures.size(), newest_first.size()));
-      for (size_t k = 0; k < newest_first.size(); ++k) captures[k].push_back(newest_first[k]);
-    }
-    for (std::vector<Series>& capture : captures) runs.push_back(make_run(std::move(capture)));
+  for (std::vector<Member>& capture : find_captures(survey.profiles)) {
+    Run run = make_run(std::move(capture));
+    if (run.files.empty()) continue;
+    const std::vector<const Candidate*> failed = failures_of(run, failures);
+    if (std::ranges::any_of(failed, &Candidate::is_unfinished)) continue;
+    for (const Candidate* file : failed) run.warnings.push_back(file->skipped_warning());
+    runs.push_back(std::move(run));
   }
+  place_runs(runs, survey);
   name_runs(runs, survey);
-  std::ranges::sort(runs, [](const Run& a, const Run& b) {
-    if (a.recorded_ns != b.recorded_ns) return a.recorded_ns > b.recorded_ns;
-    const Format left = a.files.front().format;
-    const Format right = b.files.front().format;
-    return left != right ? left < right : natural_less(b.name, a.name);
-  });
+  std::ranges::sort(runs, comes_before);
   return runs;
+}
+
+std::vector<const Run*> runs_called(const std::vector<Run>& runs, const std::string& name) {
+  if (const auto run = std::ranges::find(runs, name, &Run::name); run != runs.end()) return {&*run};
+  const auto is_named = [&](std::string_view path) {
+    return path == name || path.ends_with("/" + name);
+  };
+  const auto is_file_named = [&](const RunFile& file) { return is_named(file.source.path); };
+  std::vector<const Run*> inside;
+  std::vector<const Run*> similar;
+  for (const Run& run : runs) {
+    if (folder_of(run.name) == name && !run.lacks_events()) inside.push_back(&run);
+    if (is_named(run.path) || std::ranges::any_of(run.files, is_file_named))
+      similar.push_back(&run);
+  }
+  return inside.empty() ? similar : inside;
 }
 
 }  // namespace opscope

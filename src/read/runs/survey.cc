@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/archive.h"
 #include "base/decode.h"
@@ -13,7 +14,6 @@
 #include "read/memory/log.h"
 #include "read/step_stats/event_file.h"
 #include "read/step_stats/graph.h"
-#include "read/xspace/xspace.h"
 
 namespace opscope {
 namespace {
@@ -45,10 +45,8 @@ void look_closer(Candidate& candidate) {
                       ? "is a damaged or unfinished TensorBoard event file with no profile in it"
                       : "is a TensorBoard event file with no profile in it",
         .advice = "TensorFlow 2 writes profiles to plugins/profile/ under the log folder."};
-  } else if (candidate.detection.format == Format::kXSpace) {
-    const Bytes raw = source.raw();
-    if (!is_encoded(raw.view())) candidate.host = xspace_host(raw.view());
   }
+  candidate.stated = read_provenance(source, candidate.detection.format);
 }
 
 // A job runs out of memory at the end of its log, which can be past all patience.
@@ -110,12 +108,16 @@ class ArchiveSurveyor {
           name.starts_with("./") ? std::string_view(name).substr(2) : name;
       add(examine_member({fmt::format("{}/{}", outer.path, inner), status}, content), depth);
     };
+    const size_t earlier = survey_.profiles.size();
     const std::string damage = archive.detection.format == Format::kZip
                                    ? visit_zip(outer.load().bytes, visit)
                                    : visit_tar(*outer.open(), visit);
     if (damage.empty()) return;
     survey_.warnings.push_back(
         {"bad-archive", fmt::format("{}: {}; all before that was read.", outer.path, damage)});
+    for (Candidate& member : std::span(survey_.profiles).subspan(earlier)) {
+      member.warnings.push_back(survey_.warnings.back());
+    }
   }
 
   void add(Candidate member, int depth) {
@@ -176,17 +178,13 @@ void add_folder(WalkLimits limits, Survey& survey) {
   const std::vector<FolderEntry> entries = walk_folder(survey.path, limits);
   std::vector<Candidate> files(entries.size());
   parallel_for(entries.size(), [&](size_t i) { files[i] = examine_entry(entries[i]); });
-  const auto archives = std::ranges::stable_partition(files, std::not_fn(&Candidate::is_archive));
-  for (auto at = files.begin(); at != archives.begin(); ++at) survey.add(std::move(*at));
-  const bool opens_archives = survey.profiles.empty() && limits.entries == SIZE_MAX;
-  for (Candidate& archive : archives) {
-    if (opens_archives && archive.is_worth_opening_unasked()) {
-      add_archive(std::move(archive), survey);
-    } else {
-      archive.detection = {.reason = "is an archive, which is opened only when named",
-                           .is_off_limits = true};
-      survey.add(std::move(archive));
-    }
+  for (Candidate& file : files) {
+    file.is_archive() ? survey.shut_archives.push_back(std::move(file))
+                      : survey.add(std::move(file));
+  }
+  const auto has_events = [](const Candidate& file) { return !file.detection.lacks_events; };
+  if (limits.entries == SIZE_MAX && std::ranges::none_of(survey.profiles, has_events)) {
+    survey.open_archives();
   }
 }
 
@@ -207,7 +205,26 @@ Source open_source(const std::string& path) {
 }  // namespace
 
 bool Candidate::is_worth_opening_unasked() const {
-  return source.status.size <= kLargestArchiveInFolder;
+  return source.status.size <= kLargestArchiveInFolder &&
+         !equals_any(after_last(source.path, "."), {"pt", "pth", "ckpt", "bin", "distcp", "npz"});
+}
+
+Warning Candidate::skipped_warning() const {
+  const std::string message =
+      fmt::format("{} was left out: it {}. {}", source.path, detection.reason, detection.advice);
+  return {"file-skipped", std::string(trim(message))};
+}
+
+void Survey::open_archives() {
+  for (Candidate& archive : std::exchange(shut_archives, {})) {
+    if (archive.is_worth_opening_unasked()) {
+      add_archive(std::move(archive), *this);
+    } else {
+      archive.detection = {.reason = "is an archive, which is opened only when named",
+                           .is_off_limits = true};
+      add(std::move(archive));
+    }
+  }
 }
 
 void Survey::add(Candidate file) {
@@ -223,10 +240,8 @@ void Survey::add(const Survey& inner) {
 std::vector<Warning> Survey::warnings_with_failed_profiles() const {
   std::vector<Warning> all = warnings;
   for (const Candidate& file : others) {
-    if (!file.detection.is_failed_profile) continue;
-    const std::string message = fmt::format("{} was left out: it {}. {}", file.source.path,
-                                            file.detection.reason, file.detection.advice);
-    all.push_back({"file-skipped", std::string(trim(message))});
+    if (file.detection.is_failed_profile && !file.is_unfinished)
+      all.push_back(file.skipped_warning());
   }
   return all;
 }

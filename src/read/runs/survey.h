@@ -5,6 +5,7 @@
 
 #include "base/warning.h"
 #include "read/format.h"
+#include "read/runs/provenance.h"
 #include "read/source.h"
 
 namespace opscope {
@@ -12,13 +13,16 @@ namespace opscope {
 struct Candidate {
   Source source;
   Detection detection;
-  std::string host;  // As an XSpace names it.
+  Provenance stated;
+  std::vector<Warning> warnings;  // About the archives around it.
+  bool is_unfinished = false;     // Its writer is still at work.
 
   bool is_archive() const {
     return detection.format == Format::kZip || detection.format == Format::kTar;
   }
-  // Beside no profile, a small archive may well hold one; a large one is a data set.
+  // A small archive may well hold a profile. A large one is a data set, and a checkpoint is a zip.
   bool is_worth_opening_unasked() const;
+  Warning skipped_warning() const;
 };
 
 // Everything under a path, each file with what its content says it is.
@@ -28,8 +32,11 @@ struct Survey {
   std::optional<Source> archive;  // If `path` is one that opened. A pipe can be read only once.
   std::vector<Candidate> profiles;
   std::vector<Candidate> others;
+  // Those of a folder that has profiles of its own, until `open_archives`: that can take seconds.
+  std::vector<Candidate> shut_archives;
   std::vector<Warning> warnings;
 
+  void open_archives();
   // To `profiles` or `others`.
   void add(Candidate file);
   void add(const Survey& inner);

@@ -55,6 +55,15 @@ std::uint32_t Collector::thread_of(std::uint32_t process, std::string_view id) {
   return entry->second;
 }
 
+std::uint32_t Collector::thread_in(const Record& record, const RecordBatch& batch) {
+  std::uint32_t& thread = batch_threads_[record.thread];
+  if (thread == kNone) {
+    const ThreadKey key = decode_thread(batch.strings[record.thread]);
+    thread = thread_of(process_of(key.process), key.thread);
+  }
+  return thread;
+}
+
 void Collector::add(const RecordBatch& batch,
                     const std::function<std::uint64_t(size_t)>& offset_of) {
   if (!has_origin_) choose_origin(batch);
@@ -69,6 +78,8 @@ void Collector::add(const RecordBatch& batch,
       if (!record.is_empty) reading_.faults.damaged.add(offset_of(i));
     } else if (reading_.details || is_one_of(record.phase, "XBEiIRbenSTpF")) {
       add_timed(record, batch, offset_of(i));
+    } else if (record.has_time) {
+      thread_in(record, batch);  // Tracks have the same numbers with details and without.
     }
   }
 }
@@ -107,11 +118,7 @@ void Collector::add_timed(const Record& record, const RecordBatch& batch, std::u
     if (fields[Field::kEventName] != "Record Window End") reading_.faults.untimed.add(offset);
     return;
   }
-  std::uint32_t& thread = batch_threads_[record.thread];
-  if (thread == kNone) {
-    const ThreadKey key = decode_thread(batch.strings[record.thread]);
-    thread = thread_of(process_of(key.process), key.thread);
-  }
+  const std::uint32_t thread = thread_in(record, batch);
   StringId& signature = batch_signatures_[record.signature];
   if (signature == kNone) signature = trace_.signatures.intern(batch.strings[record.signature]);
   latest_ = std::max(latest_, narrow(time + duration));

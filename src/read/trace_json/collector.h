@@ -35,6 +35,7 @@ class Collector {
   };
 
   void choose_origin(const RecordBatch& batch);
+  std::uint32_t thread_in(const Record& record, const RecordBatch& batch);
   void add_metadata(const Record& record, const RecordBatch& batch);
   void add_timed(const Record& record, const RecordBatch& batch, std::uint64_t offset);
   void add_async(const Record& record, const RecordBatch& batch, Edge edge);

@@ -5,6 +5,8 @@
 #include <map>
 
 #include "base/json_writer.h"
+#include "base/regex.h"
+#include "base/text.h"
 #include "read/json_parser.h"
 #include "read/trace_json/dialect.h"
 #include "read/trace_json/repair.h"
@@ -37,6 +39,27 @@ std::unique_ptr<Dialect> recognise(RawTrace& trace, Reading& reading) {
     if (std::unique_ptr<Dialect> dialect = as_dialect(trace, reading)) return dialect;
   }
   return std::make_unique<Dialect>(trace, reading);
+}
+
+// `convert` puts "rank 3 " or a host's name before the name of each process.
+void keep_one_host(std::uint32_t part, RawTrace& trace, Profile& profile) {
+  static const Regex kPrefixed(R"((?s)(rank \d+|host \d+|\S+) (.*))");
+  std::map<std::string, std::uint32_t> parts;
+  std::vector<bool> is_kept;
+  for (RawProcess& process : trace.processes) {
+    std::string host;
+    RE2::FullMatch(std::string(process.name), kPrefixed, &host, &process.name);
+    is_kept.push_back(parts.try_emplace(host, parts.size()).first->second == part);
+    if (!is_kept.back()) continue;
+    if (host.starts_with("rank ")) profile.rank = parse_number<std::int64_t>(host.substr(5));
+    if (!contains(host, " ")) profile.host = host;
+  }
+  for (RawThread& thread : trace.threads) {
+    if (!is_kept[thread.process]) thread.events = {};
+  }
+  std::erase_if(trace.marks,
+                [&](const Mark& mark) { return !is_kept[trace.threads[mark.track].process]; });
+  std::erase_if(trace.metadata, [](const auto& entry) { return entry.first == "opscopeHosts"; });
 }
 
 class Interpreter {
@@ -153,7 +176,9 @@ class Interpreter {
 }  // namespace
 
 void interpret(RawTrace trace, Reading& reading) {
-  if (const auto hosts = parse_number<int>(trace.metadata_named("opscopeHosts")); hosts > 1) {
+  if (reading.part) keep_one_host(*reading.part, trace, reading.profile());
+  if (const auto hosts = parse_number<int>(trace.metadata_named("opscopeHosts"));
+      hosts > 1 && !reading.part) {
     reading.profile().warnings.push_back(
         {"merged-hosts",
          fmt::format("it draws {} hosts or ranks as one, which mixes their steps and "

@@ -20,6 +20,8 @@ constexpr int kErrors = 2;
 constexpr int kWarnings = 3;
 constexpr int kHostNames = 4;
 
+constexpr std::string_view kEnvironment = "Task Environment";
+
 using PlaneStats = std::map<std::string_view, std::string>;
 
 PlaneStats stats_of(const Plane& plane) {
@@ -73,11 +75,31 @@ class SpaceReader {
     for (const auto& plane : planes_) add_plane(plane);
     decode_timelines();
     trace_me_.finish();
+    if (reading_.faults.truncated.count == 0 && lacks_planes()) {
+      reading_.profile().warnings.push_back(
+          {"truncated",
+           fmt::format(
+               "it ends before {}: the file is cut short, as when its writer is killed or "
+               "a copy is interrupted.",
+               has_plane("/host:CPU") ? "the work of the GPU that it drives" : "the host's work")});
+    }
   }
 
  private:
   std::uint64_t offset_of(const char* place) const {
     return static_cast<std::uint64_t>(place - file_.view().data());
+  }
+
+  bool has_plane(std::string_view prefix) const {
+    return std::ranges::any_of(
+        planes_, [&](const auto& plane) { return plane->name().starts_with(prefix); });
+  }
+
+  // A file that is cut between two planes is valid protobuf. Writers end with the host's name or
+  // with the environment; the oldest do neither, so the planes that are there have to tell.
+  bool lacks_planes() const {
+    if (!reading_.profile().host.empty() || has_plane(kEnvironment)) return false;
+    return !has_plane("/host:CPU") || (trace_me_.drives_gpu() && !has_plane("/device:"));
   }
 
   void read_planes() {
@@ -217,6 +239,15 @@ void read_xspace(const Bytes& file, Reading& reading) { xspace::SpaceReader(file
 
 std::string xspace_host(std::string_view file) {
   return to_valid_utf8(bytes_in(file, xspace::kHostNames));
+}
+
+std::pair<std::int64_t, std::int64_t> xspace_start_and_stop(std::string_view tail) {
+  // The environment is the last plane, and has no id, so it starts with its name's key and length.
+  const size_t name = tail.rfind(xspace::kEnvironment);
+  if (name == std::string_view::npos || name < 2) return {};
+  xspace::PlaneStats stats = xspace::stats_of(xspace::Plane(tail.substr(name - 2)));
+  return {parse_number<std::int64_t>(stats["profile_start_time"]).value_or(0),
+          parse_number<std::int64_t>(stats["profile_stop_time"]).value_or(0)};
 }
 
 }  // namespace opscope

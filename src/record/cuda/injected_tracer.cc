@@ -58,7 +58,8 @@ void InjectedTracer::add_to(Variables& variables) const {
     }
   }
   variables[spool::kFolderVariable] = std::filesystem::absolute(spools_.path());
-  variables[spool::kLimitsVariable] = fmt::format("{} {} {}", start_ns_, stop_ns_, cuda.most_bytes);
+  variables[spool::kLimitsVariable] =
+      fmt::format("{} {} {}", start_ns_, stop_ns_, options_.most_bytes);
   variables[spool::kCuptiVariable] = join(cuda.cupti_copies, ":");
 }
 
@@ -76,7 +77,10 @@ void InjectedTracer::find_new_spools() {
         fmt::format("{}.pid{}", replace_all(machine_names().front(), ":", "_"), header->process);
     const std::string rank = header->rank < 0 ? "" : fmt::format(".rank{}", header->rank);
     std::string name = stem + rank;
-    for (int copy = 2; !file_names_.insert(name).second; ++copy) {
+    // In a container, an earlier recording can have had the same process id.
+    for (int copy = 2; !file_names_.insert(name).second ||
+                       std::filesystem::exists(run_.absolute() / (name + ".xplane.pb"));
+         ++copy) {
       name = fmt::format("{}-{}{}", stem, copy, rank);
     }
     TracedProcess added(path, *header, run_.absolute() / (name + ".xplane.pb"),

@@ -7,10 +7,10 @@ import sys
 import torch
 
 model = torch.nn.Sequential(torch.nn.Linear(7, 3), torch.nn.Tanh())
-optimizer = torch.optim.SGD(model.parameters(), 0.01)
 
 
 def train(workers, rank=None):
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
     if rank is not None:
         os.environ["RANK"] = str(rank)
     for number, x in enumerate(

@@ -109,6 +109,7 @@ export interface RunInfo {
   recorded_us: number;
   format: string;
   participants: number;
+  missing_ranks: number;
   files: number;
   bytes: number;
   version: string;

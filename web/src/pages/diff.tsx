@@ -67,12 +67,7 @@ function OpChanges({ table, params }: { table: Table; params: Params }) {
   });
   return (
     <>
-      <Comparison
-        title="Largest changes by op, per step"
-        subject="op"
-        confidence="99%"
-        rows={largest}
-      />
+      <Comparison title="Largest changes by op, per step" subject="op" rows={largest} />
       <DataTable
         table={table}
         view={viewOf(table, columns, "Every op, per step")}
@@ -95,7 +90,7 @@ function Changes({ result, params }: { result: Result; params: Params }) {
       <Warnings warnings={result.notes.warnings} />
       <p class="strong">{summary[0]?.headline}</p>
       <StepTimes runs={rowsIn(result, "compared_runs")} steps={rowsIn(result, "step_times")} />
-      <Comparison title="Summary" subject="metric" confidence="95%" rows={summary} />
+      <Comparison title="Summary" subject="metric" rows={summary} />
       {ops?.rows.length ? (
         <OpChanges table={ops} params={params} />
       ) : (

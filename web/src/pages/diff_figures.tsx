@@ -45,13 +45,12 @@ function ComparedRow({ row, full }: { row: Fields; full: number }) {
 interface ComparisonProps {
   title: string;
   subject: string;
-  confidence: string;
   /** As in the table `summary`, perhaps with a `note`. */
   rows: readonly Fields[];
 }
 
 /** Paired bars, on one scale for each unit. */
-export function Comparison({ title, subject, confidence, rows }: ComparisonProps) {
+export function Comparison({ title, subject, rows }: ComparisonProps) {
   const fullBar = (unit?: Cell) =>
     Math.max(
       ...rows.flatMap((row) => (row.unit === unit ? [row.before, row.after].map(Number) : [])),
@@ -71,7 +70,7 @@ export function Comparison({ title, subject, confidence, rows }: ComparisonProps
               <Swatch colour={AFTER} /> after
             </th>
             <th class="number">change</th>
-            <th class="number interval">{confidence} interval</th>
+            <th class="number interval">interval</th>
             <th class="outcome">verdict</th>
           </tr>
         </thead>
@@ -102,12 +101,19 @@ export function StepTimes({ runs, steps }: { runs: readonly Fields[]; steps: rea
     (most, step) => (step.warm_up ? most : Math.max(most, Number(step.duration_us))),
     0,
   );
-  const sides = runs.map((run) => ({ run, own: steps.filter((step) => step.which === run.which) }));
+  const sides = runs.map((run) => ({
+    run,
+    own: steps.filter((step) => step.which === run.which && step.run === run.run),
+  }));
   const slots = Math.max(...sides.map(({ own }) => own.length));
   return (
     <>
       {sides.map(({ run, own }) => (
-        <section key={run.which} class="card side" aria-label={`Steps ${run.which}`}>
+        <section
+          key={`${run.which} ${run.run}`}
+          class="card side"
+          aria-label={`Steps ${run.which}`}
+        >
           <h2>
             {run.which === "before" ? "Before" : "After"}: {run.run}
           </h2>

@@ -38,7 +38,14 @@ function viewOfAll(table: Table) {
   return viewOf(table, columns);
 }
 
+const MISSING_RANKS = {
+  name: "missing ranks",
+  unit: "count",
+  meaning: "The ranks of its job that it has no file for",
+} as const;
+
 function runsTable(runs: readonly RunInfo[]): Table {
+  const lacksRanks = runs.some((run) => run.missing_ranks > 0);
   return {
     name: "runs",
     summary: "Runs",
@@ -49,8 +56,17 @@ function runsTable(runs: readonly RunInfo[]): Table {
       { name: "hosts", unit: "count", meaning: "Its hosts or ranks" },
       { name: "files", unit: "count", meaning: "How many files it has" },
       { name: "bytes", unit: "bytes", meaning: "Their summed size" },
+      ...(lacksRanks ? [MISSING_RANKS] : []),
     ],
-    rows: runs.map((r) => [r.run, date(r.recorded_us), r.format, r.participants, r.files, r.bytes]),
+    rows: runs.map((r) => [
+      r.run,
+      date(r.recorded_us),
+      r.format,
+      r.participants,
+      r.files,
+      r.bytes,
+      ...(lacksRanks ? [r.missing_ranks] : []),
+    ]),
   };
 }
 
