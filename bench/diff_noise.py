@@ -1,7 +1,8 @@
 """Measures how often `opscope diff` cries wolf, and how often it finds a planted change.
 
 Records one PyTorch program many times, each in a process of its own: unchanged, and with more
-layers. Then compares the recordings, one or three a side, and prints a Markdown table of the verdicts.
+layers. Then compares the recordings, one or three a side, and prints a Markdown table of
+the verdicts.
 """
 
 import argparse

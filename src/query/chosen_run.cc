@@ -48,7 +48,7 @@ std::vector<const Run*> runs_where(const std::vector<Run>& runs, Test test) {
 std::vector<const Run*> runs_named(const std::vector<Run>& runs, const std::string& name) {
   std::vector<const Run*> similar = runs_called(runs, name);
   if (similar.size() == 1) return similar;
-  const std::vector<const Run*> several = runs_where(runs, [&](const Run& run) {
+  std::vector<const Run*> several = runs_where(runs, [&](const Run& run) {
     return repeated_name(run) == name || (contains(name, "*") && !run.lacks_events() &&
                                           ::fnmatch(name.c_str(), run.name.c_str(), 0) == 0);
   });

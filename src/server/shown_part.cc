@@ -1,6 +1,7 @@
 #include "server/shown_part.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "server/timeline_json.h"
 
@@ -48,7 +49,7 @@ ShownPart::ShownPart(const Timeline& timeline, const Filter& filter)
   }
   for (const timeline::Row& row : timeline.rows()) add_row(timeline, row);
   for (const NamedCounter& counter : timeline.counters()) add_counter(counter, filter);
-  outline_.has_activity = events_ == events.size();
+  outline_.has_activity = std::cmp_equal(events_, events.size());
 }
 
 void ShownPart::add_row(const Timeline& timeline, timeline::Row row) {
@@ -70,7 +71,10 @@ void ShownPart::add_row(const Timeline& timeline, timeline::Row row) {
 void ShownPart::add_counter(const NamedCounter& counter, const Filter& filter) {
   // Nothing says which device or op a counter is about.
   if (!filter.devices.empty() || !filter.match.empty()) return;
-  if (!filter.steps) return outline_.counters.push_back(&counter);
+  if (!filter.steps) {
+    outline_.counters.push_back(&counter);
+    return;
+  }
   NamedCounter clipped{counter.participant, counter.name, counter.is_bytes};
   for (const StepBand& step :
        std::ranges::find(outline_.hosts, counter.participant, &Host::participant)->steps) {

@@ -29,7 +29,7 @@ def _code_in(thing: Any) -> Iterator[types.CodeType]:
 
 def _hide_from_dynamo(torch: Any) -> None:
     """Dynamo would compile our frames too, and number the program's after them."""
-    frames = getattr(getattr(torch._C, "_dynamo", None), "eval_frame", None)
+    frames: Any = getattr(getattr(torch._C, "_dynamo", None), "eval_frame", None)
     modules = [
         each for name, each in list(sys.modules.items()) if name.startswith(f"{__package__}.")
     ]

@@ -21,7 +21,7 @@ class _TorchHooks:
         self._recorder, self._profiler, self._torch = recorder, profiler, torch
         is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
         # Called from a frame that Dynamo only skips, PyTorch's own would be compiled, and say yes.
-        self._is_compiling = lambda: is_compiling()
+        self._is_compiling: Callable[[], bool] = lambda: is_compiling()
         self._captured = Weight.CALL  # The heaviest call in the CUDA graph that is being captured.
         self._plain_call = torch.nn.Module.__call__
         self._watched_call = self._watched(self._plain_call, self._describe_module)

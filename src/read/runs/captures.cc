@@ -151,7 +151,7 @@ bool are_ranks(const std::vector<Member>& members) {
 // A capture has each host or rank once.
 std::string identity_of(const Member& member) {
   const Candidate& file = member.first();
-  const std::string rank = member.rank ? fmt::format("rank {}", *member.rank) : "";
+  std::string rank = member.rank ? fmt::format("rank {}", *member.rank) : "";
   if (!comes_from_xspace(file)) return rank;
   return (file.stated.host.empty() ? file.source.path : file.stated.host) + "\n" + rank;
 }
