@@ -123,6 +123,30 @@ def test_an_xspace_that_ends_between_two_planes_is_truncated(opscope, tmp_path):
     assert "truncated" not in warnings_of(opscope.json("info", whole))
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_two_recordings_of_one_host_are_two_runs(opscope, examples, tmp_path, pack):
+    for name, example in ("a", "tensorflow-slow-input"), ("a.2", "tensorflow-fixed-input"):
+        space = next((examples / example).rglob("*.xplane.pb")).read_bytes()
+        write_old(tmp_path / f"plugins/profile/base/{name}.xplane.pb", pack(space))
+
+    assert sizes(opscope, tmp_path) == [1, 1]
+    gate = opscope.run("diff", tmp_path, tmp_path, "--run=base", "--fail-over=5%", status=2)
+    assert "recorded more than once" in gate.stderr
+
+
+def test_a_gate_does_not_pass_a_run_that_has_lost_a_rank(opscope, tmp_path):
+    for side, rank in ("before", 0), ("before", 1), ("after", 0):
+        write_rank(tmp_path / side, rank)
+    opscope.run("diff", tmp_path / "before", tmp_path / "after", "--fail-over=5%", status=2)
+    opscope.run("diff", tmp_path / "after", tmp_path / "after", "--fail-over=5%")
+
+
+def test_a_host_called_worker_is_no_rank(opscope, tmp_path):
+    for rank in (0, 1):
+        write_old(tmp_path / f"worker-0.rank{rank}.json", kineto())
+    assert sizes(opscope, tmp_path) == [2]
+
+
 def test_what_arrives_later_renames_no_run(opscope, tmp_path):
     names = set()
     for path in ["r/a.json", "r/b.json", "plugins/profile/r/a.json", "plugins/profile/r/b.json"]:

@@ -73,7 +73,7 @@ std::optional<Warning> mention_other_runs(const std::vector<Run>& runs, const Ru
       runs, folder, [](const Run& each) { return folder_of(each.files.front().source.path); });
   if (is_named && newest != &run && is_capture_folder(folder) &&
       !run.name.ends_with(name_in(run.files.front().source.path))) {
-    return Warning{"several-runs",
+    return Warning{"recorded-again",
                    fmt::format("{} was recorded more than once, and this is the first. --run {} "
                                "picks the latest.",
                                run.name, shell_quote(newest->name))};
@@ -95,14 +95,17 @@ RunListing listing_of(const Run& run) {
 
 ChosenRun ChosenRun::alone(const Filter& filter) const {
   Run own = run;
+  const bool is_narrowed = !filter.hosts.empty() || !filter.ranks.empty();
+  if (is_narrowed)
+    std::erase_if(own.warnings, [](const Warning& each) { return each.id == "file-skipped"; });
   const std::string& first = run.files.front().source.path;
-  if (run.participants() > 1 && !(filter.hosts.empty() && filter.ranks.empty())) {
+  if (run.participants() > 1 && is_narrowed) {
     if (run.path == first) own.path = folder_of(first);
     if (name_in(run.name) == name_in(first)) own.name = to_valid_utf8(name_in(own.path));
     if (own.name.empty()) own.name = "run";
   }
   return {
-      .run = own, .listing = listing_of(own), .all = {listing_of(own)}, .warnings = run.warnings};
+      .run = own, .listing = listing_of(own), .all = {listing_of(own)}, .warnings = own.warnings};
 }
 
 ChosenRun choose_run(const std::string& path, const std::string& name, Archives archives) {

@@ -31,7 +31,9 @@ std::vector<std::string> repeat_names(const std::string& log_folder, const std::
                                       size_t count) {
   const auto is_taken = [&](const std::string& stem) {
     std::error_code unreadable;
-    return std::filesystem::exists(runs_folder(log_folder) / (stem + "_repeat1"), unreadable);
+    // An empty one was made just now, by another host of the job.
+    return !std::filesystem::is_empty(runs_folder(log_folder) / (stem + "_repeat1"), unreadable) &&
+           !unreadable;
   };
   if (!name.empty() && is_taken(name)) {
     throw Error("{} already has repeats called {}.\nGive --run another name.", log_folder, name);

@@ -37,8 +37,9 @@ def test_the_program_runs_to_its_end_and_is_recorded(recorded, hazard, steps):
     assert recorded.steps() == steps
 
 
-def test_a_thread_that_has_ended_holds_no_tensors(recorded):
-    assert recorded.run(HAZARDS, "swap_after_training_on_a_thread").stdout == "done\n"
+@pytest.mark.parametrize("hazard", ["swap_after_training_on_a_thread", "profile_during_backward"])
+def test_the_program_runs_where_the_profiler_cannot_stop_at_once(recorded, hazard):
+    assert recorded.run(HAZARDS, hazard).stdout == "done\n"
 
 
 def test_a_swap_before_the_window_costs_it_no_shapes(recorded):
@@ -117,3 +118,9 @@ def test_recording_twice_under_one_name_keeps_two_runs(recorded, opscope):
     runs = opscope.table("runs", "info", recorded.folder)
     assert [run["files"] for run in runs] == [1, 1]
     assert runs[1]["run"] == "base"
+
+
+def test_a_large_array_does_not_end_a_jax_recording(recorded):
+    grow = "globals().update(kept=jax.numpy.ones(64 << 20).block_until_ready()); time.sleep(0.3)"
+    recorded.run("jax_loop.py", 4, grow, flags=["--max-size=8"])
+    assert recorded.steps() == WINDOW

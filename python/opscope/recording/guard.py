@@ -70,8 +70,6 @@ class Guard:
         self._pipe: tuple[int, int] | None = None
         self._handlers: dict[int, int | None] = {}
         self._doom = (0, 0)  # A process, and the signal that it is to die of.
-        self._tick_is_pending = False
-        self._pending_tick = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self._run_tick)
 
     def hold(self) -> None:
         # Registered late, so that it runs before the frameworks' own clean-up.
@@ -118,16 +116,10 @@ class Guard:
 
     def tick_on_main_thread(self, wake: bool = False) -> None:
         """With `wake`, even if that thread sleeps or waits for another."""
-        if wake and self._owns(_WAKE):
-            signal.pthread_kill(threading.main_thread().ident or 0, _WAKE)
-        elif not self._tick_is_pending:
-            self._tick_is_pending = True
-            ctypes.pythonapi.Py_AddPendingCall(self._pending_tick, None)
-
-    def _run_tick(self, _: object) -> int:
-        self._tick_is_pending = False
-        self._tick()
-        return 0
+        if self._owns(_WAKE):
+            # Python runs a handler on its main thread, whichever thread the signal interrupts.
+            thread = threading.main_thread() if wake else threading.current_thread()
+            signal.pthread_kill(thread.ident or 0, _WAKE)
 
     def _owns(self, number: int) -> bool:
         ours = signal.getsignal(number) == self._on_signal

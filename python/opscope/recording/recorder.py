@@ -441,19 +441,17 @@ class Recorder:
             return
         worth = self._saved_worth
         saved_bytes = self._close(save=True, cut_short=FULL)
-        if take.phase is Phase.WINDOW:
-            self._complete()
-        elif (
-            can_restart
-            and self._is_fallback(take.phase)
-            and saved_bytes
-            and not take.size.is_reached_by(saved_bytes)
-        ):
-            # It was the program that grew, and it may be about to run out of memory.
+        is_replaceable = can_restart and (
+            take.phase is Phase.WINDOW or self._is_fallback(take.phase)
+        )
+        if is_replaceable and saved_bytes and not take.size.is_reached_by(saved_bytes):
+            # It was the program that grew, so the recording starts again.
             self._saved_worth = worth
             self._open(take.profiler, take.phase, take.leader)
             assert self._take is not None
             self._take.step_is_broken = take.in_step
+        elif take.phase is Phase.WINDOW:
+            self._complete()
 
     def _is_overdue(self, take: Take) -> bool:
         if take.phase is Phase.STAND_BY:

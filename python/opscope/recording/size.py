@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import re
 import resource
+import time
 from pathlib import Path
 
 from .profiler import Profiler
@@ -19,6 +21,7 @@ _GROUPS = Path("/sys/fs/cgroup")
 _LEAST_BYTES = 4 << 20
 # Compiling alone can take a gigabyte.
 _MOST_OVERSHOOT = 32
+_COUNT_EVERY_S = 0.5
 
 
 def _number(path: Path, name: str) -> int:
@@ -33,6 +36,23 @@ def _mapped_and_private_bytes() -> tuple[int, int]:
         mapped, resident, shared = map(int, pages.read().split()[:3])
         return mapped * resource.getpagesize(), (resident - shared) * resource.getpagesize()
     return 0, 0
+
+
+class _HeapStatistics(ctypes.Structure):
+    """glibc's struct mallinfo2."""
+
+    _fields_ = (
+        ("_", ctypes.c_size_t * 4),
+        ("hblkhd", ctypes.c_size_t),
+        ("__", ctypes.c_size_t * 5),
+    )
+
+
+def _large_block_bytes() -> int:
+    """What malloc has mapped one block at a time: the program's arrays, and never events."""
+    with contextlib.suppress(AttributeError):  # Before glibc 2.33.
+        return int(ctypes.CFUNCTYPE(_HeapStatistics)(("mallinfo2", ctypes.CDLL(None)))().hblkhd)
+    return 0
 
 
 def _free_bytes() -> float:
@@ -58,12 +78,12 @@ class SizeLimit:
 
     @property
     def may_be_reached(self) -> bool:
-        return _mapped_and_private_bytes()[1] > self._threshold
+        return self._has_grown_by(self._allowance)
 
     @property
     def cannot_wait(self) -> bool:
         """For a moment at which the real size can be looked at."""
-        return _mapped_and_private_bytes()[1] > self._last_threshold
+        return self._has_grown_by(self._last_allowance)
 
     def is_reached_by(self, saved_bytes: int) -> bool:
         """If not, it was the program that grew, and growth counts anew from here."""
@@ -73,6 +93,18 @@ class SizeLimit:
     def _allow(self, saved_bytes: int) -> None:
         # The stop may take half of the memory that is free.
         affordable = max(_free_bytes() / 2 / self._profiler.stopping_cost, _LEAST_BYTES)
-        now, cost = _mapped_and_private_bytes()[1], self._profiler.running_cost
-        self._threshold = now + min(saved_bytes, affordable) * cost
-        self._last_threshold = now + min(saved_bytes * _MOST_OVERSHOOT, affordable) * cost
+        cost = self._profiler.running_cost
+        self._allowance = min(saved_bytes, affordable) * cost
+        self._last_allowance = min(saved_bytes * _MOST_OVERSHOOT, affordable) * cost
+        self._count_arrays()
+        self._start_bytes = _mapped_and_private_bytes()[1] - self._array_bytes
+
+    def _count_arrays(self) -> None:
+        self._array_bytes, self._counted_at_s = _large_block_bytes(), time.monotonic()
+
+    def _has_grown_by(self, allowance: float) -> bool:
+        spare = self._start_bytes + allowance - _mapped_and_private_bytes()[1]
+        # Counting walks the heap, so it is done seldom unless it decides.
+        if spare + self._array_bytes < 0 or time.monotonic() - self._counted_at_s > _COUNT_EVERY_S:
+            self._count_arrays()
+        return spare + self._array_bytes < 0

@@ -40,6 +40,9 @@ def summarise(take: Take, step: str, steps_run: int, cut_short: str) -> str:
     first = take.first_number
     numbers = f"steps {first} to {take.last_number}" if take.steps > 1 else f"step {first}"
     held = f"{numbers} of {step} ({framework})"
+    left_out = take.last_number - first + 1 - take.steps
+    if take.steps and left_out > 0:
+        held += f", less {_counted(left_out)} in which recording paused"
     if take.phase is Phase.WINDOW and not cut_short:
         return f"recorded {held}."
     when = f"after {_counted(steps_run)}" if steps_run else "in its first step"

@@ -76,12 +76,13 @@ class Take:
         self.profiler.begin_step()
 
     def end_step(self, number: int) -> None:
-        was_whole, self.in_step = self.in_step and not self.step_is_broken, False
-        if not was_whole:
+        was_open, self.in_step = self.in_step, False
+        if was_open:
+            self.longest_step_s = max(self.longest_step_s, time.monotonic() - self._step_began_s)
+        if not was_open or self.step_is_broken:
             return
         self.profiler.end_step(number)
         if self.steps == 0:
             self.first_number = number
         self.steps += 1
         self.last_number = number
-        self.longest_step_s = max(self.longest_step_s, time.monotonic() - self._step_began_s)

@@ -83,7 +83,7 @@ def install(recorder: Recorder, profiler: TorchProfiler, undo: contextlib.ExitSt
     for owner, method in ((module.profile, start), (module.emit_nvtx, "__enter__")):
         around(owner, method, first=recorder.make_way)
         around(owner, "__exit__", last=recorder.resume)
-    around(torch.utils, "swap_tensors", first=recorder.free_tensors)
+    around(torch._C, "_swap_tensor_impl", first=recorder.free_tensors)
     graph = getattr(torch.cuda, "CUDAGraph", None)
     around(graph, "capture_begin", first=lambda: count_captures(+1))
     around(graph, "capture_end", last=lambda: count_captures(-1))

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .guard import on_main_thread
+from .guard import interrupt_deferred, on_main_thread
 from .profiler import Profiler
 
 _SPAN = "opscope-span-"
@@ -71,6 +71,8 @@ class TorchProfiler(Profiler):
 
     def _enter(self, shapes: bool) -> None:
         torch: Any = sys.modules["torch"]
+        if torch.autograd._profiler_enabled():
+            raise RuntimeError("the program's own profiler is running, and only one can")
         activities = [torch.profiler.ProfilerActivity.CPU]
         if torch.cuda.is_available():
             activities.append(torch.profiler.ProfilerActivity.CUDA)
@@ -83,20 +85,24 @@ class TorchProfiler(Profiler):
 
     def _exit(self, save: bool) -> None:
         profile, self._profile = self._profile, None
+        if profile is None:  # A signal's handler raised during a pause.
+            return
         with self._acting():
             self._end_all_spans()
             profile.__exit__(None, None, None)
             if save:
-                self._exports.append(self._scratch / f"export{len(self._exports)}.json")
-                profile.export_chrome_trace(str(self._exports[-1]))
+                export = self._scratch / f"export{len(self._exports)}.json"
+                profile.export_chrome_trace(str(export))
+                self._exports.append(export)
         # The results are in a cycle of references, and would wait for the garbage collector.
         profile.profiler = None
         with contextlib.suppress(AttributeError):
             ctypes.CDLL(None).malloc_trim(0)
 
     def spill(self, details: bool = True) -> int:
-        self._exit(save=True)
-        self._enter(shapes=self.holds_tensors and details)
+        with interrupt_deferred():
+            self._exit(save=True)
+            self._enter(shapes=self.holds_tensors and details)
         return sum(export.stat().st_size for export in self._exports)
 
     def is_amid_op(self) -> bool:
@@ -107,7 +113,11 @@ class TorchProfiler(Profiler):
         )
 
     def is_frozen(self) -> bool:
-        cuda = sys.modules["torch"].cuda
+        torch: Any = sys.modules["torch"]
+        # A backward pass ends by putting back the profiler that it began with.
+        if hasattr(torch._C, "_current_graph_task_id") and torch._C._current_graph_task_id() >= 0:
+            return True
+        cuda = torch.cuda
         is_capturing = getattr(cuda, "is_current_stream_capturing", bool)
         return self.captures > 0 or bool(cuda.is_initialized() and is_capturing())
 
@@ -142,7 +152,7 @@ class TorchProfiler(Profiler):
 
     def stop(self, save: bool) -> Path | None:
         self._exit(save)
-        if not save:
+        if not save or not self._exports:
             return None
         joined, span = self._scratch / "joined.json", re.compile(_SPAN.encode() + rb"(\d+)")
         with joined.open("wb") as target:

@@ -281,6 +281,13 @@ std::vector<Warning> caveats(const DiffSide& before, const DiffSide& after) {
                         "Only one run marks its steps. The other's are inferred, and may begin "
                         "and end elsewhere."});
   }
+  std::set<std::int64_t> missing;
+  for (const DiffSide* side : {&before, &after}) {
+    for (const Context& context : side->contexts) missing.insert(context.run.missing_ranks);
+  }
+  if (missing.size() > 1) {
+    warnings.push_back({"ranks-differ", "Some of these runs lack ranks that others have."});
+  }
   const std::set<std::string> first = device_models(before.inventory());
   const std::set<std::string> second = device_models(after.inventory());
   if (before.inventory().accelerator() != after.inventory().accelerator() ||

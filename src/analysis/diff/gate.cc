@@ -54,6 +54,13 @@ Outcome Gate::apply(Result& diff) const {
     (outcome.kind == Outcome::kFailed || fails_if_unsure ? failures : doubts)
         .push_back(outcome.reason);
   }
+  // What the figures leave out could be what got slower.
+  for (const Warning& warning : diff.warnings) {
+    if (!equals_any(warning.id, {"ranks-differ", "recorded-again"})) continue;
+    (fails_if_unsure ? failures : doubts)
+        .emplace_back(warning.id == "ranks-differ" ? "some runs lack ranks that others have"
+                                                   : "a later recording has the same name");
+  }
   Outcome outcome;
   std::string text = fmt::format("Gate passed: no rise of over {:g}% was found in {}.", limit * 100,
                                  join(metrics, ", "));

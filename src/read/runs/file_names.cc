@@ -28,9 +28,13 @@ std::string host_in_name(std::string_view path) {
 }
 
 std::optional<std::int64_t> rank_in_name(std::string_view name) {
-  static const Regex kRank(R"((?i)(?:^|[^a-z])(?:rank|worker)[-_=]?(\d{1,9})(?:$|\D))");
+  static const Regex kRank(R"((?i)(?:^|[^a-z])rank[-_=]?(\d{1,9})(?:$|\D))");
+  static const Regex kWorker(R"((?i)(?:^|[^a-z])worker[-_=]?(\d{1,9})(?:$|\D))");
   std::int64_t rank = 0;
-  return RE2::PartialMatch(name, kRank, &rank) ? std::optional(rank) : std::nullopt;
+  // A host is often called worker-0.
+  const bool found =
+      RE2::PartialMatch(name, kRank, &rank) || RE2::PartialMatch(name, kWorker, &rank);
+  return found ? std::optional(rank) : std::nullopt;
 }
 
 std::optional<std::int64_t> date_in_name(std::string_view path) {

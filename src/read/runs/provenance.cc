@@ -6,6 +6,7 @@
 #include "base/regex.h"
 #include "base/text.h"
 #include "base/unicode.h"
+#include "read/runs/file_names.h"
 #include "read/xspace/xspace.h"
 
 namespace opscope {
@@ -16,6 +17,8 @@ constexpr size_t kEndBytes = 1 << 16;
 constexpr size_t kLongHeaderBytes = 1 << 19;
 
 constexpr size_t kMarkBytes = 64;
+// An XSpace says it all at its end. A larger one is not worth unpacking for a listing.
+constexpr size_t kMostPackedBytes = 1 << 24;
 
 // 2001 and 2096. What lies outside is no date, and sums of dates cannot overflow.
 constexpr double kEarliestDateNs = 1e18;
@@ -49,7 +52,8 @@ std::optional<ClockSpan> time_of_trace(std::string_view head, std::string_view t
   // Kineto's ranks share a base even where it is written last. Other clocks start anywhere.
   if (start > kLatestDateNs || (start < kEarliestDateNs && !is_kineto)) return std::nullopt;
 
-  const auto written = static_cast<double>(source.status.modified_ns);
+  const auto written =
+      static_cast<double>(date_in_name(name_in(source.path)).value_or(source.status.modified_ns));
   double end = written > start ? std::min(written, start + kAssumedLengthNs) : start;
   if (const size_t last = tail.rfind("\"ts\""); last != std::string_view::npos) {
     end = base + (number_in<double>(tail.substr(last), timestamp_pattern()).value_or(0) * 1000);
@@ -83,9 +87,12 @@ Provenance provenance_of_trace(const Source& source) {
 
 Provenance provenance_of_xspace(const Source& source) {
   const Bytes raw = source.raw();
-  if (is_encoded(raw.view())) return {};
-  Provenance stated{.host = xspace_host(raw.view())};
-  const auto [start, stop] = xspace_start_and_stop(tail_of(raw.view()));
+  const bool is_packed = is_encoded(raw.view());
+  if (is_packed && raw.size() > kMostPackedBytes) return {};
+  const std::string unpacked = is_packed ? source.open()->read_all() : "";
+  const std::string_view content = is_packed ? unpacked : raw.view();
+  Provenance stated{.host = xspace_host(content)};
+  const auto [start, stop] = xspace_start_and_stop(tail_of(content));
   if (static_cast<double>(start) >= kEarliestDateNs && start <= stop &&
       static_cast<double>(stop) <= kLatestDateNs) {
     stated.time = {start, stop};

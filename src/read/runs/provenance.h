@@ -27,7 +27,7 @@ struct Provenance {
   std::uint32_t merged_hosts = 0;  // How many `convert` drew into it, if several.
 };
 
-// Reads only the file's two ends, and of a compressed one only the first.
+// Reads only the file's two ends, and of a compressed trace only the first.
 Provenance read_provenance(const Source& source, Format format);
 
 }  // namespace opscope

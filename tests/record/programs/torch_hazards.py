@@ -4,8 +4,10 @@ import contextlib
 import resource
 import sys
 import threading
+import time
 
 import torch
+from torch.utils import swap_tensors
 
 model = torch.nn.Linear(8, 8)
 optimizer = torch.optim.SGD(model.parameters(), 0.1)
@@ -38,7 +40,7 @@ def swap():
     torch.__future__.set_swap_module_params_on_conversion(True)
     model.double().float()
     model.load_state_dict({name: value + 1 for name, value in model.state_dict().items()})
-    torch.utils.swap_tensors(x, torch.zeros(4, 8))
+    swap_tensors(x, torch.zeros(4, 8))
 
 
 def swap_before_training():
@@ -85,9 +87,26 @@ def endless_step():
 
 
 def growing():
-    """The program's own memory grows in the window, by far more than the limit."""
+    """The program's own memory grows in every step, by more than the limit."""
     held = []
-    train(lambda: held.append(torch.ones(64 << 20)))
+    for _ in range(12):
+        held.append([bytearray(b"x" * 4000) for _ in range(4000)])
+        time.sleep(0.15)
+        step()
+
+
+def profile_during_backward():
+    def start_theirs(_):
+        thread.start()
+        time.sleep(0.5)
+
+    thread = threading.Thread(target=profile)
+    y = model(x).sum()
+    y.register_hook(start_theirs)
+    y.backward()
+    thread.join()
+    train()
+    assert not torch.autograd._profiler_enabled()
 
 
 def spans_across_the_window():
