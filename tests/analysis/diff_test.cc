@@ -116,7 +116,7 @@ TEST(Diff, OneRunShowsMoreWorkButNotASlowerCpu) {
 
   EXPECT_EQ(verdict(layers(20, 125us)), "unsure");
   EXPECT_EQ(verdict(layers(25, 100us)), "worse");
-  EXPECT_EQ(verdict(layers(25, 92us)), "worse");
+  EXPECT_EQ(verdict(layers(25, 85us)), "worse");
   EXPECT_EQ(verdict(layers(16, 100us)), "better");
   EXPECT_EQ(verdict(layers(25, 70us)), "unsure");
   EXPECT_EQ(verdict(layers(20, 150us)), "worse");

@@ -21,6 +21,7 @@ _GROUPS = Path("/sys/fs/cgroup")
 _LEAST_BYTES = 4 << 20
 # Compiling alone can take a gigabyte.
 _MOST_OVERSHOOT = 32
+_LOOK_EVERY_S = 0.04
 _COUNT_EVERY_S = 0.5
 
 
@@ -74,11 +75,18 @@ def _free_bytes() -> float:
 class SizeLimit:
     def __init__(self, profiler: Profiler, most_bytes: int) -> None:
         self._profiler, self._most_bytes = profiler, most_bytes
+        self._was_below_at_s = time.monotonic()
         self._allow(most_bytes)
 
     @property
     def may_be_reached(self) -> bool:
-        return self._has_grown_by(self._allowance)
+        # A step can be shorter than a look takes.
+        if time.monotonic() - self._was_below_at_s < _LOOK_EVERY_S:
+            return False
+        if self._has_grown_by(self._allowance):
+            return True
+        self._was_below_at_s = time.monotonic()
+        return False
 
     @property
     def cannot_wait(self) -> bool:

@@ -26,6 +26,7 @@ constexpr size_t kArrivalsShown = 5;
 
 // A part of the step below this share of it, in both runs, is not worth a verdict.
 constexpr double kNegligiblePart = 0.01;
+constexpr double kNotableInput = 0.1;
 
 constexpr std::string_view kOneHasNoSteps =
     "Unsure: only one of the runs has steps. `opscope steps` on the other says how to mark them.";
@@ -150,11 +151,15 @@ void add_time_metrics(const DiffSide& before, const DiffSide& after, const Noise
   };
   const double step_us = sum(whole) / static_cast<double>(before.runs.front().steady().size());
   const Side leading = before.inventory().accelerator().empty() ? Side::kHost : Side::kDevice;
+  // A pipeline's ops then lie among the model's, and how often they run says nothing of the step.
+  const bool waits_for_input = leading == Side::kHost && sum([](const Parts& parts) {
+                                                           return parts[Part::kInput];
+                                                         }) > kNotableInput * sum(whole);
   // Beside an accelerator, the host's ops only launch work.
   const double computes = leading == Side::kHost ? 1 : 0;
   const Workload of_step{computes * sum([](const Parts& parts) { return parts[Part::kHost]; }) /
                              std::max(sum(whole), 1e-9),
-                         counted_share(ops, leading, step_us)};
+                         waits_for_input ? 0 : counted_share(ops, leading, step_us)};
   const auto compare = [&](Statistic statistic, auto time_of, Workload workload) {
     return compare_samples(before.samples(time_of), after.samples(time_of), statistic,
                            Confidence::k95, noise, workload);

@@ -119,11 +119,9 @@ Verdict judge(const EstimatedChange& change, double margin, double noise) {
 double assumed_noise(const EstimatedChange& change, const Noise& noise, Workload workload) {
   const double most =
       change.before * std::lerp(noise.between_runs, noise.between_runs_on_cpu, workload.on_cpu);
-  // No neighbour changes how often an op runs, so only the rest of such a change is in doubt.
-  const double counted = workload.counted_change * change.before;
-  const bool agrees =
-      std::abs(workload.counted_change) > kSameShare && counted * change.difference() > 0;
-  return agrees ? std::min(most, std::abs(change.difference() - counted)) : most;
+  if (!change.counted) return most;
+  // No neighbour changes how often an op runs, so only what goes beyond that is in doubt.
+  return std::min(most, std::max(std::abs(change.difference()) - std::abs(*change.counted), 0.0));
 }
 
 std::optional<double> share_of(double difference, double before) {
@@ -141,11 +139,13 @@ std::string_view name_of(Verdict verdict) {
 std::optional<double> EstimatedChange::share() const { return share_of(difference(), before); }
 
 std::optional<double> EstimatedChange::low_share() const {
-  return margin ? share_of(difference() - *margin, before) : std::nullopt;
+  return margin ? share_of(std::min(difference() - *margin, counted.value_or(INFINITY)), before)
+                : std::nullopt;
 }
 
 std::optional<double> EstimatedChange::high_share() const {
-  return margin ? share_of(difference() + *margin, before) : std::nullopt;
+  return margin ? share_of(std::max(difference() + *margin, counted.value_or(-INFINITY)), before)
+                : std::nullopt;
 }
 
 EstimatedChange compare_samples(const Samples& before, const Samples& after, Statistic statistic,
@@ -158,6 +158,10 @@ EstimatedChange compare_samples(const Samples& before, const Samples& after, Sta
   } else if (std::min(before[0].size(), after[0].size()) >= kLeastSteps) {
     const Uncertainty between_steps =
         of_difference(uncertainty_of(before[0], statistic), uncertainty_of(after[0], statistic));
+    if (std::abs(workload.counted_change) > kSameShare &&
+        workload.counted_change * change.difference() > 0) {
+      change.counted = workload.counted_change * change.before;
+    }
     change.margin =
         std::hypot(margin_of(between_steps, confidence), assumed_noise(change, noise, workload));
   }

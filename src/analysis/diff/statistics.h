@@ -49,6 +49,7 @@ struct EstimatedChange {
   double after = 0;
   // Half the width of the interval of the difference; unknown with too few steps.
   std::optional<double> margin;
+  std::optional<double> counted;  // The difference that ops' counts imply. The interval holds it.
   Verdict verdict = Verdict::kUnsure;
 
   double difference() const { return after - before; }
