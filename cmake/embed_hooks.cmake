@@ -13,7 +13,7 @@ foreach(module ${modules})
   embed(${PYTHON}/opscope/recording/${module} _opscope_recording/${module})
 endforeach()
 
-file(WRITE ${OUTPUT} "#include \"record/hook_files.h\"
+file(WRITE ${OUTPUT} "#include \"app/record/hook_files.h\"
 
 std::span<const opscope::HookFile> opscope::hook_files() {
   static constexpr HookFile kFiles[] = {

@@ -1,20 +1,23 @@
-# Makes the library opscope_<folder> from the sources under src/<folder>.
+# Makes the library opscope_<name> from the sources under src/<folder>, which may be app/<name>.
 # Its include path holds links to the folders that it USES and to nothing else, so an include
 # against the direction of flow does not compile.
 function(opscope_folder folder)
   cmake_parse_arguments(ARG "" "" "USES;LIBRARIES" ${ARGN})
+  cmake_path(GET folder FILENAME name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cc)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
-  add_library(opscope_${folder} STATIC ${sources})
-  add_dependencies(opscope_${folder} check_includes)
+  add_library(opscope_${name} STATIC ${sources})
+  add_dependencies(opscope_${name} check_includes)
 
-  set(include_root ${PROJECT_BINARY_DIR}/include/${folder})
-  file(MAKE_DIRECTORY ${include_root})
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${folder} ${include_root}/${folder} SYMBOLIC)
-  target_include_directories(opscope_${folder} PUBLIC ${include_root})
+  set(include_root ${PROJECT_BINARY_DIR}/include/${name})
+  set(link ${include_root}/${folder})
+  cmake_path(GET link PARENT_PATH above_link)
+  file(MAKE_DIRECTORY ${above_link})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${folder} ${link} SYMBOLIC)
+  target_include_directories(opscope_${name} PUBLIC ${include_root})
 
   list(TRANSFORM ARG_USES PREPEND opscope_)
-  target_link_libraries(opscope_${folder} PUBLIC ${ARG_USES} PRIVATE ${ARG_LIBRARIES})
+  target_link_libraries(opscope_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_LIBRARIES})
 endfunction()
 
 # A path through ".." would reach any folder all the same, so the build refuses those.

@@ -25,6 +25,6 @@ function(opscope_fuzzer)
   set_source_files_properties(${driver} PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-O1;-fno-sanitize=all")
   # No target reaches the network, whose library takes minutes to instrument.
-  set_source_files_properties(src/server/listener.cc PROPERTIES
+  set_source_files_properties(src/app/server/listener.cc PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-O0;-fno-sanitize=all")
 endfunction()

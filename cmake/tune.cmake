@@ -11,7 +11,7 @@ set_target_properties(opscope_tune PROPERTIES SOURCES "${tune_sources}")
 file(GLOB measure_sources CONFIGURE_DEPENDS src/tune/measure/*.cc)
 add_library(opscope_tune_measure STATIC ${measure_sources})
 add_library(opscope_tune_messages STATIC
-  src/base/text.cc src/tune/convolution.cc src/tune/measurement.cc src/tune/request.cc)
+  src/base/text/text.cc src/tune/convolution.cc src/tune/measurement.cc src/tune/request.cc)
 foreach(library opscope_tune_measure opscope_tune_messages)
   target_include_directories(${library} PUBLIC
     ${PROJECT_BINARY_DIR}/include/base ${PROJECT_BINARY_DIR}/include/tune)

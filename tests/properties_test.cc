@@ -5,17 +5,17 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "analysis/ops/op_facts.h"
-#include "analysis/replay/critical_path.h"
-#include "analysis/replay/remedies.h"
-#include "analysis/time/idle_facts.h"
-#include "analysis/time/step_facts.h"
 #include "base/interval_set.h"
-#include "base/json_writer.h"
-#include "base/parallel.h"
+#include "base/parallel/parallel.h"
+#include "base/text/json_writer.h"
 #include "export/chrome_trace.h"
-#include "profile/sweep.h"
+#include "features/ops/op_facts.h"
+#include "features/steps/idle_facts.h"
+#include "features/steps/step_facts.h"
+#include "features/whatif/remedies.h"
+#include "model/sweep.h"
 #include "result/render.h"
+#include "simulate/critical_path.h"
 #include "support/test_files.h"
 #include "support/test_profile.h"
 

@@ -12,10 +12,15 @@ ROOT = Path(__file__).parent.parent
 SRC = ROOT / "src"
 
 
+def libraries_in(root):
+    paths = [*root.iterdir(), *root.glob("app/*")]
+    return [path for path in paths if path.is_dir() and path.name != "app"]
+
+
 def documented_uses():
     """By folder, every folder that it may include: itself, those in its row, and theirs."""
     text = (ROOT / "docs/architecture.md").read_text().split("## Folders")[1].split("\n## ")[0]
-    rows = re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", text, re.MULTILINE)
+    rows = re.findall(r"^\| `(?:app/)?(\w+)` \|.*\|(.*)\|$", text, re.MULTILINE)
     uses = {}
     for folder, cell in rows:
         named = list(uses) if cell.strip().startswith("all") else re.findall(r"`(\w+)`", cell)
@@ -32,13 +37,13 @@ def visible(opscope):
     for entry in json.loads((opscope.path.parent / "compile_commands.json").read_text()):
         target = re.search(r"CMakeFiles/([\w-]+)\.dir/", entry["command"])[1]
         paths = [Path(word[2:]) for word in shlex.split(entry["command"]) if word.startswith("-I")]
-        reached = [each.resolve() for path in paths for each in path.iterdir()]
-        by_target[target] = {each.name for each in reached if each.parent == SRC.resolve()}
+        reached = {each.resolve() for path in paths for each in libraries_in(path)}
+        by_target[target] = {each.name for each in libraries_in(SRC) if each.resolve() in reached}
     return by_target
 
 
 def test_the_table_lists_every_folder():
-    assert set(documented_uses()) == {path.name for path in SRC.iterdir() if path.is_dir()}
+    assert set(documented_uses()) == {path.name for path in libraries_in(SRC)}
 
 
 def test_each_library_sees_exactly_the_folders_of_its_row(visible):
@@ -65,10 +70,10 @@ def test_the_helper_programs_see_only_their_own_folders(visible):
     [
         ("src/base/a.cc", '"base/text.h"', True),
         ("src/base/a.cc", '"../cli/command.h"', False),
-        ("src/read/xspace/a.h", "<base/../cli/command.h>", False),
+        ("src/import/xspace/a.h", "<base/../cli/command.h>", False),
         ("tracer/a.cc", '"../src/base/text.h"', False),
-        ("src/base/regex.h", "<re2/re2.h>", True),
-        ("src/read/a.cc", "<re2/re2.h>", False),
+        ("src/base/text/regex.h", "<re2/re2.h>", True),
+        ("src/import/a.cc", "<re2/re2.h>", False),
     ],
 )
 def test_the_build_refuses_a_path_that_climbs_and_a_bare_re2(tmp_path, path, header, passes):

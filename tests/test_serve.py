@@ -117,7 +117,7 @@ def test_options_filters_and_formats_are_the_commands(serve, opscope, examples):
 def test_the_manual_names_every_public_route():
     root = Path(__file__).parent.parent
     routes = re.findall(
-        r'"(GET|POST)", "(/api/[^"*]*)', (root / "src/server/routes.cc").read_text()
+        r'"(GET|POST)", "(/api/[^"*]*)', (root / "src/app/server/routes.cc").read_text()
     )
     manual = (root / "docs/http-api.md").read_text()
     assert routes

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "record/cuda/spool_layout.h"
+#include "app/record/cuda/spool_layout.h"
 
 // This process's spool. Any thread may write at any time: none takes a lock or waits for another,
 // except while the file is first made. Nothing here changes errno, or keeps a descriptor open.

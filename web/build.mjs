@@ -27,7 +27,7 @@ const target = process.argv[2];
 mkdirSync(dirname(target), { recursive: true });
 writeFileSync(
   target,
-  `#include "server/bundle.h"
+  `#include "app/server/bundle.h"
 
 const opscope::server::Bundle& opscope::server::bundle() {
   using namespace std::string_view_literals;

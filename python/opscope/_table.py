@@ -14,7 +14,7 @@ from .errors import Error
 if TYPE_CHECKING:
     import pandas
 
-# As src/cli/python/packed_table.h numbers them.
+# As src/app/cli/python/packed_table.h numbers them.
 _NULL, _FLAG, _INTEGER, _REAL, _TEXT = range(5)
 _TAG_OF_KIND = {"flag": _FLAG, "integer": _INTEGER, "real": _REAL, "text": _TEXT}
 _CELL_BYTES = 8

@@ -1,6 +1,6 @@
 #include "derive/derive.h"
 
-#include "base/parallel.h"
+#include "base/parallel/parallel.h"
 #include "derive/launches.h"
 #include "derive/links.h"
 #include "derive/nesting.h"

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "profile/profile.h"
+#include "model/profile.h"
 
 namespace opscope {
 

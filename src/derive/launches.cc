@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "base/parallel.h"
+#include "base/parallel/parallel.h"
 
 namespace opscope {
 namespace {

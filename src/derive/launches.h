@@ -1,7 +1,7 @@
 #pragma once
 
 #include "derive/links.h"
-#include "profile/profile.h"
+#include "model/profile.h"
 
 namespace opscope {
 

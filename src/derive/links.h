@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/hash_map.h"
-#include "profile/profile.h"
+#include "model/profile.h"
 
 namespace opscope {
 

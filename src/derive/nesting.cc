@@ -1,7 +1,7 @@
 #include "derive/nesting.h"
 
-#include "base/parallel.h"
-#include "profile/sweep.h"
+#include "base/parallel/parallel.h"
+#include "model/sweep.h"
 
 namespace opscope {
 namespace {

@@ -1,7 +1,7 @@
 #include "derive/pipeline.h"
 
 #include "base/hash_map.h"
-#include "base/parallel.h"
+#include "base/parallel/parallel.h"
 
 namespace opscope {
 namespace {

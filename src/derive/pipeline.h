@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profile/profile.h"
+#include "model/profile.h"
 
 namespace opscope {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/parallel.h"
+#include "base/parallel/parallel.h"
 
 namespace opscope {
 

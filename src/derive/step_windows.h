@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "profile/profile.h"
+#include "model/profile.h"
 
 // The ways to find when the host issued each step, best first. Each fills a Step's `host_time`,
 // in order and without overlap, and gives nothing when the profile has no such evidence.

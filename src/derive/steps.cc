@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/parallel.h"
+#include "base/parallel/parallel.h"
 #include "derive/step_windows.h"
-#include "profile/issuing_step.h"
+#include "model/issuing_step.h"
 
 namespace opscope {
 namespace {

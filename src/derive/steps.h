@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "derive/request_times.h"
-#include "profile/profile.h"
+#include "model/profile.h"
 
 namespace opscope {
 

@@ -7,11 +7,11 @@
 #include <map>
 #include <set>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "export/nested_lanes.h"
 #include "export/tensorflow_timeline.h"
 #include "export/trace_writer.h"
-#include "profile/flows.h"
+#include "model/flows.h"
 
 namespace opscope {
 namespace {

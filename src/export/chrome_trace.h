@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/output.h"
+#include "base/io/output.h"
 #include "base/warning.h"
-#include "profile/profile.h"
+#include "model/profile.h"
 
 namespace opscope {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "profile/track.h"
+#include "model/track.h"
 
 namespace opscope {
 

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "base/parallel.h"
-#include "base/text.h"
+#include "base/parallel/parallel.h"
+#include "base/text/text.h"
 #include "export/timeline_layout.h"
 #include "export/trace_writer.h"
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "base/json_writer.h"
+#include "base/text/json_writer.h"
 #include "export/chrome_trace.h"
 
 namespace opscope {

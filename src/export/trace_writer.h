@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "base/json_writer.h"
+#include "base/text/json_writer.h"
 
 namespace opscope {
 

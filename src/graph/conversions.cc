@@ -4,7 +4,7 @@
 #include <numeric>
 #include <set>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace opscope::graph {
 namespace {

@@ -1,4 +1,4 @@
-#include "base/text.h"
+#include "base/text/text.h"
 #include "graph/shape_rules.h"
 
 // Convolutions, pooling, normalisation and resizing.

@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace opscope::graph {
 namespace {

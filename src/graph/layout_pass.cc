@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "graph/conversions.h"
 
 // The optimizer wraps each node that it converts in transposes, and then drops the pairs that meet.

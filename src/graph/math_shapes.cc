@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "graph/shape_rules.h"
 
 // Elementwise ops, reductions, products and control flow.

@@ -4,7 +4,7 @@
 #include <limits>
 #include <map>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "graph/layout_ops.h"
 
 namespace opscope::graph {

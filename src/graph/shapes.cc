@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "graph/conversions.h"
 #include "graph/shape_rules.h"
 

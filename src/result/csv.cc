@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
-#include "base/text.h"
-#include "base/unicode.h"
+#include "base/text/text.h"
+#include "base/text/unicode.h"
 #include "result/render.h"
 
 namespace opscope {

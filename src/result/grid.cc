@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/unicode.h"
+#include "base/text/unicode.h"
 
 namespace opscope {
 namespace {

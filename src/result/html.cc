@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "base/text.h"
-#include "base/unicode.h"
-#include "base/units.h"
+#include "base/text/text.h"
+#include "base/text/unicode.h"
+#include "base/text/units.h"
 #include "result/grid.h"
 #include "result/prose.h"
 #include "result/render.h"

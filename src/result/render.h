@@ -4,8 +4,8 @@
 #include <optional>
 #include <string_view>
 
-#include "base/json_writer.h"
-#include "base/output.h"
+#include "base/io/output.h"
+#include "base/text/json_writer.h"
 #include "result/result.h"
 
 namespace opscope {

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace opscope {
 

@@ -1,11 +1,11 @@
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/unicode.h"
-#include "base/units.h"
+#include "base/text/unicode.h"
+#include "base/text/units.h"
 #include "result/render.h"
 #include "result/text_table.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/hash_map.h"
-#include "base/text.h"
-#include "profile/flows.h"
-#include "profile/received_name.h"
+#include "base/text/text.h"
+#include "model/flows.h"
+#include "model/received_name.h"
 
 namespace opscope::timeline {
 namespace {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace opscope::timeline {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "profile/profile.h"
+#include "model/profile.h"
 
 namespace opscope::timeline {
 

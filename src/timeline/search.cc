@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/parallel.h"
-#include "base/text.h"
+#include "base/parallel/parallel.h"
+#include "base/text/text.h"
 
 namespace opscope::timeline {
 namespace {

@@ -7,8 +7,8 @@
 #include <map>
 #include <numeric>
 
-#include "base/parallel.h"
-#include "base/text.h"
+#include "base/parallel/parallel.h"
+#include "base/text/text.h"
 
 namespace opscope::timeline {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/hash_map.h"
-#include "profile/sweep.h"
+#include "model/sweep.h"
 
 namespace opscope::timeline {
 namespace {

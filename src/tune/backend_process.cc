@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "base/error.h"
-#include "base/scratch_folder.h"
-#include "base/text.h"
+#include "base/io/scratch_folder.h"
+#include "base/text/text.h"
 #include "tune/backends.h"
 
 namespace opscope::tune {

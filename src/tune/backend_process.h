@@ -6,7 +6,7 @@
 #include <string>
 #include <variant>
 
-#include "base/child_process.h"
+#include "base/io/child_process.h"
 #include "tune/request.h"
 
 namespace opscope::tune {

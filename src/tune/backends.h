@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/child_process.h"
+#include "base/io/child_process.h"
 #include "tune/convolution.h"
 
 // Where each back end's program and library are, and how to get what is missing.

@@ -7,10 +7,10 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "base/child_process.h"
 #include "base/error.h"
-#include "base/file.h"
 #include "base/hash_map.h"
+#include "base/io/child_process.h"
+#include "base/io/file.h"
 
 namespace opscope::tune {
 namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <numeric>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace opscope::tune {
 namespace {

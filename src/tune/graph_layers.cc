@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "tune/workload.h"
 
 namespace opscope::tune {

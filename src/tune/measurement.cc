@@ -5,7 +5,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace opscope::tune {
 namespace {

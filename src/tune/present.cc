@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/unicode.h"
-#include "base/units.h"
+#include "base/text/unicode.h"
+#include "base/text/units.h"
 #include "tune/tables.h"
 #include "tune/verdict.h"
 

@@ -4,9 +4,9 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/machine.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "base/io/machine.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "tune/backend_process.h"
 #include "tune/cache.h"
 #include "tune/verdict.h"

@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "support/test_files.h"
 #include "support/test_profile.h"
 

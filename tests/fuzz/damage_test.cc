@@ -6,13 +6,13 @@
 #include <filesystem>
 #include <random>
 
-#include "base/decode.h"
 #include "base/error.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "query/chosen_run.h"
-#include "query/load.h"
-#include "read/wire.h"
+#include "base/io/decode.h"
+#include "base/io/file.h"
+#include "base/text/text.h"
+#include "import/wire.h"
+#include "session/chosen_run.h"
+#include "session/load.h"
 #include "support/test_files.h"
 
 namespace opscope::fuzz {

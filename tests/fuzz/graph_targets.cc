@@ -1,13 +1,13 @@
 // Graphs: decoding, inlining, shape inference, the layout prediction, the rewrite and tune's
 // layers.
 
-#include "advice/layout/predicted.h"
-#include "analysis/layout/rewrite_report.h"
-#include "base/decode.h"
+#include "base/io/decode.h"
+#include "features/layout/findings/predicted.h"
+#include "features/layout/rewrite_report.h"
 #include "fuzz/target.h"
-#include "query/graph_request.h"
-#include "read/graphs/graph_messages.h"
-#include "read/graphs/graph_writer.h"
+#include "import/graphs/graph_messages.h"
+#include "import/graphs/graph_writer.h"
+#include "session/graph_request.h"
 #include "tune/workload.h"
 
 namespace opscope::fuzz {

@@ -2,14 +2,14 @@
 
 #include <gmock/gmock.h>
 
-#include "analysis/request.h"
 #include "base/error.h"
+#include "derive/selection/request.h"
 #include "graph/assemble.h"
 #include "graph/shapes.h"
-#include "query/cluster/task.h"
-#include "query/registry.h"
-#include "read/memory/log.h"
-#include "read/sizes/sizes.h"
+#include "import/memory/log.h"
+#include "import/sizes/sizes.h"
+#include "session/cluster/task.h"
+#include "session/registry.h"
 #include "support/test_files.h"
 #include "tune/measurement.h"
 

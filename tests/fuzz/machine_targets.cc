@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "base/scratch_folder.h"
-#include "base/text.h"
-#include "doctor/doctor.h"
+#include "app/doctor/doctor.h"
+#include "base/io/scratch_folder.h"
+#include "base/text/text.h"
 #include "fuzz/target.h"
 
 namespace opscope::fuzz {

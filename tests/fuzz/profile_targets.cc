@@ -4,18 +4,18 @@
 
 #include <bit>
 
-#include "base/decode.h"
-#include "base/output.h"
-#include "doctor/job_log.h"
+#include "app/doctor/job_log.h"
+#include "app/server/whole_file.h"
+#include "base/io/decode.h"
+#include "base/io/output.h"
 #include "fuzz/questions.h"
-#include "query/analyse.h"
-#include "query/registry.h"
-#include "read/graphs/graph_files.h"
-#include "read/read.h"
-#include "read/runs/grouping.h"
-#include "read/trace_json/trace_json.h"
-#include "read/wire.h"
-#include "server/whole_file.h"
+#include "import/graphs/graph_files.h"
+#include "import/read.h"
+#include "import/runs/grouping.h"
+#include "import/trace_json/trace_json.h"
+#include "import/wire.h"
+#include "session/analyse.h"
+#include "session/registry.h"
 
 namespace opscope::fuzz {
 namespace {

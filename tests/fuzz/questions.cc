@@ -2,15 +2,15 @@
 
 #include <numeric>
 
-#include "base/json_writer.h"
-#include "base/output.h"
-#include "base/text.h"
+#include "app/server/open_run.h"
+#include "app/server/timeline_json.h"
+#include "base/io/output.h"
+#include "base/text/json_writer.h"
+#include "base/text/text.h"
 #include "export/chrome_trace.h"
-#include "query/diff_runs.h"
-#include "query/registry.h"
-#include "query/sql/sql.h"
-#include "server/open_run.h"
-#include "server/timeline_json.h"
+#include "session/diff_runs.h"
+#include "session/registry.h"
+#include "sql/sql.h"
 #include "timeline/excerpt.h"
 #include "timeline/totals.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fuzz/target.h"
-#include "query/chosen_run.h"
+#include "session/chosen_run.h"
 
 namespace opscope::fuzz {
 

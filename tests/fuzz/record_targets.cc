@@ -2,17 +2,17 @@
 
 #include <cstring>
 
-#include "base/text.h"
-#include "doctor/shared_object.h"
+#include "app/doctor/shared_object.h"
+#include "app/record/cuda/spool_reader.h"
+#include "app/record/cuda/trace_account.h"
+#include "app/record/cuda/trace_xspace.h"
+#include "app/record/profiler_service.h"
+#include "base/text/text.h"
 #include "fuzz/questions.h"
-#include "query/cluster/packed_facts.h"
-#include "query/cluster/task.h"
-#include "query/loaded_run.h"
-#include "query/registry.h"
-#include "record/cuda/spool_reader.h"
-#include "record/cuda/trace_account.h"
-#include "record/cuda/trace_xspace.h"
-#include "record/profiler_service.h"
+#include "session/cluster/packed_facts.h"
+#include "session/cluster/task.h"
+#include "session/loaded_run.h"
+#include "session/registry.h"
 
 namespace opscope::fuzz {
 namespace {

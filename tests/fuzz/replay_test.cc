@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "fuzz/target.h"
 
 namespace opscope::fuzz {

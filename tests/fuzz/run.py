@@ -15,7 +15,7 @@ from pathlib import Path
 from seeds import graphs, machines, profiles, texts
 
 SOURCES = Path(__file__).resolve().parents[2] / "src"
-AFTER_READING = ("read/conventions", "derive", "analysis", "advice")
+AFTER_READING = ("import/names", "derive", "simulate", "features")
 # With the sanitizers, a few kilobytes take milliseconds and a few megabytes.
 LIMITS = ("-timeout=25", "-rss_limit_mb=2048", "-malloc_limit_mb=512")
 
@@ -30,45 +30,54 @@ class Target:
 
 TARGETS = {
     "xspace": Target(
-        ("read/xspace", "read/memory/xspace_allocations.cc"), profiles.xspace, 8192, AFTER_READING
+        ("import/xspace", "import/memory/xspace_allocations.cc"),
+        profiles.xspace,
+        8192,
+        AFTER_READING,
     ),
-    "trace_json": Target(("read/trace_json",), profiles.trace_json, 8192, AFTER_READING),
-    "step_stats": Target(("read/step_stats",), profiles.step_stats, 4096, AFTER_READING),
+    "trace_json": Target(("import/trace_json",), profiles.trace_json, 8192, AFTER_READING),
+    "step_stats": Target(("import/step_stats",), profiles.step_stats, 4096, AFTER_READING),
     "printed_step_stats": Target(
-        ("read/step_stats/printed.cc",), profiles.printed_step_stats, 4096, ("read/step_stats",)
+        ("import/step_stats/printed.cc",), profiles.printed_step_stats, 4096, ("import/step_stats",)
     ),
-    "graph": Target(("graph", "read/graphs", "tune/graph_layers.cc"), graphs.graph),
+    "graph": Target(("graph", "import/graphs", "tune/graph_layers.cc"), graphs.graph),
     "logs": Target(
-        ("read/memory/log.cc", "read/memory/bfc_dump.cc", "doctor/job_log.cc"),
+        ("import/memory/log.cc", "import/memory/bfc_dump.cc", "app/doctor/job_log.cc"),
         profiles.logs,
-        more_words=("read/memory", "doctor/log_rules.cc"),
+        more_words=("import/memory", "app/doctor/log_rules.cc"),
     ),
-    "sizes": Target(("read/sizes",), texts.sizes, 1024),
+    "sizes": Target(("import/sizes",), texts.sizes, 1024),
     "containers": Target(
-        ("read/format.cc", "read/runs/grouping.cc", "base/decode.cc", "base/archive.cc"),
+        ("import/format.cc", "import/runs/grouping.cc", "base/io/decode.cc", "base/io/archive.cc"),
         profiles.containers,
         8192,
     ),
-    "spool": Target(("record/cuda/spool_reader.cc", "record/cuda/range_steps.cc")),
-    "cluster": Target(("query/cluster/packing.h", "query/cluster/packed_facts.cc")),
+    "spool": Target(("app/record/cuda/spool_reader.cc", "app/record/cuda/range_steps.cc")),
+    "cluster": Target(("session/cluster/packing.h", "session/cluster/packed_facts.cc")),
     "tune": Target(
         ("tune/measurement.cc", "tune/request.cc", "tune/verdict.cc"),
         more_words=("tune/measurement.h", "tune/convolution.h"),
     ),
     "options": Target(
-        ("analysis/request.cc", "tune/flag_layers.cc", "graph/gpus.cc", "server/http.cc"),
+        (
+            "derive/selection/request.cc",
+            "tune/flag_layers.cc",
+            "graph/gpus.cc",
+            "app/server/http.cc",
+        ),
         texts.options,
         512,
-        ("analysis/shapes/padding.cc", "server/access.cc", "record/journal.cc"),
+        ("features/shapes/padding.cc", "app/server/access.cc", "app/record/journal.cc"),
     ),
     "replies_and_libraries": Target(
-        ("doctor/shared_object.cc", "record/profiler_service.cc"), profiles.replies_and_libraries
+        ("app/doctor/shared_object.cc", "app/record/profiler_service.cc"),
+        profiles.replies_and_libraries,
     ),
     "machine": Target(
-        ("doctor/tree.cc", "doctor/python_environment.cc", "doctor/cupti_copies.cc"),
+        ("app/doctor/tree.cc", "app/doctor/python_environment.cc", "app/doctor/cupti_copies.cc"),
         machines.machine,
         1024,
-        ("doctor/survey.cc", "doctor/cuda_releases.cc", "doctor/viewer_rules.cc"),
+        ("app/doctor/survey.cc", "app/doctor/cuda_releases.cc", "app/doctor/viewer_rules.cc"),
     ),
 }
 

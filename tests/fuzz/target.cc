@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "base/json_writer.h"
-#include "base/output.h"
-#include "base/unicode.h"
+#include "base/io/output.h"
+#include "base/text/json_writer.h"
+#include "base/text/unicode.h"
 #include "result/html.h"
 #include "result/render.h"
 

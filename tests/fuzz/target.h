@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/hash_map.h"
-#include "read/source.h"
+#include "import/source.h"
 #include "result/result.h"
 
 namespace opscope::fuzz {

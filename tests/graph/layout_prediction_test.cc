@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "graph/gpus.h"
 #include "graph/layout_ops.h"
-#include "query/layout_query.h"
+#include "session/layout_query.h"
 #include "support/test_files.h"
 #include "support/test_graph.h"
 #include "support/test_profile.h"

@@ -7,9 +7,9 @@
 #include <random>
 
 #include "graph/assemble.h"
-#include "read/graphs/graph_formats.h"
-#include "read/graphs/graph_messages.h"
-#include "read/graphs/graph_writer.h"
+#include "import/graphs/graph_formats.h"
+#include "import/graphs/graph_messages.h"
+#include "import/graphs/graph_writer.h"
 #include "support/test_graph.h"
 
 namespace opscope::graph {

@@ -5,8 +5,8 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/error.h"
-#include "query/chosen_run.h"
-#include "query/load.h"
+#include "session/chosen_run.h"
+#include "session/load.h"
 
 namespace opscope {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "profile/profile.h"
+#include "model/profile.h"
 
 namespace opscope {
 

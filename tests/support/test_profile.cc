@@ -1,8 +1,8 @@
 #include "support/test_profile.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "derive/derive.h"
-#include "query/registry.h"
+#include "session/registry.h"
 
 namespace opscope {
 

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "analysis/request.h"
-#include "analysis/selection.h"
-#include "profile/builder.h"
+#include "derive/selection/request.h"
+#include "derive/selection/selection.h"
+#include "model/builder.h"
 #include "result/result.h"
 
 // Failures then show times as people read them.

@@ -1,6 +1,6 @@
 """Runs the program's tasks on a Dask cluster: driver.py SCHEDULER FOLDER PROGRAM PARENT.
 
-src/query/cluster/exchange.h describes the folder. The program carries a copy of this file, so it
+src/session/cluster/exchange.h describes the folder. The program carries a copy of this file, so it
 imports nothing of opscope's.
 """
 

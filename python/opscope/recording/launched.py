@@ -1,7 +1,7 @@
 """A process under `opscope record`: settings come in by the environment, news goes out by a file.
 
 Each line of that journal is a process id, an event and the event's fields, with tabs between.
-src/record/journal.cc reads it.
+src/app/record/journal.cc reads it.
 """
 
 from __future__ import annotations

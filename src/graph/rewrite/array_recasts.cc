@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "graph/rewrite/recaster.h"
 
 // Ops that work in any order of axes, once the axes and sizes that they are given follow it.

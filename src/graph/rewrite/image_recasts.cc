@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "graph/layout_pass.h"
 #include "graph/rewrite/recaster.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tune/cudnn/gpu.h"
 #include "tune/cudnn/library.h"
 #include "tune/measure/reference.h"

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tune/measure/backend.h"
 
 namespace opscope::tune {

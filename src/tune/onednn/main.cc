@@ -9,7 +9,7 @@
 #include <fstream>
 #include <map>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tune/measure/reference.h"
 #include "tune/measure/serve.h"
 #include "tune/onednn/library.h"

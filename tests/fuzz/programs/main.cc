@@ -5,7 +5,7 @@
 #include <fstream>
 #include <iostream>
 
-#include "base/parallel.h"
+#include "base/parallel/parallel.h"
 #include "fuzz/programs/mutator.h"
 #include "fuzz/target.h"
 

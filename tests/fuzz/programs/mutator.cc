@@ -7,8 +7,8 @@
 #include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 
-#include "base/text.h"
-#include "read/wire.h"
+#include "base/text/text.h"
+#include "import/wire.h"
 
 namespace opscope::fuzz {
 namespace {

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "analysis/analysis.h"
-
-namespace opscope {
-
-Analysis roofline_analysis();
-
-}  // namespace opscope

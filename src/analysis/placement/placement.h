@@ -1,9 +1,0 @@
-#pragma once
-
-#include "analysis/analysis.h"
-
-namespace opscope {
-
-Analysis placement_analysis();
-
-}  // namespace opscope

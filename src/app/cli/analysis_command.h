@@ -1,0 +1,18 @@
+#pragma once
+
+#include "app/cli/command.h"
+#include "features/analysis.h"
+
+namespace opscope {
+
+// `analysis` must outlive the command, as the registry's do.
+Command analysis_command(const Analysis& analysis);
+
+// For commands that are not in the registry, and should read like those that are.
+std::string describe_tables(const std::vector<TableSchema>& tables);
+Filter filter_in(const Options& given);
+
+// Fails, and says so, if a finding is as severe as --fail-on names.
+ExitStatus apply_gate(const std::vector<Finding>& findings, const Options& given);
+
+}  // namespace opscope

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "app/cli/command.h"
+#include "base/io/terminal.h"
+#include "base/parallel/progress.h"
+#include "result/result.h"
+
+namespace opscope {
+
+// Standard output, as it is.
+void print_text(std::string_view text);
+
+// Standard error. Lines are kept; other control characters are spelt out.
+void print_message(std::string_view message);
+void print_warnings(const std::vector<Warning>& warnings);
+
+// --format, --table and --top.
+std::vector<Flag> output_flags();
+// Writes the result to `stream` as those flags say, and its warnings to standard error.
+void print_result(Result result, const Options& given,
+                  StandardStream stream = StandardStream::kOutput);
+
+// While it lives, shows how far reading has come, if that takes long and someone is watching.
+class ProgressBar {
+ public:
+  ProgressBar();
+  Progress* progress() { return &progress_; }
+
+ private:
+  Progress progress_;
+  std::jthread painter_;
+};
+
+}  // namespace opscope

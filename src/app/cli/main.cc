@@ -1,0 +1,50 @@
+#include <fmt/core.h>
+
+#include <exception>
+
+#include "app/cli/arguments.h"
+#include "app/cli/console.h"
+#include "app/cli/python/child.h"
+#include "base/error.h"
+#include "base/exhaustion.h"
+#include "base/io/file.h"
+#include "base/io/machine.h"
+#include "base/parallel/parallel.h"
+
+namespace opscope {
+namespace {
+
+ExitStatus run(std::vector<std::string> words) {
+  if (words.size() == 1 && words.front() == kPythonChildFlag) return answer_python();
+  const Invocation invocation = parse_arguments(std::move(words));
+  if (invocation.command == nullptr) {
+    print_text(invocation.text);
+    return ExitStatus::kDone;
+  }
+  if (const auto threads = count_in(invocation.given, "threads", 1)) {
+    set_thread_limit(static_cast<int>(*threads));
+  }
+  if (!invocation.command->stays_up) keep_freed_memory();
+  exit_cleanly_if_mapping_breaks();
+  return invocation.command->run(invocation.given);
+}
+
+}  // namespace
+}  // namespace opscope
+
+int main(int count, char** words) {  // NOLINT(bugprone-exception-escape): only if printing throws.
+  using opscope::print_message;
+  opscope::survive_exhaustion();
+  try {
+    return static_cast<int>(opscope::run({words + 1, words + count}));
+  } catch (const opscope::Error& error) {
+    print_message(error.what());
+  } catch (const std::exception& error) {
+    if (opscope::is_out_of_memory(error)) {
+      print_message("out of memory.\nTry --threads 1, or --hosts or --ranks to open fewer files.");
+    } else {
+      print_message(fmt::format("internal error: {}\nPlease report it.", error.what()));
+    }
+  }
+  return static_cast<int>(opscope::ExitStatus::kUnusable);
+}

@@ -1,0 +1,51 @@
+#include "app/cli/recording_flags.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "app/cli/console.h"
+#include "base/error.h"
+#include "base/text/units.h"
+#include "session/analyse.h"
+#include "session/registry.h"
+
+namespace opscope {
+
+std::vector<Flag> recording_flags(const std::vector<Flag>& own) {
+  std::vector<Flag> flags{
+      {.spec = {"output", "DIR", "The log folder; files go to DIR/plugins/profile/RUN"},
+       .alias = "-o",
+       .required = true}};
+  std::ranges::copy(own, std::back_inserter(flags));
+  flags.push_back({{"run", "NAME", "What to call the run; by default, the time"}});
+  flags.push_back({{"no-report", "", "Print no report at the end"}, "Output"});
+  std::ranges::copy(output_flags(), std::back_inserter(flags));
+  return flags;
+}
+
+std::optional<std::chrono::milliseconds> time_in(const Options& given, std::string_view name) {
+  const auto found = given.find(name);
+  if (found == given.end()) return std::nullopt;
+  const std::string_view text = found->second;
+  const double millis = parse_microseconds(text, "s").value_or(-1000) / 1000;
+  const double least = name == "delay" ? 0 : 1;
+  constexpr double kDay = 8.64e7;
+  if (millis >= least && millis <= kDay) return std::chrono::milliseconds(std::llround(millis));
+  throw Error("--{} takes a time such as 500ms, 2s or 1m, not \"{}\".", name, text);
+}
+
+void report_recording(const std::string& folder, const Options& given, StandardStream stream) {
+  print_message("the profile is in " + folder);
+  if (given.contains("no-report")) return;
+  try {
+    const Analysis& report = *find_analysis("report");
+    std::optional<ProgressBar> bar(std::in_place);
+    Result result = analyse(report, make_request(report, {}), choose_run(folder), bar->progress());
+    bar.reset();
+    print_result(std::move(result), given, stream);
+  } catch (const std::exception& error) {
+    print_message(fmt::format("no report: {}", error.what()));
+  }
+}
+
+}  // namespace opscope

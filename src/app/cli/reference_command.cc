@@ -1,0 +1,44 @@
+#include "app/cli/reference_command.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "app/cli/console.h"
+#include "session/registry.h"
+#include "tune/tables.h"
+
+namespace opscope {
+namespace {
+
+ExitStatus print_reference(const Options& /*given*/) {
+  std::string text =
+      "# Tables\n\nThe output of `opscope reference`. Any release may add tables and columns.\n"
+      "[diff](diff.md) and [doctor](doctor.md) describe their own.\n";
+  std::vector<Analysis> described = analyses();
+  described.push_back({.name = "tune",
+                       .summary = std::ranges::find(commands(), "tune", &Command::name)->summary,
+                       .tables = tune::tune_schemas()});
+  for (const Analysis& analysis : described) {
+    text += fmt::format("\n## {}\n\n{}\n", analysis.name, analysis.summary);
+    for (const TableSchema& table : analysis.tables) {
+      text += fmt::format("\n### `{}`\n\n{}.\n\n| column | meaning |\n|---|---|\n", table.name,
+                          table.summary);
+      for (const Column& column : table.columns) {
+        text += fmt::format("| `{}` | {} |\n", column.name, column.meaning);
+      }
+    }
+  }
+  print_text(text);
+  return ExitStatus::kDone;
+}
+
+}  // namespace
+
+Command reference_command() {
+  return {.name = "reference",
+          .summary = "Every analysis's tables and columns, as Markdown",
+          .run = print_reference};
+}
+
+}  // namespace opscope

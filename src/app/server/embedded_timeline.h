@@ -1,0 +1,15 @@
+#pragma once
+
+#include "app/server/open_run.h"
+#include "app/server/shown_part.h"
+#include "base/text/json_writer.h"
+#include "timeline/excerpt.h"
+
+namespace opscope::server {
+
+// All that web/src/data/embedded_timeline.ts needs to answer as the server would, for the shown
+// events in the excerpt. With none, for all the shown events.
+void write_embedded_timeline(const OpenRun& run, const ShownPart& shown,
+                             const timeline::Excerpt* excerpt, JsonWriter& json);
+
+}  // namespace opscope::server

@@ -1,0 +1,138 @@
+#include "app/server/page_json.h"
+
+#include <array>
+
+#include "result/render.h"
+#include "session/registry.h"
+
+namespace opscope::server {
+namespace {
+
+void write_schema(const TableSchema& schema, JsonWriter& json) {
+  json.key("name").string(schema.name).key("summary").string(schema.summary);
+  json.key("columns").begin_array();
+  for (const Column& column : schema.columns) {
+    json.begin_object().key("name").string(column.name).key("unit").string(name_of(column.unit));
+    json.key("meaning").string(column.meaning).end_object();
+  }
+  json.end_array();
+}
+
+struct BlockWriter {
+  JsonWriter& json;
+
+  void operator()(const Paragraph& paragraph) const {
+    constexpr std::array kStyles{"plain", "strong", "quiet"};
+    json.key("block").string("paragraph").key("text").string(paragraph.text);
+    json.key("style").string(kStyles.at(static_cast<size_t>(paragraph.style)));
+  }
+
+  void operator()(const TableView& view) const {
+    constexpr std::array kShows{"always",        "if_room", "if_varies", "if_not_zero",
+                                "even_if_empty", "bar",     "tree"};
+    json.key("block").string("table").key("title").string(view.title);
+    json.key("table").string(view.table).key("is_excerpt").boolean(view.top.has_value());
+    json.key("where_column").string(view.where_column).key("where_value").string(view.where_value);
+    json.key("columns").begin_array();
+    for (const ViewColumn& column : view.columns) {
+      json.begin_object().key("name").string(column.name).key("heading").string(column.heading);
+      json.key("show").string(kShows.at(static_cast<size_t>(column.show))).end_object();
+    }
+    json.end_array();
+  }
+
+  void operator()(const FindingList& list) const {
+    json.key("block").string("findings").key("when_empty").string(list.when_empty);
+  }
+};
+
+}  // namespace
+
+void write_options(const std::vector<OptionSpec>& specs, JsonWriter& json) {
+  json.begin_array();
+  for (const OptionSpec& spec : specs) {
+    json.begin_object().key("name").string(spec.name).key("help").string(spec.help);
+    json.key("placeholder").string(spec.placeholder).key("default").string(spec.fallback);
+    json.key("choices").begin_array();
+    for (const std::string& choice : spec.choices) json.string(choice);
+    json.end_array().end_object();
+  }
+  json.end_array();
+}
+
+void write_analyses(JsonWriter& json) {
+  json.begin_object().key("schema").integer(1);
+  write_options(filter_specs(), json.key("filters"));
+  json.key("analyses").begin_array();
+  for (const Analysis& analysis : analyses()) {
+    json.begin_object().key("name").string(analysis.name).key("summary").string(analysis.summary);
+    json.key("uses_match").boolean(analysis.uses_match);
+    write_options(analysis.options, json.key("options"));
+    json.key("tables").begin_array();
+    for (const TableSchema& table : analysis.tables) {
+      write_schema(table, json.begin_object());
+      json.end_object();
+    }
+    json.end_array().end_object();
+  }
+  json.end_array().end_object();
+}
+
+void write_page_result(const Result& result, JsonWriter& json) {
+  json.begin_object().key("tables").begin_array();
+  for (const Table& table : result.tables) {
+    write_schema(table.schema, json.begin_object());
+    json.key("rows").begin_array();
+    for (const auto& row : table.rows) {
+      json.begin_array();
+      for (const Cell& cell : row) write_cell(cell, json);
+      json.end_array();
+    }
+    json.end_array().end_object();
+  }
+  json.end_array().key("layout").begin_array();
+  for (const Block& block : result.layout) {
+    std::visit(BlockWriter{json.begin_object()}, block);
+    json.end_object();
+  }
+  json.end_array();
+  write_json({.findings = result.findings, .warnings = result.warnings}, json.key("notes"));
+  json.end_object();
+}
+
+Table runs_table(const std::vector<Run>& runs) {
+  Table table{{"runs",
+               "The runs that can be asked for",
+               {{"run", Unit::kText, "Its name"},
+                {"recorded_us", Unit::kId, "When it was recorded, since 1970"},
+                {"format", Unit::kText, "That of its first file"},
+                {"participants", Unit::kCount, "Its hosts or ranks"},
+                {"files", Unit::kCount, "How many files it has"},
+                {"bytes", Unit::kBytes, "Their summed size"},
+                {"version", Unit::kText, "Changes whenever one of them does"},
+                {"missing_ranks", Unit::kCount, "The ranks of its job that it has no file for"}}}};
+  for (const Run& run : runs) {
+    table.rows.push_back({run.name, run.recorded_ns / 1000, name_of(run.files.front().format),
+                          run.participants(), run.files.size(), bytes_of(run), version_of(run),
+                          run.missing_ranks()});
+  }
+  return table;
+}
+
+Table graphs_table(const std::vector<ServedGraph>& graphs) {
+  Table table{{"graphs",
+               "The graphs that layout can be asked about",
+               {{"graph", Unit::kText, "Its name, which layout takes as its run"},
+                {"saved_us", Unit::kId, "When its file last changed, since 1970"},
+                {"format", Unit::kText, "SavedModel, MetaGraphDef, GraphDef or event file"},
+                {"bytes", Unit::kBytes, "Its file's size"},
+                {"version", Unit::kText, "Changes whenever its file does"}}}};
+  for (const ServedGraph& graph : graphs) {
+    const FileStatus& status = graph.file.source.status;
+    table.rows.push_back({graph.name, status.modified_ns / 1000,
+                          name_of(graph.file.detection.format), status.size, version_of(graph)});
+  }
+  return table;
+}
+
+}  // namespace opscope::server

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <functional>
+#include <limits>
+#include <mutex>
+
+#include "base/parallel/one_at_a_time.h"
+
+namespace opscope {
+
+// All loops share one budget of threads, so nested loops never oversubscribe the machine.
+// Zero means every core that the process may use. Call it while no loop runs.
+void set_thread_limit(int threads);
+
+// Calls body(0) to body(count - 1), starting them in order, at most `width` at a time.
+// The first exception stops the loop and is thrown again to the caller.
+void parallel_for(std::size_t count, const std::function<void(std::size_t)>& body,
+                  std::size_t width = std::numeric_limits<std::size_t>::max());
+
+// Runs both, at once if a core is idle.
+inline void in_parallel(const std::function<void()>& first, const std::function<void()>& second) {
+  parallel_for(2, [&](std::size_t task) { task == 0 ? first() : second(); });
+}
+
+// For a lock that is held during long work: that work's loops may use this thread's core meanwhile.
+std::unique_lock<std::mutex> lock_lending_core(std::mutex& mutex);
+
+// Runs `worker` on this thread and on up to `width - 1` others as cores fall idle, and waits for
+// all. A worker must return only when there is no work left to begin.
+void run_workers(std::size_t width, const std::function<void()>& worker);
+
+// Streams items through three stages: `produce` and `consume` one at a time and in the same order,
+// `transform` in parallel. Each thread reuses one Item. `produce` returns false at the end.
+template <class Item, class Produce, class Transform, class Consume>
+void ordered_pipeline(Produce produce, Transform transform, Consume consume) {
+  // The serial stages cannot feed more threads than this.
+  constexpr std::size_t kWidth = 12;
+  OneAtATime producing;
+  std::size_t produced = 0;
+  std::mutex consuming;
+  std::condition_variable turn;
+  std::size_t consumed = 0;
+  bool failed = false;
+
+  const auto pass = [&](Item& item) {
+    std::size_t number = 0;
+    const bool has_item = producing.run([&] {
+      if (!produce(item)) return false;
+      number = produced++;
+      return true;
+    });
+    if (!has_item) return false;
+    transform(item);
+    std::unique_lock lock(consuming);
+    turn.wait(lock, [&] { return failed || consumed == number; });
+    if (failed) return false;
+    consume(item);
+    ++consumed;
+    turn.notify_all();
+    return true;
+  };
+  run_workers(kWidth, [&] {
+    try {
+      for (Item item; pass(item);) {
+      }
+    } catch (...) {
+      const std::lock_guard lock(consuming);
+      failed = true;
+      turn.notify_all();
+      throw;
+    }
+  });
+}
+
+}  // namespace opscope

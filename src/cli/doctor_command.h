@@ -1,9 +1,0 @@
-#pragma once
-
-#include "cli/command.h"
-
-namespace opscope {
-
-Command doctor_command();
-
-}  // namespace opscope

@@ -1,0 +1,124 @@
+#include "derive/activity/activity.h"
+
+#include <algorithm>
+
+#include "base/parallel/parallel.h"
+#include "derive/activity/compilations.h"
+#include "model/sweep.h"
+
+namespace opscope {
+namespace {
+
+// One track's share of each set.
+struct TrackActivity {
+  IntervalSet compute;
+  IntervalSet communication;
+  IntervalSet copy;
+  IntervalSet input;
+  IntervalSet host;
+};
+
+// A marker, and the Python frames around it, span the step whatever happens in it.
+std::vector<bool> markers_and_ancestors(const Profile& profile, const Track& track) {
+  std::vector<bool> spans(track.size());
+  for (EventIndex event = 0; event < track.size(); ++event) {
+    if (profile.label_of(track, event).kind != Kind::kStepMarker) continue;
+    for (EventIndex up = event; up != kNone && !spans[up]; up = track.parent[up]) spans[up] = true;
+  }
+  return spans;
+}
+
+TrackActivity thread_activity(const Profile& profile, const Track& track) {
+  TrackActivity activity;
+  const std::vector<bool> spans_step = markers_and_ancestors(profile, track);
+  for (EventIndex event = 0; event < track.size(); ++event) {
+    if (track.feeds_pipeline[event] || spans_step[event]) continue;
+    const Kind kind = profile.label_of(track, event).kind;
+    activity.host.append(track.interval(event));
+    if (kind == Kind::kInputWait) activity.input.append(track.interval(event));
+    if (kind == Kind::kExchange) activity.communication.append(track.interval(event));
+  }
+  // An op that only encloses a wait is not running meanwhile.
+  const auto runs_or_waits = [&](EventIndex event) {
+    const Label& label = profile.label_of(track, event);
+    return (label.op != kNone || label.kind == Kind::kInputWait) && !track.feeds_pipeline[event];
+  };
+  for_each_self_interval(track, runs_or_waits, [&](EventIndex event, Interval own) {
+    if (profile.label_of(track, event).kind == Kind::kOp) activity.compute.append(own);
+  });
+  return activity;
+}
+
+TrackActivity device_activity(const Profile& profile, const Track& track) {
+  TrackActivity activity;
+  activity.compute.reserve(track.size());
+  const auto add = [&](EventIndex event, Interval time) {
+    const Kind kind = profile.label_of(track, event).kind;
+    if (kind == Kind::kKernel) activity.compute.append(time);
+    if (kind == Kind::kCollective) activity.communication.append(time);
+    if (kind == Kind::kCopy) activity.copy.append(time);
+    if (kind == Kind::kInputWait) activity.input.append(time);
+  };
+  if (track.role == Track::Role::kCore) {
+    for_each_self_interval(track, [](EventIndex) { return true; }, add);
+  } else {
+    for (EventIndex event = 0; event < track.size(); ++event) add(event, track.interval(event));
+  }
+  return activity;
+}
+
+}  // namespace
+
+Activity Activity::of(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  std::vector<TrackActivity> tracks(profile.tracks.size());
+  std::vector<TrackId> threads;
+  std::vector<std::vector<TrackId>> streams(profile.devices.size());
+  for (TrackId id = 0; id < profile.tracks.size(); ++id) {
+    const Track& track = profile.tracks[id];
+    if (track.on_host()) threads.push_back(id);
+    if (track.on_device() && selection.has_device(track.device))
+      streams[track.device].push_back(id);
+  }
+  parallel_for(tracks.size(), [&](size_t id) {
+    const Track& track = profile.tracks[id];
+    if (track.on_host()) tracks[id] = thread_activity(profile, track);
+    if (track.on_device()) tracks[id] = device_activity(profile, track);
+  });
+  const auto unite = [&](const std::vector<TrackId>& ids, IntervalSet TrackActivity::* part) {
+    std::vector<IntervalSet> sets;
+    sets.reserve(ids.size());
+    for (const TrackId id : ids) sets.push_back(std::move(tracks[id].*part));
+    return IntervalSet::unite(std::move(sets));
+  };
+
+  Activity activity{.input = unite(threads, &TrackActivity::input),
+                    .exchange = unite(threads, &TrackActivity::communication),
+                    .compile = selection.shared<Compilations>().time,
+                    .host = unite(threads, &TrackActivity::host)};
+  if (!activity.input.empty()) {
+    activity.input = activity.input.without(unite(threads, &TrackActivity::compute));
+  }
+  for (std::uint32_t id = 0; id < streams.size(); ++id) {
+    OnDevice device{.device = id,
+                    .compute = unite(streams[id], &TrackActivity::compute),
+                    .communication = unite(streams[id], &TrackActivity::communication),
+                    .copy = unite(streams[id], &TrackActivity::copy),
+                    .input = unite(streams[id], &TrackActivity::input)};
+    device.busy = device.compute.united_with(device.communication.united_with(device.copy));
+    if (!device.busy.empty()) activity.devices.push_back(std::move(device));
+  }
+  return activity;
+}
+
+std::vector<IntervalSet> Activity::exposed_input() const {
+  if (devices.empty()) return {input.without(exchange)};
+  std::vector<IntervalSet> exposed;
+  exposed.reserve(devices.size());
+  for (const OnDevice& device : devices) {
+    exposed.push_back(input.united_with(device.input).without(device.busy));
+  }
+  return exposed;
+}
+
+}  // namespace opscope

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "derive/selection/request.h"
+#include "features/facts.h"
+#include "result/result.h"
+
+namespace opscope {
+
+struct RunListing {
+  std::string name;
+  std::string path;
+  std::size_t files = 0;
+  std::int64_t missing_ranks = 0;
+  std::optional<std::int64_t> world_size;
+};
+
+// All that is known once a run's profiles are reduced. `facts` always holds the Inventory.
+struct Context {
+  const std::vector<RunListing>& runs;  // Under the path that the user gave, newest first.
+  const RunListing& run;
+  const Request& request;
+  const Facts& facts;
+};
+
+// One question that can be asked of a run. Its command, help and reference come from this.
+struct Analysis {
+  std::string name;
+  std::string summary;
+  std::vector<OptionSpec> options;
+  std::vector<TableSchema> tables;
+  bool uses_match = true;
+  bool names_all_work = false;  // Whatever --match and --devices say, as a critical path does.
+  std::function<Needs(const Options&)> needs;
+  std::function<Result(const Context&)> present;
+};
+
+}  // namespace opscope

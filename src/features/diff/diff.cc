@@ -1,0 +1,416 @@
+#include "features/diff/diff.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
+#include "features/diff/op_changes.h"
+#include "features/diff/steady_run.h"
+#include "features/memory/allocator_name.h"
+#include "features/memory/memory_facts.h"
+
+namespace opscope {
+namespace {
+
+using enum ViewColumn::Show;
+
+// Few enough for one screen, or one comment on a pull request.
+constexpr size_t kChangesShown = 10;
+constexpr size_t kArrivalsShown = 5;
+
+// A part of the step below this share of it, in both runs, is not worth a verdict.
+constexpr double kNegligiblePart = 0.01;
+constexpr double kNotableInput = 0.1;
+
+constexpr std::string_view kOneHasNoSteps =
+    "Unsure: only one of the runs has steps. `opscope steps` on the other says how to mark them.";
+
+// The runs of one program.
+struct DiffSide {
+  std::string_view name;  // "before" or "after"
+  std::span<const Context> contexts;
+  std::vector<SteadyRun> runs;
+
+  DiffSide(std::string_view side, std::span<const Context> of_runs, const DiffOptions& options)
+      : name(side), contexts(of_runs) {
+    for (const Context& context : contexts) {
+      runs.emplace_back(context.facts.get<StepSamples>(), options.warm_up, context.run.path);
+      if (runs.back().has_steps() == has_steps()) continue;
+      throw Error("{}: {} and {} are not runs of one program, as only one has steps.", name,
+                  contexts.front().run.name, context.run.name);
+    }
+  }
+
+  const Inventory& inventory() const { return contexts.front().facts.get<Inventory>(); }
+  bool has_steps() const { return runs.front().has_steps(); }
+
+  template <class TimeOf>
+  Samples samples(TimeOf time_of) const {
+    Samples all;
+    for (const SteadyRun& run : runs) all.push_back(run.series(time_of));
+    return all;
+  }
+};
+
+TableSchema diff_summary_schema() {
+  return {"summary",
+          "The change in each headline figure",
+          {{"metric", Unit::kText, "step_us, mean_step_us, device_us, a step's part or peak_bytes"},
+           {"before", Unit::kVaries, "Its value before, as a mean over that side's runs"},
+           {"after", Unit::kVaries, "Its value after"},
+           {"change_share", Unit::kShare, "The difference as a share of before"},
+           {"change_low_share", Unit::kShare, "The lower end of that share's interval"},
+           {"change_high_share", Unit::kShare, "Its upper end"},
+           {"verdict", Unit::kText, "better, worse, same or unsure"},
+           {"unit", Unit::kText, "us or bytes"},
+           {"label", Unit::kText, "The metric in words"},
+           {"headline", Unit::kText, "For step_us, the verdict in words"}}};
+}
+
+TableSchema compared_runs_schema() {
+  return {"compared_runs",
+          "The runs of both sides",
+          {{"which", Unit::kText, "before or after"},
+           {"run", Unit::kText, "Its name"},
+           {"path", Unit::kText, "Where it is"},
+           {"framework", Unit::kText, "The framework that ran"},
+           {"participants", Unit::kCount, "Its hosts or ranks"},
+           {"steps", Unit::kCount, "The steps compared"},
+           {"warm_up_steps", Unit::kCount, "The steps left out before those"}}};
+}
+
+TableSchema step_times_schema() {
+  return {"step_times",
+          "Each step of those runs",
+          {{"which", Unit::kText, "before or after"},
+           {"step", Unit::kId, "The program's own number, or a count from 0"},
+           {"duration_us", Unit::kMicroseconds, "Its mean over the hosts or ranks"},
+           {"warm_up", Unit::kFlag, "Whether it was left out"},
+           {"run", Unit::kText, "Its run's name"}}};
+}
+
+Cell cell_of(double number, Unit unit) {
+  return unit == Unit::kBytes && number < 0x1p63 ? Cell(std::llround(number)) : Cell(number);
+}
+
+Row metric_row(std::string_view metric, std::string_view label, Unit unit,
+               const EstimatedChange& change) {
+  return {metric,
+          cell_of(change.before, unit),
+          cell_of(change.after, unit),
+          change.share(),
+          change.low_share(),
+          change.high_share(),
+          name_of(change.verdict),
+          name_of(unit),
+          label,
+          Cell()};
+}
+
+std::string headline(const EstimatedChange& step, const DiffSide& before, const DiffSide& after,
+                     const Noise& noise) {
+  const auto percent = [](std::optional<double> share) {
+    return format_change(share, Unit::kShare);
+  };
+  const std::string figures = fmt::format(
+      "{} went from {} to {}", before.has_steps() ? "the median step" : "the whole span",
+      format_microseconds(step.before), format_microseconds(step.after));
+  if (!step.margin) {
+    return fmt::format(
+        "Unsure: {} ({}), but it takes {} steps in each run, or several runs, to tell that from "
+        "noise.",
+        figures, percent(step.share()), kLeastSteps);
+  }
+  constexpr std::array kOpenings{"Faster", "Slower", "No change beyond noise", "Unsure"};
+  const std::string verdict = fmt::format(
+      "{}: {} ({}; between {} and {}", kOpenings[static_cast<size_t>(step.verdict)], figures,
+      percent(step.share()), percent(step.low_share()), percent(step.high_share()));
+  if (before.runs.size() + after.runs.size() >= kLeastRuns) {
+    return fmt::format("{} with 95% confidence, from {} before and {} after).{}", verdict,
+                       count_of(std::ssize(before.runs), "run"), after.runs.size(),
+                       step.verdict == Verdict::kUnsure ? " More runs would narrow that." : "");
+  }
+  return fmt::format(
+      "{}). One run a side cannot show how far whole runs differ, so {}. `opscope record --repeat "
+      "5` measures it.",
+      verdict, noise.between_runs > 0 ? "this allows for a shared machine" : "this trusts --noise");
+}
+
+void add_time_metrics(const DiffSide& before, const DiffSide& after, const Noise& noise,
+                      const Table& ops, Table& summary) {
+  const auto whole = [](const Parts& parts) { return parts.total(); };
+  const auto sum = [&](auto time_of) {
+    const std::vector<double> times = before.runs.front().series(time_of);
+    return std::accumulate(times.begin(), times.end(), 0.0);
+  };
+  const double step_us = sum(whole) / static_cast<double>(before.runs.front().steady().size());
+  const Side leading = before.inventory().accelerator().empty() ? Side::kHost : Side::kDevice;
+  // A pipeline's ops then lie among the model's, and how often they run says nothing of the step.
+  const bool waits_for_input = leading == Side::kHost && sum([](const Parts& parts) {
+                                                           return parts[Part::kInput];
+                                                         }) > kNotableInput * sum(whole);
+  // Beside an accelerator, the host's ops only launch work.
+  const double computes = leading == Side::kHost ? 1 : 0;
+  const Workload of_step{computes * sum([](const Parts& parts) { return parts[Part::kHost]; }) /
+                             std::max(sum(whole), 1e-9),
+                         waits_for_input ? 0 : counted_share(ops, leading, step_us)};
+  const auto compare = [&](Statistic statistic, auto time_of, Workload workload) {
+    return compare_samples(before.samples(time_of), after.samples(time_of), statistic,
+                           Confidence::k95, noise, workload);
+  };
+  const auto add = [&](std::string_view metric, std::string_view label,
+                       const EstimatedChange& change) {
+    summary.rows.push_back(metric_row(metric, label, Unit::kMicroseconds, change));
+  };
+  const bool has_steps = before.has_steps();
+  const EstimatedChange step = compare(Statistic::kMedian, whole, of_step);
+  if (has_steps != after.has_steps()) {
+    summary.rows.push_back({"step_us",
+                            has_steps ? step.before : Cell(),
+                            has_steps ? Cell() : step.after,
+                            {},
+                            {},
+                            {},
+                            "unsure",
+                            "us",
+                            "Median step",
+                            kOneHasNoSteps});
+    return;
+  }
+  add("step_us", has_steps ? "Median step" : "Whole span", step);
+  summary.rows.back().back() = headline(step, before, after, noise);
+  if (!before.inventory().accelerator().empty() && !after.inventory().accelerator().empty()) {
+    add("device_us", has_steps ? "Median device work" : "Device work",
+        compare(Statistic::kMedian, [](const Parts& parts) { return parts.device_work(); },
+                {0, of_step.counted_change}));
+  }
+  const EstimatedChange mean = compare(Statistic::kMean, whole, of_step);
+  if (has_steps) add("mean_step_us", "Mean step", mean);
+  for (const Part part : kParts) {
+    const bool leads = part == (leading == Side::kHost ? Part::kHost : Part::kDeviceCompute);
+    EstimatedChange change =
+        compare(Statistic::kMean, [&](const Parts& parts) { return parts[part]; },
+                {part == Part::kHost ? computes : 0, leads ? of_step.counted_change : 0});
+    if (change.before == 0 && change.after == 0) continue;
+    if (change.margin && change.before < kNegligiblePart * mean.before &&
+        change.after < kNegligiblePart * mean.after) {
+      change.verdict = Verdict::kSame;
+    }
+    add(column_of(part), "· " + label_of(part, "Device"), change);
+  }
+}
+
+// For each run that has one, of the fullest allocator of that kind on any host or rank.
+std::vector<double> peaks_of(const DiffSide& side, bool on_accelerator) {
+  std::vector<double> peaks;
+  for (const Context& context : side.contexts) {
+    std::optional<std::int64_t> highest;
+    for (const auto& [key, facts] : context.facts.get<MemoryFacts>().allocators) {
+      if (is_device_allocator(key.name) != on_accelerator) continue;
+      highest = std::max(highest.value_or(0), facts.peak.bytes);
+    }
+    if (highest) peaks.push_back(static_cast<double>(*highest));
+  }
+  return peaks;
+}
+
+void add_peak(const DiffSide& before, const DiffSide& after, const Noise& noise, Table& summary) {
+  const bool on_accelerator = !peaks_of(before, true).empty() || !peaks_of(after, true).empty();
+  const std::vector<double> from = peaks_of(before, on_accelerator);
+  const std::vector<double> to = peaks_of(after, on_accelerator);
+  if (from.empty() && to.empty()) return;
+  const std::string_view label = on_accelerator ? "Peak device memory" : "Peak host memory";
+  if (!from.empty() && !to.empty()) {
+    summary.rows.push_back(
+        metric_row("peak_bytes", label, Unit::kBytes, compare_values(from, to, noise)));
+    return;
+  }
+  const auto first = [](const std::vector<double>& peaks) {
+    return peaks.empty() ? Cell() : cell_of(peaks.front(), Unit::kBytes);
+  };
+  summary.rows.push_back(
+      {"peak_bytes", first(from), first(to), {}, {}, {}, "unsure", "bytes", label, {}});
+}
+
+void add_runs(const DiffSide& side, Table& runs, Table& steps) {
+  for (size_t number = 0; number < side.runs.size(); ++number) {
+    const SteadyRun& run = side.runs[number];
+    const RunListing& listing = side.contexts[number].run;
+    const auto& inventory = side.contexts[number].facts.get<Inventory>();
+    runs.rows.push_back({side.name, listing.name, listing.path,
+                         text_or_null(name_of(inventory.framework())), inventory.participants(),
+                         run.has_steps() ? run.steady().size() : 0, run.warm_up()});
+    for (size_t i = 0; run.has_steps() && i < run.all().size(); ++i) {
+      const SteadyRun::Step& step = run.all()[i];
+      steps.rows.push_back(
+          {side.name, step.number, step.duration_us(), i < run.warm_up(), listing.name});
+    }
+  }
+}
+
+std::string describe(const DiffSide& side) {
+  std::string text = run_heading(side.contexts.front()).text;
+  if (const size_t warm_up = side.runs.front().warm_up(); warm_up > 0) {
+    text += fmt::format(", {} left out as warm-up", warm_up);
+  }
+  if (side.runs.size() > 1) text += " · and " + count_of(std::ssize(side.runs) - 1, "more run");
+  return text;
+}
+
+std::set<std::string> device_models(const Inventory& inventory) {
+  std::set<std::string> models;
+  for (const Inventory::File& file : inventory.files) {
+    for (const Device& device : file.working) {
+      if (!device.model.empty()) models.insert(device.model);
+    }
+  }
+  return models;
+}
+
+std::vector<Warning> caveats(const DiffSide& before, const DiffSide& after) {
+  std::vector<Warning> warnings;
+  if (before.has_steps() != after.has_steps()) {
+    warnings.push_back(
+        {"steps-differ",
+         fmt::format("{} has no steps, so its ops' times are of its whole span.",
+                     (before.has_steps() ? after : before).contexts.front().run.path)});
+  } else if (before.has_steps() &&
+             before.runs.front().is_inferred() != after.runs.front().is_inferred()) {
+    warnings.push_back({"steps-differ",
+                        "Only one run marks its steps. The other's are inferred, and may begin "
+                        "and end elsewhere."});
+  }
+  std::set<std::int64_t> missing;
+  for (const DiffSide* side : {&before, &after}) {
+    for (const Context& context : side->contexts) missing.insert(context.run.missing_ranks);
+  }
+  if (missing.size() > 1) {
+    warnings.push_back({"ranks-differ", "Some of these runs lack ranks that others have."});
+  }
+  const std::set<std::string> first = device_models(before.inventory());
+  const std::set<std::string> second = device_models(after.inventory());
+  if (before.inventory().accelerator() != after.inventory().accelerator() ||
+      (!first.empty() && !second.empty() && first != second)) {
+    warnings.push_back({"devices-differ", "The two runs used different kinds of device."});
+  }
+  return warnings;
+}
+
+TableView ops_view(std::string title, std::string presence, std::vector<ViewColumn> figures,
+                   size_t top) {
+  figures.insert(figures.begin(), {{"name", "op"}, {"side", "side", kIfVaries}});
+  return {std::move(title), "op_changes", std::move(figures), "presence", std::move(presence), top};
+}
+
+std::vector<Block> op_blocks(const Table& ops) {
+  const size_t presence = ops.schema.index_of("presence");
+  const auto count = [&](const Cell& wanted) {
+    return std::ranges::count_if(ops.rows, [&](const Row& row) { return row[presence] == wanted; });
+  };
+  if (ops.rows.empty()) return {Paragraph{"No op ran in these steps, or passes the filters."}};
+  return {ops_view("Largest changes by op, per step", "both",
+                   {{"before_us", "before"},
+                    {"after_us", "after"},
+                    {"change_us", "change", kAlways, true},
+                    {"change_share", "share", kIfRoom, true},
+                    {"verdict", "verdict"}},
+                   kChangesShown),
+          ops_view("New ops", "new", {{"after_count", "count"}, {"after_us", "per step"}},
+                   kArrivalsShown),
+          ops_view("Ops that are gone", "gone",
+                   {{"before_count", "count"}, {"before_us", "per step"}}, kArrivalsShown),
+          Paragraph{fmt::format("{} in both runs, {} new, {} gone. --table op_changes lists them.",
+                                count_of(count("both"), "op"), format_count(count("new")),
+                                format_count(count("gone"))),
+                    Paragraph::Style::kQuiet}};
+}
+
+}  // namespace
+
+double parse_percentage(std::string_view flag, std::string_view text) {
+  // A bare 0.05 could mean 5% or 0.05%.
+  const bool is_marked = text.ends_with('%');
+  const auto number = parse_number<double>(trim(text.substr(0, text.size() - (is_marked ? 1 : 0))));
+  if (!number || !std::isfinite(*number) || *number < 0 || (!is_marked && *number != 0)) {
+    throw Error("--{} takes a percentage such as 5% or 0.5%, not \"{}\".", flag, text);
+  }
+  return *number / 100;
+}
+
+DiffOptions DiffOptions::parse(const Options& given) {
+  DiffOptions options;
+  for (const auto& [name, text] : given) {
+    if (name == "noise") options.noise = {parse_percentage(name, text), 0, 0};
+    if (name == "by") options.by = text;
+    if (name != "warm-up" || text == "auto") continue;
+    options.warm_up = parse_number<size_t>(text);
+    if (!options.warm_up)
+      throw Error("--warm-up takes a number of steps or auto, not \"{}\".", text);
+  }
+  if (!equals_any(options.by, {"name", "type"})) {
+    throw Error("--by takes one of name, type, not \"{}\".", options.by);
+  }
+  return options;
+}
+
+const std::vector<OptionSpec>& diff_option_specs() {
+  static const std::vector<OptionSpec> kSpecs{
+      {"by", "GROUP", "What a row of ops stands for", {"name", "type"}, "name"},
+      {"warm-up", "N", "Steps to leave out at the start of each run", {}, "auto"},
+      {"noise", "PERCENT", "How far runs of one program differ, if you have measured that"},
+  };
+  return kSpecs;
+}
+
+std::vector<TableSchema> diff_schemas() {
+  return {diff_summary_schema(), op_changes_schema(), compared_runs_schema(), step_times_schema()};
+}
+
+std::vector<std::string> diff_metrics() {
+  std::vector<std::string> metrics{"step_us", "device_us", "mean_step_us"};
+  for (const Part part : kParts) metrics.push_back(column_of(part));
+  metrics.emplace_back("peak_bytes");
+  return metrics;
+}
+
+Needs diff_needs() { return needs<StepSamples, MemoryFacts>(); }
+
+Result present_diff(std::span<const Context> before, std::span<const Context> after,
+                    const DiffOptions& options) {
+  const DiffSide first("before", before, options);
+  const DiffSide second("after", after, options);
+  Result result{.tables = {{diff_summary_schema()},
+                           op_changes_table(first.runs, second.runs, options.by, options.noise),
+                           {compared_runs_schema()},
+                           {step_times_schema()}},
+                .warnings = caveats(first, second)};
+  add_time_metrics(first, second, options.noise, result.tables[1], result.tables.front());
+  add_peak(first, second, options.noise, result.tables.front());
+  for (const DiffSide* side : {&first, &second})
+    add_runs(*side, result.tables[2], result.tables[3]);
+
+  result.layout = {
+      Paragraph{fmt::format("Before: {}\nAfter: {}", describe(first), describe(second)),
+                Paragraph::Style::kQuiet},
+      Paragraph{format_cell(result.tables.front().at(0, "headline"), Unit::kText),
+                Paragraph::Style::kStrong},
+      TableView{.table = "summary",
+                .columns = {{"label", "metric"},
+                            {"before", "before"},
+                            {"after", "after"},
+                            {"change_share", "change", kAlways, true},
+                            {"change_low_share", "at least", kIfRoom, true},
+                            {"change_high_share", "at most", kIfRoom, true},
+                            {"verdict", "verdict"}},
+                .is_whole = true}};
+  std::ranges::move(op_blocks(result.tables[1]), std::back_inserter(result.layout));
+  return result;
+}
+
+}  // namespace opscope

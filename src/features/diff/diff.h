@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "features/analysis.h"
+#include "features/diff/statistics.h"
+
+namespace opscope {
+
+struct DiffOptions {
+  std::string by = "name";
+  std::optional<std::size_t> warm_up;  // Found from the steps' times, unless given.
+  Noise noise;
+
+  // Takes those of `diff_option_specs` from `given`. Throws for a value that is not allowed.
+  static DiffOptions parse(const Options& given);
+};
+
+// "5%" as 0.05. `flag` is for the error.
+double parse_percentage(std::string_view flag, std::string_view text);
+
+const std::vector<OptionSpec>& diff_option_specs();
+std::vector<TableSchema> diff_schemas();
+// Every metric that `summary` can hold.
+std::vector<std::string> diff_metrics();
+Needs diff_needs();
+
+// Each side has one run or several.
+Result present_diff(std::span<const Context> before, std::span<const Context> after,
+                    const DiffOptions& options);
+
+}  // namespace opscope

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "features/analysis.h"
+
+namespace opscope {
+
+Analysis input_analysis();
+
+}  // namespace opscope

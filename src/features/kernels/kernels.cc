@@ -1,0 +1,253 @@
+#include "features/kernels/kernels.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/sequence_map.h"
+#include "base/text/units.h"
+#include "features/entries_by.h"
+#include "features/inventory.h"
+#include "features/kernels/kernel_names.h"
+
+namespace opscope {
+namespace {
+
+using enum ViewColumn::Show;
+using Kernel = std::pair<KernelFacts::Key, KernelFacts::Totals>;
+
+TableSchema copies_schema() {
+  return {"copies",
+          "Copies and memsets on the devices",
+          {{"kind", Unit::kText,
+            "host_to_device, device_to_host, device_to_device, host_to_host or memset"},
+           {"count", Unit::kCount, "How many there were"},
+           {"bytes", Unit::kBytes, "Their summed size"},
+           {"total_us", Unit::kMicroseconds, "Their summed time"},
+           {"bytes_per_second", Unit::kBytes, "Their rate"}}};
+}
+
+Cell dimensions(const std::array<std::uint32_t, 3>& sizes) {
+  return sizes[0] == 0 ? Cell() : Cell(fmt::format("{},{},{}", sizes[0], sizes[1], sizes[2]));
+}
+
+Cell number_or_null(std::uint64_t number) { return number == 0 ? Cell() : Cell(number); }
+
+// What differs between a name's launches becomes unknown.
+std::vector<Kernel> fold_by_name(const KernelFacts& facts) {
+  std::vector<Kernel> folded;
+  for (const auto& [key, totals] : facts.kernels) {
+    if (folded.empty() || folded.back().first.name != key.name)
+      folded.emplace_back(key, KernelFacts::Totals());
+    auto& [common, sum] = folded.back();
+    if (common.op != key.op) common.op.clear();
+    if (common.shape.grid != key.shape.grid) common.shape.grid = {};
+    if (common.shape.block != key.shape.block) common.shape.block = {};
+    if (common.shape.registers != key.shape.registers) common.shape.registers = 0;
+    if (common.shape.shared_bytes != key.shape.shared_bytes) common.shape.shared_bytes = 0;
+    sum += totals;
+  }
+  return folded;
+}
+
+Table copies_table(const KernelFacts& facts) {
+  constexpr std::array kNames{
+      "", "host_to_device", "device_to_host", "device_to_device", "host_to_host", "memset"};
+  const auto copies =
+      entries_by(facts.copies, [](CopyKind, const auto& totals) { return -totals.total; });
+  Table table{copies_schema()};
+  for (const auto& [kind, totals] : copies) {
+    const auto bytes = static_cast<std::int64_t>(std::min<Int128>(totals.bytes, INT64_MAX));
+    const double seconds = to_microseconds(totals.sized_total) / 1e6;
+    table.rows.push_back({text_or_null(kNames[static_cast<size_t>(kind)]), totals.count,
+                          totals.sized > 0 ? bytes : Cell(), totals.total,
+                          seconds > 0 ? static_cast<double>(bytes) / seconds : Cell()});
+  }
+  return table;
+}
+
+std::string overview(const KernelFacts& facts) {
+  KernelFacts::Totals all;
+  WideDuration on_tensor_cores{};
+  bool is_known = false;
+  for (const auto& [key, totals] : facts.kernels) {
+    all += totals;
+    is_known = is_known || key.tensor_core.has_value();
+    if (key.tensor_core == true) on_tensor_cores += totals.total;
+  }
+  std::string text = fmt::format("{} ran for {} in all", count_of(all.count, "kernel"),
+                                 format_duration(all.total));
+  if (is_known)
+    text +=
+        fmt::format(", {} of it on tensor cores", format_share(share(on_tensor_cores, all.total)));
+  return text + ".";
+}
+
+Result present_kernels(const Context& context) {
+  const auto& facts = context.facts.get<KernelFacts>();
+  Result result{
+      .tables = {kernels_table(facts, context.request.options.at("by")), copies_table(facts)},
+      .layout = {run_heading(context)}};
+  if (!facts.kernels.empty()) {
+    result.layout.emplace_back(Paragraph{overview(facts)});
+  } else if (!context.facts.get<Inventory>().accelerator().empty() ||
+             context.request.filter != Filter()) {
+    result.layout.emplace_back(Paragraph{"No kernel passes the filters."});
+  } else {
+    result.layout.emplace_back(Paragraph{
+        "This profile holds no kernels: nothing ran on a GPU or TPU, or that was not traced. "
+        "TensorFlow traces it with device_tracer_level=1, and PyTorch with ProfilerActivity.CUDA. "
+        "For the CPU's work, see opscope ops."});
+  }
+  result.layout.insert(result.layout.end(),
+                       {TableView{"Kernels",
+                                  "kernels",
+                                  {{"short_name", "kernel"},
+                                   {"op", "op", kIfRoom},
+                                   {"count", "count"},
+                                   {"total_us", "total"},
+                                   {"mean_us", "mean", kIfRoom},
+                                   {"total_share", "share"},
+                                   {"total_share", "", kAsBar},
+                                   {"tensor_core", "tensor cores", kIfRoom},
+                                   {"occupancy", "occupancy", kIfRoom},
+                                   {"grid", "grid", kIfRoom},
+                                   {"block", "block", kIfRoom}}},
+                        TableView{"Copies",
+                                  "copies",
+                                  {{"kind", "kind"},
+                                   {"count", "count"},
+                                   {"bytes", "size"},
+                                   {"total_us", "total"},
+                                   {"bytes_per_second", "per second", kIfRoom}}},
+                        FindingList{}});
+  return result;
+}
+
+}  // namespace
+
+KernelFacts::Totals& KernelFacts::Totals::operator+=(const Totals& other) {
+  count += other.count;
+  total += other.total;
+  shortest = std::min(shortest, other.shortest);
+  longest = std::max(longest, other.longest);
+  rated += other.rated;
+  occupied += other.occupied;
+  return *this;
+}
+
+KernelFacts::CopyTotals& KernelFacts::CopyTotals::operator+=(const CopyTotals& other) {
+  count += other.count;
+  total += other.total;
+  sized += other.sized;
+  bytes += other.bytes;
+  sized_total += other.sized_total;
+  return *this;
+}
+
+KernelFacts KernelFacts::of(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  SequenceMap<Totals> by_label_and_op;
+  for (const Track& track : profile.tracks) {
+    if (!track.on_device() || !selection.has_device(track.device)) continue;
+    for (EventIndex event = 0; event < track.size(); ++event) {
+      if (!is_work(profile.label_of(track, event).kind) || !selection.in_steps(track, event) ||
+          !selection.matches_work(track, event)) {
+        continue;
+      }
+      const Duration time = track.self[event];
+      by_label_and_op[std::uint64_t{track.label[event]} << 32 | track.origin[event].op] +=
+          {1, time, time, time};
+    }
+  }
+  KernelFacts facts;
+  for (auto [key, totals] : by_label_and_op) {
+    const Label& label = profile.labels[key >> 32];
+    const WorkDetails& work = label.work;
+    if (label.kind == Kind::kCopy) {
+      CopyTotals& copies = facts.copies[work.copy_kind];
+      copies += {totals.count, totals.total};
+      if (work.bytes)
+        copies += {0, {}, totals.count, Int128{*work.bytes} * totals.count, totals.total};
+      continue;
+    }
+    if (work.occupancy) {
+      constexpr std::int64_t kScale = 1'000'000;
+      totals.rated = totals.total;
+      totals.occupied = totals.total * std::llround(*work.occupancy * kScale) / kScale;
+    }
+    const auto op = static_cast<OpId>(key);
+    facts.kernels[{std::string(profile.strings[label.name]),
+                   std::string(op == kNone ? "" : profile.strings[profile.ops[op].name]),
+                   work.shape, work.tensor_core}] += totals;
+  }
+  return facts;
+}
+
+void KernelFacts::merge(KernelFacts&& other) {
+  merge_values(kernels, std::move(other.kernels));
+  merge_values(copies, std::move(other.copies));
+}
+
+TableSchema kernels_schema() {
+  return {"kernels",
+          "Kernels, without copies and memsets",
+          {{"name", Unit::kText, "Its full name"},
+           {"short_name", Unit::kText, "The part of that which tells it from the others here"},
+           {"op", Unit::kText, "The op that launched it"},
+           {"count", Unit::kCount, "How often it ran"},
+           {"total_us", Unit::kMicroseconds, "Its summed time"},
+           {"total_share", Unit::kShare, "Its share of the time in these rows"},
+           {"mean_us", Unit::kMicroseconds, "Its mean time"},
+           {"min_us", Unit::kMicroseconds, "Its shortest time"},
+           {"max_us", Unit::kMicroseconds, "Its longest time"},
+           {"tensor_core", Unit::kFlag, "Whether its name says that it uses tensor cores"},
+           {"grid", Unit::kText, "Blocks, as x,y,z"},
+           {"block", Unit::kText, "Threads per block, as x,y,z"},
+           {"registers", Unit::kCount, "Registers per thread"},
+           {"shared_bytes", Unit::kBytes, "Shared memory per block"},
+           {"occupancy", Unit::kShare, "The profiler's figure, from 0 to 1, weighted by time"}}};
+}
+
+Table kernels_table(const KernelFacts& facts, std::string_view by) {
+  std::vector<Kernel> kernels =
+      by == "name" ? fold_by_name(facts)
+                   : std::vector<Kernel>(facts.kernels.begin(), facts.kernels.end());
+  std::ranges::stable_sort(kernels, {}, [](const Kernel& kernel) { return -kernel.second.total; });
+  std::set<std::string> names;
+  WideDuration all{};
+  for (const auto& [key, totals] : kernels) {
+    names.insert(key.name);
+    all += totals.total;
+  }
+  const std::map<std::string, std::string> short_names = shorten_kernel_names(names);
+  Table table{kernels_schema()};
+  for (const auto& [key, totals] : kernels) {
+    const LaunchShape& shape = key.shape;
+    table.rows.push_back(
+        {key.name, short_names.at(key.name), text_or_null(key.op), totals.count, totals.total,
+         share(totals.total, all), totals.total / totals.count, totals.shortest, totals.longest,
+         key.tensor_core, dimensions(shape.grid), dimensions(shape.block),
+         number_or_null(shape.registers),
+         shape.grid[0] == 0 ? number_or_null(shape.shared_bytes) : shape.shared_bytes,
+         totals.rated > Duration() ? share(totals.occupied, totals.rated) : Cell()});
+  }
+  return table;
+}
+
+Analysis kernels_analysis() {
+  return {.name = "kernels",
+          .summary = "Which kernels and copies take the time?",
+          .options = {{"by",
+                       "GROUP",
+                       "A row for each name, op and launch shape, or for each name",
+                       {"launch", "name"},
+                       "launch"}},
+          .tables = {kernels_schema(), copies_schema()},
+          .needs = [](const Options&) { return needs<KernelFacts>(); },
+          .present = present_kernels};
+}
+
+}  // namespace opscope

@@ -1,0 +1,224 @@
+#include "features/memory/memory.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text/unicode.h"
+#include "base/text/units.h"
+#include "features/memory/allocator_name.h"
+#include "features/memory/chart.h"
+#include "features/memory/tables.h"
+
+namespace opscope {
+namespace {
+
+using enum ViewColumn::Show;
+using Allocator = std::pair<const AllocatorKey, AllocatorFacts>;
+
+// Beside a device's allocator, the host's is worth a look from this share of its peak.
+constexpr double kNotableHostShare = 0.25;
+
+std::string how_to_record(const Inventory& inventory) {
+  if (inventory.framework() == Framework::kPyTorch) {
+    return "Record them with: torch.profiler.profile(profile_memory=True)";
+  }
+  if (inventory.framework() == Framework::kTensorFlow1) {
+    return "Open the RunMetadata itself, recorded with trace_level=FULL_TRACE, or write its "
+           "Timeline with: Timeline(run_metadata.step_stats)"
+           ".generate_chrome_trace_format(show_memory=True)";
+  }
+  if (inventory.files.front().source.format == "xspace-json") {
+    return "A trace.json.gz leaves them out. Open the .xplane.pb that was written with it.";
+  }
+  if (inventory.framework() == Framework::kTensorFlow) {
+    return "TensorFlow records them in an .xplane.pb from 2.3 on, and only for its BFC allocator, "
+           "which every GPU has by default. To use that on a CPU: "
+           "export TF_CPU_ALLOCATOR_USE_BFC=true";
+  }
+  return inventory.framework() == Framework::kJax
+             ? "JAX records them on a GPU or a TPU, and not on a CPU."
+             : "TensorFlow, JAX and PyTorch can record them.";
+}
+
+std::string headline(const Allocator& allocator, const Inventory& inventory) {
+  const auto& [key, facts] = allocator;
+  const Peak& peak = facts.peak;
+  std::string text = printable(describe_allocator(key, inventory)) +
+                     (facts.allocations > 0 ? " peaks at " : " ran out with ") +
+                     format_bytes(peak.bytes) + (facts.allocations > 0 ? "" : " in use");
+  if (const std::optional<double> full = facts.share_of_capacity(peak.bytes)) {
+    text += fmt::format(", {} of its {}", format_share(*full),
+                        format_bytes(facts.capacity_bytes.value_or(0)));
+  }
+  if (peak.place) text += fmt::format(", {} in", format_duration(peak.place->start));
+  return text + ".";
+}
+
+TableView allocators_view() {
+  return {.table = "allocators",
+          .columns = {{"host", "host", kIfVaries},
+                      {"rank", "rank", kIfVaries},
+                      {"allocator", "allocator"},
+                      {"peak_bytes", "peak"},
+                      {"capacity_bytes", "capacity"},
+                      {"lifetime_peak_bytes", "lifetime peak"},
+                      {"reserved_bytes", "reserved"},
+                      {"growth_bytes", "growth a step", kIfNotZero},
+                      {"rounding_bytes", "rounding", kIfRoom},
+                      {"fragmentation_share", "fragmented", kIfRoom},
+                      {"allocations", "allocations", kIfRoom}}};
+}
+
+TableView holdings_view(std::string title, std::string table, const std::string& allocator) {
+  return {.title = std::move(title),
+          .table = std::move(table),
+          .columns = {{"host", "host", kIfVaries},
+                      {"rank", "rank", kIfVaries},
+                      {"op", "op"},
+                      {"shape", "shape"},
+                      {"dtype", "type", kIfRoom},
+                      {"count", "count"},
+                      {"each_bytes", "each", kIfRoom},
+                      {"requested_bytes", "requested", kIfRoom},
+                      {"allocated_bytes", "allocated"},
+                      {"allocated_share", "share"}},
+          .where_column = allocator.empty() ? "" : "allocator",
+          .where_value = allocator};
+}
+
+TableView failures_view() {
+  return {.title = "Requests that were turned down",
+          .table = "failures",
+          .columns = {{"line", "line"},
+                      {"time_us", "time"},
+                      {"allocator", "allocator"},
+                      {"fatal", "fatal", kIfVaries},
+                      {"cause", "cause"},
+                      {"op", "op"},
+                      {"requested_bytes", "request"},
+                      {"free_bytes", "free"},
+                      {"largest_free_bytes", "largest free", kIfRoom}}};
+}
+
+// The fullest of the devices' allocators, and the host's if it matters beside that.
+MemoryFacts::Ranked worth_detail(const MemoryFacts::Ranked& ranked) {
+  MemoryFacts::Ranked chosen{ranked.front()};
+  const auto host = std::ranges::find_if(
+      ranked, [](const Allocator* each) { return !is_device_allocator(each->first.name); });
+  if (host != ranked.end() && host != ranked.begin() &&
+      static_cast<double>((*host)->second.peak.bytes) >=
+          kNotableHostShare * static_cast<double>(ranked.front()->second.peak.bytes)) {
+    chosen.push_back(*host);
+  }
+  return chosen;
+}
+
+void add_detail(const Context& context, const Allocator& allocator, std::vector<Block>& layout) {
+  const auto& [key, facts] = allocator;
+  const std::string& at = context.request.options.at("at");
+  if (!at.empty()) {
+    const std::string title =
+        fmt::format("Alive in {} at {}", key.name, format_duration(parse_instant(at)));
+    layout.emplace_back(holdings_view(title, "at_time", key.name));
+  } else if (facts.allocations > 0) {
+    layout.emplace_back(holdings_view("Alive at the peak of " + key.name, "at_peak", key.name));
+  } else if (facts.peak.holdings.size() > 1) {
+    layout.emplace_back(holdings_view("What filled " + key.name, "at_peak", key.name));
+  }
+}
+
+void add_notes(const Context& context, const MemoryFacts::Ranked& ranked, size_t shown,
+               std::vector<Block>& layout) {
+  std::string notes;
+  if (std::ranges::any_of(ranked, [](const Allocator* each) { return each->second.estimated; })) {
+    notes +=
+        "This file has no allocation records, so use is estimated from when each tensor is made "
+        "and last read. An op's scratch space is missing. ";
+  }
+  if (ranked.size() > shown) notes += "--devices picks another allocator. ";
+  if (context.request.options.at("at").empty() && ranked.front()->second.allocations > 0) {
+    notes += "--at TIME shows another instant, and --table usage every allocation. ";
+  }
+  if (notes.empty()) return;
+  notes.pop_back();
+  layout.emplace_back(Paragraph{notes, Paragraph::Style::kQuiet});
+}
+
+void add_allocators(const Context& context, std::vector<Block>& layout) {
+  const MemoryFacts::Ranked ranked = context.facts.get<MemoryFacts>().ranked();
+  const auto& histories = context.facts.get<MemoryHistory>().allocators;
+  layout.emplace_back(
+      Paragraph{printable(headline(*ranked.front(), context.facts.get<Inventory>())),
+                Paragraph::Style::kStrong});
+  if (const auto history = histories.find(ranked.front()->first); history != histories.end()) {
+    layout.emplace_back(Paragraph{draw_usage(history->second)});
+  }
+  layout.emplace_back(allocators_view());
+  layout.emplace_back(FindingList{});
+  const MemoryFacts::Ranked chosen = worth_detail(ranked);
+  for (const Allocator* allocator : chosen) add_detail(context, *allocator, layout);
+  add_notes(context, ranked, chosen.size(), layout);
+}
+
+const MemoryAtTime* asked_instant(const Context& context) {
+  const std::string& at = context.request.options.at("at");
+  if (at.empty()) return nullptr;
+  const auto& facts = context.facts.get<MemoryAtTime>();
+  if (facts.end == Duration()) throw Error("--at cannot apply: this file has no timeline.");
+  // The last free can come just after the last event.
+  if (parse_instant(at) > facts.end + std::chrono::milliseconds(1)) {
+    throw Error("--at {} is past the end of this run, which lasts {}.", at,
+                format_duration(facts.end));
+  }
+  return &facts;
+}
+
+Result present_memory(const Context& context) {
+  const auto& facts = context.facts.get<MemoryFacts>();
+  Result result{
+      .tables = memory_tables(facts, context.facts.get<MemoryHistory>(), asked_instant(context)),
+      .layout = {run_heading(context)}};
+  if (!facts.allocators.empty()) {
+    add_allocators(context, result.layout);
+  } else if (!facts.failures.empty()) {
+    result.layout.emplace_back(FindingList{});
+  } else if (context.request.filter != Filter()) {
+    result.warnings.push_back({"no-allocations", "No allocation passes the filters."});
+  } else {
+    result.warnings.push_back(
+        {"no-allocations",
+         "This profile holds no allocations. " + how_to_record(context.facts.get<Inventory>())});
+  }
+  result.layout.emplace_back(holdings_view("The program's largest buffers", "planned", ""));
+  if (facts.failures.size() > 1) result.layout.emplace_back(failures_view());
+  return result;
+}
+
+Needs needs_of(const Options& options) {
+  if (options.at("at").empty()) return needs<MemoryFacts, MemoryHistory>();
+  parse_instant(options.at("at"));  // Fails before any file is read.
+  return needs<MemoryFacts, MemoryHistory, MemoryAtTime>();
+}
+
+}  // namespace
+
+std::string describe_allocator(const AllocatorKey& key, const Inventory& inventory) {
+  const bool is_task = !key.host.empty() && key.host != inventory.files.front().participant.host;
+  if (inventory.participants() == 1 && !is_task) return key.name;
+  return key.name + " of " + Participant{key.participant, key.host, key.rank}.describe();
+}
+
+Analysis memory_analysis() {
+  return {
+      .name = "memory",
+      .summary = "What is alive at the peak? Why did it run out?",
+      .options = {{"at", "TIME", "Show what is alive at this instant, as in 12.5ms or 2s", {}, ""}},
+      .tables = memory_schemas(),
+      .uses_match = false,
+      .needs = needs_of,
+      .present = present_memory};
+}
+
+}  // namespace opscope

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "features/analysis.h"
+#include "features/memory/heaps.h"
+
+namespace opscope {
+
+Analysis memory_analysis();
+
+// "GPU_0_bfc", or "GPU:0 of rank 3" in a run of several hosts or ranks.
+std::string describe_allocator(const AllocatorKey& key, const Inventory& inventory);
+
+}  // namespace opscope

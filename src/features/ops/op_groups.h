@@ -1,0 +1,19 @@
+#pragma once
+
+#include "features/ops/op_facts.h"
+
+namespace opscope {
+
+// Ops grouped by what differs between their executions: `--by shape` or `--by source`.
+// A group's total time is its self time, since its members can lie inside each other.
+struct OpGroups {
+  static constexpr bool kUsesOptions = true;
+
+  OpFacts groups;
+  bool has_any = false;  // Whether the profile records that for any op.
+
+  static OpGroups of(const Selection& selection);
+  void merge(OpGroups&& other);
+};
+
+}  // namespace opscope

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+
+#include "model/profile.h"
+
+namespace opscope {
+
+// A GPU whose compute capability, cores and clock mean what they do for NVIDIA's.
+bool is_nvidia_gpu(const Device& device);
+// False too when the profile does not tell.
+bool has_tensor_cores(const Device& device);
+
+// The most that a device can do in a second. The profile's own figures come first, then what
+// follows from its cores and clock, then its maker's figures for that product.
+std::optional<double> peak_flops(const Device& device, int element_bytes, bool on_tensor_cores);
+std::optional<double> peak_bytes_per_second(const Device& device);
+
+}  // namespace opscope

@@ -1,0 +1,63 @@
+#include <fmt/core.h>
+
+#include "base/text/text.h"
+#include "base/text/units.h"
+#include "features/pricing.h"
+#include "features/steps/findings/advisors.h"
+
+namespace opscope {
+namespace {
+
+std::string_view fix_for_sync(Framework framework, const LossFacts::Counts& counts,
+                              std::string_view culprit) {
+  if (framework == Framework::kPyTorch) {
+    if (contains(culprit, "copy") && counts.to_host_time * 2 < counts.copy_time) {
+      return "Copy from pinned memory, without waiting.\n"
+             "  DataLoader(..., pin_memory=True); batch = batch.to(\"cuda\", non_blocking=True)";
+    }
+    return "Keep values on the GPU, and read them every Nth step. This finds each wait:\n"
+           "  torch.cuda.set_sync_debug_mode(\"warn\")  # .item(), .cpu(), print(t), if t:";
+  }
+  if (framework == Framework::kJax) {
+    return "Leave block_until_ready(), float(x) and print(x) out of the loop, or read the values "
+           "of an earlier step.\n"
+           "  if step % 100 == 0: print(jax.device_get(metrics))";
+  }
+  if (framework == Framework::kUnknown) {
+    return "Queue the next work before waiting for this: give each batch in flight its own stream, "
+           "and order streams with cudaStreamWaitEvent.";
+  }
+  return "Read values back less often: no .numpy() or print in the loop, and several steps a "
+         "call.\n"
+         "  model.compile(..., steps_per_execution=16)";
+}
+
+std::vector<Finding> find_host_sync(const Context& context) {
+  const auto& losses = context.facts.get<LossFacts>();
+  const auto& inventory = context.facts.get<Inventory>();
+  const StepSummary summary = context.facts.get<StepFacts>().summary();
+  const Price price = price_of(losses, Remedy::kSync, summary);
+  if (share(price.saving, summary.duration()) < kLeastCostShare) return {};
+
+  const Culprits::Entry worst = losses.culprits[Remedy::kSync].worst();
+  const std::string evidence = fmt::format(
+      "The host waits for it {} in the profile, longest in {}. Each time, it then has no work "
+      "queued.",
+      count_of(losses.counts.waits, "time"), worst.describe());
+  Finding finding{
+      .id = "host-sync",
+      .subject = worst.name,
+      .title = fmt::format("Synchronising leaves the {} idle for {}", inventory.accelerator(),
+                           per_step(price.lost, summary)),
+      .fix = std::string(fix_for_sync(inventory.framework(), losses.counts, worst.name)),
+      .evidence = {{evidence + explain_saving(price, summary), "idle", worst.longest}},
+      .command = "steps"};
+  set_cost(finding, price.saving, summary);
+  return {finding};
+}
+
+}  // namespace
+
+Advisor host_sync_advisor() { return {{"steps"}, needs<StepFacts, LossFacts>(), find_host_sync}; }
+
+}  // namespace opscope

@@ -1,0 +1,176 @@
+#include "features/steps/idle_facts.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/parallel/parallel.h"
+#include "derive/activity/activity.h"
+#include "derive/activity/eager_dispatch.h"
+#include "derive/activity/episodes.h"
+#include "derive/activity/host_states.h"
+#include "derive/dependencies/dependencies.h"
+#include "features/placement/fallbacks.h"
+
+namespace opscope {
+namespace {
+
+// A host that feeds a device op by op leaves gaps shorter than this; a longer one is a stall.
+constexpr Duration kStall = std::chrono::milliseconds(1);
+
+constexpr std::array<std::pair<std::string_view, std::string_view>, kIdleCauses> kCauseTexts{{
+    {"input", "waiting for the next batch"},
+    {"compile", "tracing or compiling"},
+    {"autotune", "timing algorithms for a new shape"},
+    {"communication", "exchanging data with other hosts"},
+    {"latency", "ahead: the next kernel was launched, and waited for something else"},
+    {"copy", "copying to or from the device"},
+    {"sync", "waiting for the device, or catching up afterwards"},
+    {"eager", "dispatching eager ops one by one"},
+    {"launch", "launching the next kernel"},
+    {"host_op", "running an op on the CPU"},
+    {"runtime", "in the framework, outside any op"},
+    {"python", "in Python, or in other code that is not traced"},
+    {"other", "not recorded: Python, the profiler's own start and stop, or another process"},
+}};
+
+IntervalSet queued_time(const Profile& profile, const Dependencies& known, std::uint32_t device) {
+  IntervalSet queued;
+  queued.reserve(known.work.size());
+  Duration busy_until = Duration::min();
+  for (const Dependencies::Work& item : known.work) {
+    if (profile.tracks[item.event.track].device != device) continue;
+    queued.append({std::max(item.launched, busy_until), item.time.start});
+    busy_until = std::max(busy_until, item.time.end);
+  }
+  return queued;
+}
+
+// A host that had not waited would be ahead by that much, with the device's next work queued.
+IntervalSet catching_up(const Dependencies& known, const IntervalSet& busy) {
+  IntervalSet behind;
+  for (const Dependencies::Wait& wait : known.waits) {
+    if (!wait.call) continue;
+    const Interval after{wait.blocked.end, wait.blocked.end + wait.blocked.length()};
+    const std::span<const Interval> work = busy.overlapping(after);
+    behind.append({after.start, work.empty() ? after.end : work.front().start});
+  }
+  return behind;
+}
+
+// Within a step of a Python program, what is not traced is Python. TensorFlow 1 records only what
+// happens inside a session, and without steps there is no telling.
+bool untraced_is_python(const Profile& profile) {
+  const Framework framework = profile.framework;
+  return !profile.steps.empty() && profile.session_runs.empty() &&
+         (framework == Framework::kTensorFlow || framework == Framework::kJax ||
+          framework == Framework::kPyTorch);
+}
+
+IdleBlame::OnDevice blame_device(const Selection& selection, const Activity::OnDevice& device) {
+  const Profile& profile = selection.profile();
+  const auto& activity = selection.shared<Activity>();
+  const auto& host = selection.shared<HostStates>();
+  const auto& known = selection.shared<Dependencies>();
+  IntervalSet idle;
+  IntervalSet queued;
+  in_parallel([&] { idle = IntervalSet::of(selection.windows()).without(device.busy); },
+              [&] { queued = queued_time(profile, known, device.device); });
+  IntervalSet long_gaps;
+  for (const Interval& gap : idle.intervals()) {
+    if (gap.length() >= kStall) long_gaps.append(gap);
+  }
+
+  IdleBlame::OnDevice blame{.device = device.device};
+  const auto charge = [&](IdleCause cause, const IntervalSet& when) {
+    IntervalSet taken = idle.within(when);
+    if (taken.empty()) return;
+    idle = idle.without(taken);
+    IntervalSet& charged = blame.by_cause[static_cast<size_t>(cause)];
+    charged = charged.empty() ? std::move(taken) : charged.united_with(taken);
+  };
+  charge(IdleCause::kInput, activity.input.united_with(device.input));
+  charge(IdleCause::kCompile, activity.compile);
+  charge(IdleCause::kAutotune, selection.shared<Tuning>().lost);
+  charge(IdleCause::kCommunication, activity.exchange);
+  charge(IdleCause::kLatency, queued);
+  charge(IdleCause::kCopy, host.during(HostState::kCopy));
+  charge(IdleCause::kSync, catching_up(known, device.busy));
+  charge(IdleCause::kSync, host.during(HostState::kWait)
+                               .without(host.running())
+                               .without(host.during(HostState::kRuntime)));
+  charge(IdleCause::kEager, selection.shared<EagerDispatch>().overhead);
+  blame.fallback = idle.within(selection.shared<Fallbacks>().time);
+  charge(IdleCause::kHostOp, blame.fallback);
+  blame.stalls = idle.within(long_gaps);
+  blame.trickle = idle.without(long_gaps);
+  charge(IdleCause::kLaunch, host.during(HostState::kLaunch));
+  charge(IdleCause::kHostOp, host.during(HostState::kOp));
+  // Between two launches that follow closely, the framework is preparing the second.
+  charge(IdleCause::kLaunch, host.during(HostState::kRuntime).within(blame.trickle));
+  charge(IdleCause::kRuntime, host.during(HostState::kRuntime));
+  charge(IdleCause::kPython, host.during(HostState::kPython));
+  charge(untraced_is_python(profile) ? IdleCause::kPython : IdleCause::kOther, IntervalSet(idle));
+  return blame;
+}
+
+}  // namespace
+
+IdleBlame IdleBlame::of(const Selection& selection) {
+  IdleBlame blame;
+  for (const Activity::OnDevice& device : selection.shared<Activity>().devices) {
+    blame.devices.push_back(blame_device(selection, device));
+  }
+  return blame;
+}
+
+IdleFacts::Totals& IdleFacts::Totals::operator+=(const Totals& other) {
+  for (size_t cause = 0; cause < kIdleCauses; ++cause) idle[cause] += other.idle[cause];
+  span += other.span;
+  return *this;
+}
+
+IdleFacts IdleFacts::of(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  IdleFacts facts;
+  for (const IdleBlame::OnDevice& blame : selection.shared<IdleBlame>().devices) {
+    const Device& device = profile.devices[blame.device];
+    Totals& totals =
+        facts.devices[{Participant::of(profile), profile.host_of(device), device.name}];
+    for (size_t cause = 0; cause < kIdleCauses; ++cause) {
+      totals.idle[cause] = blame.by_cause[cause].length();
+    }
+    for (const Interval& window : selection.windows()) totals.span += window.length();
+  }
+  return facts;
+}
+
+TableSchema idle_schema() {
+  return {"idle",
+          "What the host was doing while each device had no work",
+          {{"host", Unit::kText, "Its machine"},
+           {"rank", Unit::kId, "Its rank"},
+           {"device", Unit::kText, "The device"},
+           {"cause", Unit::kText, "Such as input, launch, sync or python"},
+           {"total_us", Unit::kMicroseconds, "Idle time over all steps"},
+           {"total_share", Unit::kShare, "That time as a share of the steps"},
+           {"meaning", Unit::kText, "What the host was doing, in words"}}};
+}
+
+Table idle_table(const IdleFacts& facts) {
+  Table table{idle_schema()};
+  for (const auto& [key, totals] : facts.devices) {
+    const auto& [participant, host, device] = key;
+    std::array<size_t, kIdleCauses> causes{};
+    std::iota(causes.begin(), causes.end(), 0);
+    std::ranges::stable_sort(causes, {}, [&](size_t cause) { return -totals.idle[cause]; });
+    for (const size_t cause : causes) {
+      if (totals.idle[cause] == Duration()) continue;
+      table.rows.push_back({text_or_null(host), participant.rank, device, kCauseTexts[cause].first,
+                            totals.idle[cause], share(totals.idle[cause], totals.span),
+                            kCauseTexts[cause].second});
+    }
+  }
+  return table;
+}
+
+}  // namespace opscope

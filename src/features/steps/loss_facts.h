@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <vector>
+
+#include "derive/activity/host_states.h"
+#include "features/inventory.h"
+#include "features/whatif/remedies.h"
+
+namespace opscope {
+
+// The events behind some lost time, by name and by the user's line.
+class Culprits {
+ public:
+  struct Entry {
+    std::string name;
+    std::string source;
+    WideDuration total{};
+    Place longest;
+    HostState state = HostState::kPython;  // For an event of the host.
+
+    // "aten::item (train.py:46)"
+    std::string describe() const { return source.empty() ? name : name + " (" + source + ")"; }
+  };
+
+  void add(const Entry& entry);
+  void merge(Culprits&& other);
+
+  Entry worst() const;  // Nameless when there is none.
+  WideDuration total() const;
+
+ private:
+  template <class>
+  friend struct FieldsOf;
+
+  std::map<std::pair<std::string, std::string>, Entry> entries_;
+};
+
+// What each step loses to each cause, and what a replay without that cause saves.
+struct LossFacts {
+  template <class T>
+  struct ByRemedy {
+    std::array<T, kRemedies.size()> values{};
+
+    T& operator[](Remedy remedy) { return values[static_cast<size_t>(remedy)]; }
+    const T& operator[](Remedy remedy) const { return values[static_cast<size_t>(remedy)]; }
+  };
+
+  struct StepLoss {
+    std::uint32_t participant = 0;
+    Place place;
+    bool is_step = true;  // Else the whole span of a profile that has none.
+    ByRemedy<Duration> lost;
+    ByRemedy<Duration> saved;
+    Duration saved_by_tensor_cores{};
+
+    auto order() const { return std::tie(participant, place); }
+  };
+
+  // Sums over the selected steps.
+  struct Counts {
+    std::int64_t kernels = 0;
+    std::int64_t eager_ops = 0;
+    std::int64_t waits = 0;
+    WideDuration kernel_time{};
+    WideDuration on_tensor_cores{};
+    WideDuration off_tensor_cores{};  // Matrix math, on GPUs that have them.
+    WideDuration copy_time{};         // Between host and device.
+    WideDuration to_host_time{};
+    WideDuration pageable_time{};
+    double copied_bytes = 0;
+
+    Counts& operator+=(const Counts& other);
+  };
+
+  std::vector<StepLoss> steps;
+  ByRemedy<Culprits> culprits;
+  Culprits off_tensor_cores;
+  Counts counts;
+
+  static LossFacts of(const Selection& selection);
+  void merge(LossFacts&& other);
+};
+
+// Half precision is published as up to eight times faster, and whole layers gain two to three.
+constexpr double kTensorCoreSpeedUp = 2;
+
+}  // namespace opscope

@@ -1,0 +1,111 @@
+#include "features/whatif/remedies.h"
+
+#include <algorithm>
+
+#include "derive/activity/activity.h"
+#include "derive/activity/eager_dispatch.h"
+#include "derive/activity/episodes.h"
+#include "derive/activity/host_states.h"
+#include "features/steps/idle_facts.h"
+#include "model/sweep.h"
+
+namespace opscope {
+namespace {
+
+IntervalSet on_any_device(const Selection& selection, IntervalSet IdleBlame::OnDevice::* part) {
+  std::vector<IntervalSet> sets;
+  for (const IdleBlame::OnDevice& device : selection.shared<IdleBlame>().devices) {
+    sets.push_back(device.*part);
+  }
+  return IntervalSet::unite(std::move(sets));
+}
+
+IntervalSet host_time_of(const Selection& selection, Remedy remedy) {
+  const auto& activity = selection.shared<Activity>();
+  if (remedy == Remedy::kInput) return activity.input;
+  if (remedy == Remedy::kCompile) return activity.compile;
+  if (remedy == Remedy::kEager) return selection.shared<EagerDispatch>().overhead;
+  if (remedy == Remedy::kStalls) return on_any_device(selection, &IdleBlame::OnDevice::stalls);
+  if (remedy == Remedy::kCommunication && activity.exchange.empty()) return {};
+  const auto& host = selection.shared<HostStates>();
+  if (remedy == Remedy::kCommunication) return activity.exchange.without(host.running());
+  if (remedy == Remedy::kCopies) return host.during(HostState::kCopy);
+  if (remedy == Remedy::kSync) return {};
+  return on_any_device(selection, &IdleBlame::OnDevice::trickle)
+      .united_with(host.during(HostState::kLaunch))
+      .without(on_any_device(selection, &IdleBlame::OnDevice::stalls));
+}
+
+IntervalSet exposed_copies(const Profile& profile, const Activity::OnDevice& device) {
+  std::vector<IntervalSet> sets;
+  for (const Track& track : profile.tracks) {
+    if (!track.on_device() || track.device != device.device) continue;
+    sets.push_back(covered_by(track, [&](EventIndex event) {
+      return crosses_host_link(profile.label_of(track, event));
+    }));
+  }
+  return IntervalSet::unite(std::move(sets)).without(device.compute).without(device.communication);
+}
+
+IntervalSet lost_on_device(const Profile& profile, const Activity::OnDevice& device,
+                           const IdleBlame::OnDevice& idle, Remedy remedy) {
+  switch (remedy) {
+    case Remedy::kInput:
+      return idle[IdleCause::kInput];
+    case Remedy::kCompile:
+      return idle[IdleCause::kCompile];
+    case Remedy::kEager:
+      return idle[IdleCause::kEager];
+    case Remedy::kCommunication:
+      return device.communication.without(device.compute)
+          .united_with(idle[IdleCause::kCommunication]);
+    case Remedy::kCopies:
+      return exposed_copies(profile, device).united_with(idle[IdleCause::kCopy]);
+    case Remedy::kSync:
+      return idle[IdleCause::kSync];
+    case Remedy::kLaunch:
+      return idle.trickle;
+    case Remedy::kStalls:
+      return idle.stalls;
+  }
+  return {};
+}
+
+}  // namespace
+
+Change change_without(const Selection& selection, std::span<const Remedy> remedies) {
+  const Profile& profile = selection.profile();
+  const auto has = [&](Remedy remedy) { return std::ranges::count(remedies, remedy) > 0; };
+  Change change;
+  for (const Remedy remedy : remedies) {
+    change.removed_host_time =
+        change.removed_host_time.united_with(host_time_of(selection, remedy));
+  }
+  change.scale_of_work = [&profile, input = has(Remedy::kInput), copies = has(Remedy::kCopies),
+                          communication = has(Remedy::kCommunication)](EventRef work) {
+    const Label& label = profile.label_of(work);
+    const bool goes = (input && label.kind == Kind::kInputWait) ||
+                      (copies && crosses_host_link(label)) ||
+                      (communication && label.kind == Kind::kCollective);
+    return goes ? 0.0 : 1.0;
+  };
+  if (has(Remedy::kSync)) {
+    change.skips_wait = [](const Dependencies::Wait& wait) { return static_cast<bool>(wait.call); };
+  }
+  return change;
+}
+
+std::vector<IntervalSet> time_lost_to(const Selection& selection, Remedy remedy) {
+  const auto& activity = selection.shared<Activity>();
+  std::vector<IntervalSet> lost;
+  for (size_t i = 0; i < activity.devices.size(); ++i) {
+    lost.push_back(lost_on_device(selection.profile(), activity.devices[i],
+                                  selection.shared<IdleBlame>().devices[i], remedy));
+    if (remedy > Remedy::kCompile) lost[i] = lost[i].without(selection.shared<Tuning>().lost);
+  }
+  if (!lost.empty()) return lost;
+  if (remedy == Remedy::kInput) return activity.exposed_input();
+  return {remedy <= Remedy::kCommunication ? host_time_of(selection, remedy) : IntervalSet()};
+}
+
+}  // namespace opscope

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string_view>
+
+#include "simulate/replay.h"
+
+namespace opscope {
+
+// A cause of lost time that a user can remove.
+enum class Remedy : std::uint8_t {
+  kInput,
+  kCompile,
+  kEager,
+  kCommunication,
+  kCopies,
+  kSync,
+  kLaunch,
+  kStalls,
+};
+inline constexpr std::array kRemedies{Remedy::kInput,         Remedy::kCompile, Remedy::kEager,
+                                      Remedy::kCommunication, Remedy::kCopies,  Remedy::kSync,
+                                      Remedy::kLaunch,        Remedy::kStalls};
+
+// As `whatif --without` takes it.
+constexpr std::string_view name_of(Remedy remedy) {
+  constexpr std::array kNames{"input",  "compile", "eager",  "communication",
+                              "copies", "sync",    "launch", "stalls"};
+  return kNames[static_cast<size_t>(remedy)];
+}
+
+// The change that removes them all. It refers to the selection, and must not outlive it.
+Change change_without(const Selection& selection, std::span<const Remedy> remedies);
+
+// The instants that are lost to it and to no other: one set for each working device, or a single
+// one where there is none.
+std::vector<IntervalSet> time_lost_to(const Selection& selection, Remedy remedy);
+
+}  // namespace opscope

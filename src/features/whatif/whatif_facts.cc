@@ -1,0 +1,192 @@
+#include "features/whatif/whatif_facts.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/median.h"
+#include "base/text/text.h"
+#include "derive/activity/host_states.h"
+#include "model/sweep.h"
+#include "simulate/critical_path.h"
+
+namespace opscope {
+namespace {
+
+constexpr double kUsualSpeedUp = 2;
+
+Remedy remedy_named(std::string_view name) {
+  std::vector<std::string> names;
+  for (const Remedy remedy : kRemedies) {
+    if (name_of(remedy) == name) return remedy;
+    names.emplace_back(name_of(remedy));
+  }
+  throw Error("--without takes any of {}, not \"{}\".", join(names, ", "), name);
+}
+
+// By thread and event: whether it is a matching op, or runs inside one and so is part of it.
+using Matches = std::vector<std::vector<bool>>;
+
+Matches find_matches(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  Matches all;
+  for (const Track& track : profile.tracks) {
+    std::vector<bool>& matches = all.emplace_back(track.on_host() ? track.size() : 0);
+    for (EventIndex event = 0; event < matches.size(); ++event) {
+      const OpId op = profile.label_of(track, event).op;
+      matches[event] = (op != kNone && selection.matches_op(op)) ||
+                       (track.parent[event] != kNone && matches[track.parent[event]]);
+    }
+  }
+  return all;
+}
+
+// When the host computes, and only in matching ops. An op that launches is faster on its device.
+IntervalSet matching_host_time(const Selection& selection, const Matches& matches,
+                               WideDuration& matched) {
+  const Profile& profile = selection.profile();
+  const auto& host = selection.shared<HostStates>();
+  std::vector<IntervalSet> matching(profile.tracks.size());
+  std::vector<IntervalSet> others(profile.tracks.size());
+  for (TrackId id = 0; id < profile.tracks.size(); ++id) {
+    const Track& track = profile.tracks[id];
+    if (!track.on_host()) continue;
+    const auto is_op = [&](EventIndex event) {
+      return profile.label_of(track, event).op != kNone && !track.feeds_pipeline[event];
+    };
+    for_each_self_interval(track, is_op, [&](EventIndex event, Interval own) {
+      const HostState state = host.of_event({id, event});
+      if (state > HostState::kOp) return;
+      const bool is_faster = matches[id][event] && state == HostState::kOp;
+      (is_faster ? matching : others)[id].append(own);
+      if (is_faster && selection.in_steps(track, event)) matched += own.length();
+    });
+  }
+  return IntervalSet::unite(std::move(matching)).without(IntervalSet::unite(std::move(others)));
+}
+
+void speed_up(const Selection& selection, double speedup, Change& change, WideDuration& matched) {
+  const Profile& profile = selection.profile();
+  const std::vector<Dependencies::Work>& work = selection.shared<Dependencies>().work;
+  // With no pattern it is the devices that are faster, or else the host.
+  const bool has_match = !selection.request().filter.match.empty();
+  Matches matches;
+  if (has_match || work.empty()) {
+    matches = find_matches(selection);
+    change.scaled_host_time = matching_host_time(selection, matches, matched);
+    change.host_scale = 1 / speedup;
+  }
+  const auto is_faster = [&selection, &profile, has_match,
+                          matches = std::move(matches)](EventRef event) {
+    const Track& track = profile.tracks[event.track];
+    if (!has_match) return profile.label_of(event).kind == Kind::kKernel;
+    const EventRef op = track.origin[event.index].execution;
+    return selection.matches_work(track, event.index) || (op && matches[op.track][op.index]);
+  };
+  for (const Dependencies::Work& item : work) {
+    if (item.step != kNone && is_faster(item.event) &&
+        selection.in_steps(profile.tracks[item.event.track], item.event.index)) {
+      matched += item.time.length();
+    }
+  }
+  change.scale_of_work = [is_faster, speedup,
+                          rest = std::move(change.scale_of_work)](EventRef event) {
+    return rest(event) / (is_faster(event) ? speedup : 1);
+  };
+}
+
+std::string_view name_on_path(const Profile& profile, const PathSpan& span) {
+  if (!span.event) return span.on_device ? "(launch latency)" : "(Python or untraced)";
+  if (profile.label_of(span.event).kind == Kind::kStepMarker) return "(Python or untraced)";
+  const OpId op =
+      span.on_device ? profile.tracks[span.event.track].origin[span.event.index].op : kNone;
+  return op == kNone ? display_name(profile, span.event) : profile.strings[profile.ops[op].name];
+}
+
+std::vector<std::optional<std::int64_t>> step_numbers(const Selection& selection) {
+  const std::vector<Step>& steps = selection.profile().steps;
+  std::vector<std::optional<std::int64_t>> numbers(steps.empty() ? 1 : 0);
+  for (std::uint32_t step = 0; step < steps.size(); ++step) {
+    if (selection.has_step(step)) numbers.emplace_back(steps[step].number);
+  }
+  return numbers;
+}
+
+}  // namespace
+
+Hypothesis Hypothesis::parse(const Options& options, bool has_match) {
+  Hypothesis hypothesis{.speedup = has_match ? kUsualSpeedUp : 1};
+  if (std::string_view text = options.at("speedup"); !text.empty()) {
+    if (text.ends_with('x')) text.remove_suffix(1);
+    hypothesis.speedup = parse_number<double>(text).value_or(0);
+    const bool is_faster = hypothesis.speedup >= 1;
+    if (!is_faster) {
+      throw Error("--speedup takes a number from 1 up, or inf, not \"{}\".", options.at("speedup"));
+    }
+  }
+  for (const std::string& name : items_in(options.at("without"))) {
+    hypothesis.without.push_back(remedy_named(name));
+  }
+  return hypothesis;
+}
+
+Prediction Prediction::of(const Selection& selection) {
+  const Request& request = selection.request();
+  const Hypothesis hypothesis = Hypothesis::parse(request.options, !request.filter.match.empty());
+  Prediction prediction;
+  Change change = change_without(selection, hypothesis.without);
+  if (hypothesis.speedup > 1) speed_up(selection, hypothesis.speedup, change, prediction.matched);
+
+  const std::vector<Duration> before = replay(selection, {});
+  const std::vector<Duration> after = replay(selection, change);
+  const std::vector<Interval> windows = selection.windows();
+  const std::vector<std::optional<std::int64_t>> numbers = step_numbers(selection);
+  for (size_t i = 0; i < windows.size(); ++i) {
+    prediction.steps.push_back({Participant::of(selection.profile()), numbers[i],
+                                selection.place_of(windows[i]), before[i], after[i]});
+  }
+  return prediction;
+}
+
+void Prediction::merge(Prediction&& other) {
+  merge_sorted(steps, std::move(other.steps), &StepRow::order);
+  matched += other.matched;
+}
+
+PathFacts PathFacts::of(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  const std::vector<Interval> windows = selection.windows();
+  if (windows.empty()) return {};
+  std::vector<std::pair<Duration, size_t>> lengths;
+  lengths.reserve(windows.size());
+  for (const Interval& window : windows) lengths.emplace_back(window.length(), lengths.size());
+  const size_t middle = lower_median_of(std::move(lengths)).second;
+  const Interval median = windows[middle];
+  const auto number = step_numbers(selection)[middle];
+
+  PathFacts facts;
+  std::array<HashMap<std::string_view, WideDuration>, 2> totals;
+  for (const PathSpan& span : critical_path(selection)) {
+    const Side side = span.on_device ? Side::kDevice : Side::kHost;
+    const std::string_view name = name_on_path(profile, span);
+    totals[static_cast<size_t>(side)][name] += span.time.length();
+    const Interval shown{std::max(span.time.start, median.start),
+                         std::min(span.time.end, median.end)};
+    if (shown.start >= shown.end) continue;
+    const auto track = span.event ? std::optional(span.event.track) : std::nullopt;
+    facts.spans.push_back({selection.place_of(shown, track), number, side, std::string(name)});
+  }
+  for (const Side side : {Side::kDevice, Side::kHost}) {
+    for (const auto& [name, total] : totals[static_cast<size_t>(side)]) {
+      facts.totals[{side, std::string(name)}] = total;
+    }
+  }
+  return facts;
+}
+
+void PathFacts::merge(PathFacts&& other) {
+  merge_values(totals, std::move(other.totals));
+  merge_sorted(spans, std::move(other.spans),
+               [](const Span& span) { return std::pair(span.place.file, span.place.start); });
+}
+
+}  // namespace opscope

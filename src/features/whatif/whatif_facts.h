@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "features/inventory.h"
+#include "features/ops/op_facts.h"
+#include "features/whatif/remedies.h"
+
+namespace opscope {
+
+// The options of `whatif`. --match, a filter elsewhere, says here what is to be faster.
+struct Hypothesis {
+  double speedup = 1;
+  std::vector<Remedy> without;
+
+  // Throws for a value that makes no sense.
+  static Hypothesis parse(const Options& options, bool has_match);
+};
+
+struct Prediction {
+  static constexpr bool kUsesOptions = true;
+
+  struct StepRow {
+    Participant participant;
+    std::optional<std::int64_t> number;  // None for the span of a profile with no steps.
+    Place place;
+    Duration before{};
+    Duration after{};
+
+    auto order() const { return std::tie(participant.number, place); }
+  };
+
+  std::vector<StepRow> steps;
+  WideDuration matched{};  // The time of what was made faster.
+
+  static Prediction of(const Selection& selection);
+  void merge(Prediction&& other);
+};
+
+struct PathFacts {
+  struct Span {
+    Place place;
+    std::optional<std::int64_t> step;
+    Side side = Side::kHost;
+    std::string name;
+
+    auto operator<=>(const Span&) const = default;
+  };
+
+  std::map<std::pair<Side, std::string>, WideDuration> totals;
+  std::vector<Span> spans;  // Of each profile's median step.
+
+  static PathFacts of(const Selection& selection);
+  void merge(PathFacts&& other);
+};
+
+}  // namespace opscope

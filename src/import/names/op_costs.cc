@@ -1,0 +1,157 @@
+#include "import/names/op_costs.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "import/names/tensor_types.h"
+#include "model/element_bytes.h"
+
+namespace opscope {
+namespace {
+
+struct Arithmetic {
+  double multiply_adds = 0;
+  double elements = 0;  // Read and written.
+};
+
+void set_arithmetic(const Arithmetic& work, const TensorType& operand, LabelSpec& spec) {
+  const std::uint8_t width = element_bytes(operand.dtype);
+  spec.cost = {.is_matrix_op = true};
+  // The width picks the device's peak, and those are for floating-point numbers.
+  if (!contains(operand.dtype, "int")) spec.cost.element_bytes = width;
+  if (!std::isfinite(work.multiply_adds * work.elements) || work.multiply_adds <= 0) return;
+  spec.cost.flops = 2 * work.multiply_adds;
+  spec.cost.bytes = work.elements * width;
+}
+
+double from_end(const TensorType& type, size_t back) {
+  return static_cast<double>(type.dimensions[type.rank() - back]);
+}
+
+// Of [..., m, k] and [..., k, n], each either way round.
+Arithmetic product(const TensorType& left, const TensorType& right, double k) {
+  if (left.rank() < 2 || right.rank() < 2) return {};
+  const double left_matrix = from_end(left, 1) * from_end(left, 2);
+  const double right_matrix = from_end(right, 1) * from_end(right, 2);
+  double batch = 1;
+  for (size_t back = 3; back <= std::max(left.rank(), right.rank()); ++back) {
+    batch *= std::max(back <= left.rank() ? from_end(left, back) : 1,
+                      back <= right.rank() ? from_end(right, back) : 1);
+  }
+  const double outputs = batch * (left_matrix / k) * (right_matrix / k);
+  return {outputs * k, left.elements() + right.elements() + outputs};
+}
+
+// With transposition unrecorded, the shared dimension must be the only one that could be.
+Arithmetic product_either_way(const TensorType& left, const TensorType& right) {
+  if (left.rank() < 2 || right.rank() < 2) return {};
+  std::set<double> shared;
+  for (const double size : {from_end(left, 1), from_end(left, 2)}) {
+    if (size == from_end(right, 1) || size == from_end(right, 2)) shared.insert(size);
+  }
+  return shared.size() == 1 ? product(left, right, *shared.begin()) : Arithmetic();
+}
+
+// Each element of the result takes one filter; `weights` lists the filters first.
+Arithmetic convolution(double inputs, const TensorType& weights, double outputs) {
+  if (weights.rank() < 3) return {};
+  return {outputs * weights.elements() / static_cast<double>(weights.dimensions[0]),
+          inputs + weights.elements() + outputs};
+}
+
+// aten::convolution(input, weight, bias, stride, padding, dilation, transposed, ...)
+Arithmetic pytorch_convolution(const TensorTypes& types, const std::vector<std::string>& values) {
+  const TensorType& input = types[0];
+  const TensorType& weights = types[1];
+  if (values.size() < 7 || values[6] != "False" || weights.rank() < 3 ||
+      input.rank() != weights.rank()) {
+    return {};
+  }
+  double outputs = from_end(input, input.rank()) * from_end(weights, weights.rank());
+  for (size_t axis = 2; axis < input.rank(); ++axis) {
+    std::array<double, 3> settings{};
+    for (size_t i = 0; i < settings.size(); ++i) {
+      const auto sizes = dimensions_in(values[3 + i]);
+      if (!sizes || sizes->empty()) return {};
+      settings[i] = static_cast<double>((*sizes)[std::min(axis - 2, sizes->size() - 1)]);
+    }
+    const auto [stride, padding, dilation] = settings;
+    const size_t back = input.rank() - axis;
+    const double reach = dilation * (from_end(weights, back) - 1) + 1;
+    outputs *= std::floor((from_end(input, back) + 2 * padding - reach) / stride) + 1;
+  }
+  return convolution(input.elements(), weights, outputs);
+}
+
+// aten::convolution_backward(gradient, input, weight, ..., transposed, _, groups, wanted)
+Arithmetic pytorch_gradients(const TensorTypes& types, const std::vector<std::string>& values) {
+  if (types.size() < 3 || values.size() < 11 || values[7] != "False") return {};
+  const std::vector<std::string_view> wanted = split(values[10], ",");
+  if (wanted.size() != 3) return {};
+  const Arithmetic each = convolution(types[1].elements(), types[2], types[0].elements());
+  const double passes =
+      (contains(wanted[0], "True") ? 1 : 0) + (contains(wanted[1], "True") ? 1 : 0);
+  return {passes * each.multiply_adds, passes * each.elements};
+}
+
+}  // namespace
+
+void describe_tensorflow_inputs(const Fields& fields, LabelSpec& spec) {
+  const TensorTypes types = parse_tensorflow_types(fields[Field::kShape]);
+  spec.shapes = describe_types(types);
+  const std::string_view type = spec.op_type;
+  if (types.size() < 2 || !contains_any(type, {"MatMul", "Conv2D", "Conv3D"})) return;
+  Arithmetic work;
+  if (contains(type, "MatMul")) {
+    work = product_either_way(types[0], types[1]);
+  } else if (contains(type, "BackpropInput") && types.size() == 3 && types[1].rank() > 2) {
+    // The input's size is not recorded, and so neither are the bytes.
+    work = {types[2].elements() * types[1].elements() / from_end(types[1], 1), 0};
+  }
+  set_arithmetic(work, types[contains(type, "BackpropInput") ? 1 : 0], spec);
+}
+
+void describe_pytorch_inputs(const Fields& fields, LabelSpec& spec) {
+  const TensorTypes types =
+      parse_pytorch_types(fields[Field::kInputDims], fields[Field::kInputTypes]);
+  spec.shapes = describe_types(types);
+  if (types.size() < 2) return;
+  const std::string_view name = spec.name;
+  const bool adds = types.size() > 2 && equals_any(name, {"aten::addmm", "aten::baddbmm"});
+  if (adds || equals_any(name, {"aten::mm", "aten::bmm"})) {
+    const TensorType& left = types[adds ? 1 : 0];
+    if (left.rank() < 2) return;
+    set_arithmetic(product(left, types[adds ? 2 : 1], from_end(left, 1)), left, spec);
+  } else if (name == "aten::convolution" || name == "aten::convolution_backward") {
+    const std::vector<std::string> values = parse_strings(fields[Field::kConcreteInputs]);
+    const auto work_of = name == "aten::convolution" ? pytorch_convolution : pytorch_gradients;
+    set_arithmetic(work_of(types, values), types[0], spec);
+  } else if (name == "aten::cudnn_convolution_backward_input" && types.size() > 2) {
+    const double multiply_adds = convolution(0, types[2], types[1].elements()).multiply_adds;
+    set_arithmetic({multiply_adds, 0}, types[1], spec);
+  } else if (name == "aten::cudnn_convolution_backward_weight") {
+    set_arithmetic({}, types[1], spec);
+  }
+}
+
+void describe_onnx_inputs(const Fields& fields, LabelSpec& spec) {
+  const TensorTypes inputs = parse_onnx_types(fields[Field::kInputTypeShapes]);
+  const TensorTypes outputs = parse_onnx_types(fields[Field::kOutputTypeShapes]);
+  spec.shapes = describe_types(inputs);
+  if (inputs.empty() || outputs.empty() || inputs[0].rank() == 0) return;
+  const double results = outputs[0].elements();
+  if (equals_any(spec.op_type, {"Conv", "FusedConv"})) {
+    set_arithmetic(
+        inputs.size() > 1 ? convolution(inputs[0].elements(), inputs[1], results) : Arithmetic(),
+        inputs[0], spec);
+  } else if (equals_any(spec.op_type, {"MatMul", "Gemm", "FusedGemm"}) && outputs[0].rank() > 1) {
+    // Weights that were packed ahead of time are not listed.
+    const double k = spec.op_type == "MatMul" ? from_end(inputs[0], 1)
+                                              : inputs[0].elements() / from_end(outputs[0], 2);
+    const double weights = inputs.size() > 1 ? inputs[1].elements() : k * from_end(outputs[0], 1);
+    set_arithmetic({results * k, inputs[0].elements() + weights + results}, inputs[0], spec);
+  }
+}
+
+}  // namespace opscope

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string_view>
+
+#include "base/text/string_pool.h"
+
+namespace opscope {
+
+using LabelId = std::uint32_t;
+using OpId = std::uint32_t;
+
+// No event, op, step or device.
+constexpr std::uint32_t kNone = std::numeric_limits<std::uint32_t>::max();
+
+// Stands for the op of device work that has none.
+constexpr std::string_view kNoOp = "(no op)";
+
+// What an event is, in terms that hold for every framework.
+enum class Kind : std::uint8_t {
+  kOther,
+  kOp,
+  kStepMarker,
+  kCall,       // The program calls a compiled function or runs a session.
+  kEager,      // It has the framework run one op.
+  kPython,     // A Python frame, or a range that the program named.
+  kInputWait,  // A consumer waits for its next batch.
+  kIterator,   // A stage of the input pipeline.
+  kPipeline,   // Other work on the pipeline's behalf.
+  kCompile,
+  kLaunch,    // A driver call, which may start device work.
+  kWait,      // For a device, a stream or a tensor.
+  kExchange,  // A host thread communicates with other processes.
+  kProgram,   // A compiled program on a device; spans its work.
+  // Device work, from here on.
+  kKernel,
+  kCollective,
+  kCopy,
+};
+
+constexpr bool is_work(Kind kind) { return kind >= Kind::kKernel; }
+
+constexpr std::string_view name_of(Kind kind) {
+  constexpr std::array kNames{"other",      "op",         "step",     "call",     "eager",
+                              "python",     "input_wait", "iterator", "pipeline", "compile",
+                              "launch",     "wait",       "exchange", "program",  "kernel",
+                              "collective", "copy"};
+  return kNames[static_cast<std::size_t>(kind)];
+}
+
+enum class CopyKind : std::uint8_t {
+  kUnknown,
+  kHostToDevice,
+  kDeviceToHost,
+  kDeviceToDevice,
+  kHostToHost,
+  kMemset,
+};
+
+// How a kernel was launched. Zeros are unknown.
+struct LaunchShape {
+  std::array<std::uint32_t, 3> grid{};
+  std::array<std::uint32_t, 3> block{};
+  std::uint32_t registers = 0;
+  std::uint64_t shared_bytes = 0;
+
+  auto operator<=>(const LaunchShape&) const = default;
+};
+
+struct WorkDetails {
+  LaunchShape shape;
+  std::optional<double> occupancy;
+  std::optional<bool> tensor_core;
+  bool is_matrix_math = false;  // What tensor cores are for, whether or not it uses them.
+  bool is_pageable = false;     // A copy to or from host memory that is known not to be pinned.
+  CopyKind copy_kind = CopyKind::kUnknown;
+  std::optional<std::int64_t> bytes;
+
+  bool operator==(const WorkDetails&) const = default;
+};
+
+// The arithmetic of one execution. Zeros are unknown.
+struct OpCost {
+  bool is_matrix_op = false;  // A matmul or a convolution.
+  std::uint8_t element_bytes = 0;
+  double flops = 0;
+  double bytes = 0;  // The least that it must read and write.
+
+  bool operator==(const OpCost&) const = default;
+};
+
+struct Op {
+  StringId name = 0;
+  StringId type = 0;
+};
+
+// All that equal events share. Readers work it out once per label, never per event.
+struct Label {
+  StringId name = 0;
+  StringId category = 0;
+  Kind kind = Kind::kOther;
+  // On a host, the op that the event runs. On a device, the op that the file says it belongs to.
+  OpId op = kNone;
+  // Set when the event is one of several compiled instructions that make up its op:
+  // "program/instruction".
+  StringId instruction = 0;
+  // A step marker's own number.
+  std::optional<std::int64_t> step_number;
+  WorkDetails work;
+  StringId shapes = 0;  // Of its input tensors: "float[32,784];float[784,10]".
+  StringId source = 0;  // The user's own line: "train.py:46".
+  OpCost cost;
+
+  bool operator==(const Label&) const = default;
+};
+
+}  // namespace opscope

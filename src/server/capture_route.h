@@ -1,9 +1,0 @@
-#pragma once
-
-#include "server/routes.h"
-
-namespace opscope::server {
-
-Answer answer_capture;
-
-}  // namespace opscope::server

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "features/facts.h"
+#include "session/cluster/packing.h"
+
+namespace opscope {
+
+// Packs or unpacks the facts of `types`, which both ends derive from the same question.
+void carry_facts(Packer& packer, const Needs& types, Facts& facts);
+
+}  // namespace opscope

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "derive/dependencies/dependencies.h"
+
+namespace opscope {
+
+// What a fix would change. Scales multiply times, and lie between 0 and 1.
+struct Change {
+  IntervalSet removed_host_time;
+  IntervalSet scaled_host_time;
+  double host_scale = 1;
+  std::function<double(EventRef)> scale_of_work;
+  std::function<bool(const Dependencies::Wait&)> skips_wait;
+};
+
+// How long each of `selection.windows()` takes when its dependencies are played again.
+std::vector<Duration> replay(const Selection& selection, const Change& change);
+
+// The same, as the time saved against an unchanged replay. Work hidden behind other work saves
+// none.
+std::vector<Duration> savings(const Selection& selection, const Change& change);
+
+}  // namespace opscope
