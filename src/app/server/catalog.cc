@@ -63,8 +63,8 @@ std::uint64_t add_version(std::uint64_t hash, const Source& source) {
   return mix_bits(hash + static_cast<std::uint64_t>(source.status.modified_ns));
 }
 
-void add_look(const FolderWatch::Look& look, GraphShelf& shelf, Listing& listing) {
-  for (GraphFile& file : shelf.graphs_in(look.survey)) {
+void add_look(const FolderWatch::Look& look, GraphCache& graph_cache, Listing& listing) {
+  for (GraphFile& file : graph_cache.graphs_in(look.survey)) {
     listing.graphs.push_back(serve_graph(std::move(file), look.survey, ""));
   }
   listing.found = {group_runs(look.survey), look.survey.warnings};
@@ -133,7 +133,7 @@ Catalog::Catalog(std::string path) : path_(std::move(path)) {
 Listing Catalog::list() {
   Listing listing{.path = path_, .found = piped_};
   try {
-    if (watch_) add_look(watch_->look(FolderWatch::Clock::now()), shelf_, listing);
+    if (watch_) add_look(watch_->look(FolderWatch::Clock::now()), graph_cache_, listing);
   } catch (const Error& error) {
     listing.passed_over = {fmt::format("Cannot open {}: {}", path_, error.what())};
   }

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "app/server/folder_watch.h"
-#include "app/server/graph_shelf.h"
+#include "app/server/graph_cache.h"
 #include "session/chosen_run.h"
 
 namespace opscope::server {
@@ -63,7 +63,7 @@ class Catalog {
 
   std::string path_;
   std::optional<FolderWatch> watch_;
-  GraphShelf shelf_;
+  GraphCache graph_cache_;
   FoundRuns piped_;
   std::mutex mutex_;
   std::deque<Run> uploads_;  // Newest first.

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "app/server/access.h"
-#include "app/server/capture_desk.h"
+#include "app/server/capture_service.h"
 #include "app/server/catalog.h"
 #include "app/server/listener.h"
 #include "app/server/run_cache.h"
@@ -27,7 +27,7 @@ class Site final : public Responder {
   HttpResponse respond(HttpRequest request) override;
 
   Catalog& catalog() { return catalog_; }
-  CaptureDesk& captures() { return captures_; }
+  CaptureService& captures() { return captures_; }
 
   // An empty name is the newest run's. With a version it is that one, while it is in memory or on
   // disk, so that a page's event ids hold while a job writes on.
@@ -39,7 +39,7 @@ class Site final : public Responder {
   SiteOptions options_;
   Catalog catalog_;
   RunCache cache_;
-  CaptureDesk captures_;
+  CaptureService captures_;
 };
 
 }  // namespace opscope::server

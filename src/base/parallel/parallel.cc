@@ -18,16 +18,16 @@ int usable_cores() {
 }
 
 // One call of run_workers, on its caller's stack.
-struct Team {
+struct Loop {
   const std::function<void()>& worker;
-  std::size_t seats;  // For helpers that may still join.
+  std::size_t helpers_wanted;
   int helpers = 0;
   std::exception_ptr failure;
-  Team* older = nullptr;
+  Loop* older = nullptr;
 };
 
-// Gives each core that falls idle to a team that can use it. A helper starts on an empty stack, so
-// it holds nothing that the team's work could wait for.
+// Gives each core that falls idle to a loop that can use it. A helper starts on an empty stack, so
+// it holds nothing that the loop's work could wait for.
 class Scheduler {
  public:
   void set_limit(int threads) {
@@ -35,18 +35,18 @@ class Scheduler {
     idle_ += threads - std::exchange(limit_, threads);
   }
 
-  void run(Team& team) {
+  void run(Loop& loop) {
     std::unique_lock lock(mutex_);
-    team.older = std::exchange(newest_, &team);
+    loop.older = std::exchange(newest_, &loop);
     start_helpers();
-    work(team, lock);
-    Team** link = &newest_;
-    while (*link != &team) link = &(*link)->older;
-    *link = team.older;
-    if (team.helpers == 0) return;
+    work(loop, lock);
+    Loop** link = &newest_;
+    while (*link != &loop) link = &(*link)->older;
+    *link = loop.older;
+    if (loop.helpers == 0) return;
     ++idle_;
     start_helpers();
-    helper_left_.wait(lock, [&] { return team.helpers == 0; });
+    helper_left_.wait(lock, [&] { return loop.helpers == 0; });
     // The last helper left its core to this thread.
   }
 
@@ -58,66 +58,66 @@ class Scheduler {
 
  private:
   // The newest, which finishes what is begun before more is held in memory.
-  Team* team_with_seats() const {
-    Team* team = newest_;
-    while (team != nullptr && team->seats == 0) team = team->older;
-    return team;
+  Loop* loop_wanting_helpers() const {
+    Loop* loop = newest_;
+    while (loop != nullptr && loop->helpers_wanted == 0) loop = loop->older;
+    return loop;
   }
 
   void start_helpers() {
-    for (Team* team = nullptr; idle_ > 0 && (team = team_with_seats()) != nullptr;) {
+    for (Loop* loop = nullptr; idle_ > 0 && (loop = loop_wanting_helpers()) != nullptr;) {
       try {
-        std::thread([this, team] { help(team); }).detach();
+        std::thread([this, loop] { help(loop); }).detach();
       } catch (const std::exception&) {
         return;  // The system has no thread to spare: go on with those that started.
       }
       --idle_;
-      --team->seats;
-      ++team->helpers;
+      --loop->helpers_wanted;
+      ++loop->helpers;
     }
   }
 
-  void help(Team* team) {
+  void help(Loop* loop) {
     std::unique_lock lock(mutex_);
     while (true) {
-      work(*team, lock);
-      if (--team->helpers == 0 && is_awaited(*team)) {
+      work(*loop, lock);
+      if (--loop->helpers == 0 && is_awaited(*loop)) {
         helper_left_.notify_all();
         return;
       }
-      team = idle_ >= 0 ? team_with_seats() : nullptr;
-      if (team == nullptr) break;
-      --team->seats;
-      ++team->helpers;
+      loop = idle_ >= 0 ? loop_wanting_helpers() : nullptr;
+      if (loop == nullptr) break;
+      --loop->helpers_wanted;
+      ++loop->helpers;
     }
     ++idle_;
   }
 
-  bool is_awaited(const Team& team) const {
-    const Team* listed = newest_;
-    while (listed != nullptr && listed != &team) listed = listed->older;
+  bool is_awaited(const Loop& loop) const {
+    const Loop* listed = newest_;
+    while (listed != nullptr && listed != &loop) listed = listed->older;
     return listed == nullptr;
   }
 
-  static void work(Team& team, std::unique_lock<std::mutex>& lock) {
+  static void work(Loop& loop, std::unique_lock<std::mutex>& lock) {
     lock.unlock();
     std::exception_ptr failure;
     try {
-      team.worker();
+      loop.worker();
     } catch (...) {
       failure = std::current_exception();
     }
     lock.lock();
     // A worker returns only when no work is left to begin.
-    team.seats = 0;
-    if (!team.failure) team.failure = std::move(failure);
+    loop.helpers_wanted = 0;
+    if (!loop.failure) loop.failure = std::move(failure);
   }
 
   std::mutex mutex_;
   std::condition_variable helper_left_;
   int limit_ = usable_cores();
   int idle_ = limit_ - 1;  // Below zero for a while when a thread that had lent its core goes on.
-  Team* newest_ = nullptr;
+  Loop* newest_ = nullptr;
 };
 
 Scheduler& scheduler() {
@@ -146,9 +146,9 @@ void run_workers(std::size_t width, const std::function<void()>& worker) {
     worker();
     return;
   }
-  Team team{.worker = worker, .seats = width - 1};
-  scheduler().run(team);
-  if (team.failure) std::rethrow_exception(team.failure);
+  Loop loop{.worker = worker, .helpers_wanted = width - 1};
+  scheduler().run(loop);
+  if (loop.failure) std::rethrow_exception(loop.failure);
 }
 
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& body,

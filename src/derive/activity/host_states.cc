@@ -145,7 +145,7 @@ HostStates HostStates::of(const Selection& selection) {
   std::array<std::vector<IntervalSet>, kStates> sets;
   sets.fill(std::vector<IntervalSet>(tracks));
   std::vector<IntervalSet> running(tracks);
-  std::vector<IntervalSet> stirring(tracks);
+  std::vector<IntervalSet> recently_active(tracks);
   const bool has_devices = std::ranges::any_of(profile.tracks, &Track::on_device);
   parallel_for(tracks, [&](size_t id) {
     const Track& track = profile.tracks[id];
@@ -157,8 +157,8 @@ HostStates HostStates::of(const Selection& selection) {
     }
     for_each_own_piece(track, [&](EventIndex event, Interval own) {
       if (has_devices) {
-        stirring[id].append({own.start, own.start + kStillness});
-        stirring[id].append({own.end, own.end + kStillness});
+        recently_active[id].append({own.start, own.start + kStillness});
+        recently_active[id].append({own.end, own.end + kStillness});
       }
       const HostState state = host.by_event_[id][event];
       if (state == HostState::kElsewhere) return;
@@ -172,7 +172,7 @@ HostStates HostStates::of(const Selection& selection) {
     (state < kStates ? host.sets_[state] : host.running_) =
         IntervalSet::unite(std::move(state < kStates ? sets[state] : running));
   });
-  host.stirring_ = IntervalSet::unite(std::move(stirring));
+  host.recently_active_ = IntervalSet::unite(std::move(recently_active));
   return host;
 }
 

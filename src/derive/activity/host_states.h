@@ -33,7 +33,7 @@ class HostStates {
   // Some thread is in an op or a launch, and not blocked in the driver.
   const IntervalSet& running() const { return running_; }
   // Some thread started or ended an event within the last kStillness. Empty with no device.
-  const IntervalSet& stirring() const { return stirring_; }
+  const IntervalSet& recently_active() const { return recently_active_; }
 
   // Gives each instant of `where` to the event that stands for the host then, which is an op where
   // one is open, or to no event. The pieces come in no order.
@@ -46,7 +46,7 @@ class HostStates {
   std::vector<std::vector<HostState>> by_event_;
   std::array<IntervalSet, kStates> sets_;
   IntervalSet running_;
-  IntervalSet stirring_;
+  IntervalSet recently_active_;
 };
 
 // The innermost op around `event`, or else the event itself.

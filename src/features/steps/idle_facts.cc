@@ -102,11 +102,11 @@ IdleBlame::OnDevice blame_device(const Selection& selection, const Activity::OnD
   blame.fallback = idle.within(selection.shared<Fallbacks>().time);
   charge(IdleCause::kHostOp, blame.fallback);
   blame.stalls = idle.within(long_gaps);
-  blame.trickle = idle.without(long_gaps);
+  blame.short_gaps = idle.without(long_gaps);
   charge(IdleCause::kLaunch, host.during(HostState::kLaunch));
   charge(IdleCause::kHostOp, host.during(HostState::kOp));
   // Between two launches that follow closely, the framework is preparing the second.
-  charge(IdleCause::kLaunch, host.during(HostState::kRuntime).within(blame.trickle));
+  charge(IdleCause::kLaunch, host.during(HostState::kRuntime).within(blame.short_gaps));
   charge(IdleCause::kRuntime, host.during(HostState::kRuntime));
   charge(IdleCause::kPython, host.during(HostState::kPython));
   charge(untraced_is_python(profile) ? IdleCause::kPython : IdleCause::kOther, IntervalSet(idle));

@@ -33,7 +33,7 @@ struct IdleBlame {
     std::array<IntervalSet, kIdleCauses> by_cause;
     IntervalSet fallback;  // The part of kHostOp in which ops that fell back to the CPU ran.
     // The rest of the causes from kLaunch on, split by whether the device's gap is short or long.
-    IntervalSet trickle;
+    IntervalSet short_gaps;
     IntervalSet stalls;
 
     const IntervalSet& operator[](IdleCause cause) const {

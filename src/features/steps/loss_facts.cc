@@ -18,9 +18,9 @@ namespace {
 constexpr double kNegligibleShare = 0.02;
 
 // Gathers by interned name first: strings are too slow for every event.
-class CulpritTally {
+class ContributorTally {
  public:
-  explicit CulpritTally(const Selection& selection)
+  explicit ContributorTally(const Selection& selection)
       : selection_(selection), lines_(selection.shared<SourceLines>()) {}
 
   // With no event, the time is untraced.
@@ -42,15 +42,15 @@ class CulpritTally {
         selection_.place_of(time, event ? std::optional(event.track) : std::nullopt));
   }
 
-  Culprits finish() const {
+  Contributors finish() const {
     const StringPool& strings = selection_.profile().strings;
-    Culprits culprits;
+    Contributors contributors;
     for (const auto& [key, tallied] : tallies_) {
-      culprits.add({std::string(strings[static_cast<StringId>(key >> 32)]),
-                    std::string(strings[static_cast<StringId>(key)]), tallied.total,
-                    tallied.longest, tallied.state});
+      contributors.add({std::string(strings[static_cast<StringId>(key >> 32)]),
+                        std::string(strings[static_cast<StringId>(key)]), tallied.total,
+                        tallied.longest, tallied.state});
     }
-    return culprits;
+    return contributors;
   }
 
  private:
@@ -71,11 +71,11 @@ class CulpritTally {
   SequenceMap<Tallied> tallies_;
 };
 
-Culprits find_culprits(const Selection& selection, Remedy remedy, const IntervalSet& lost) {
+Contributors find_contributors(const Selection& selection, Remedy remedy, const IntervalSet& lost) {
   const Profile& profile = selection.profile();
   const auto& known = selection.shared<Dependencies>();
   const auto& tuning = selection.shared<Tuning>();
-  CulpritTally tally(selection);
+  ContributorTally tally(selection);
   if (remedy == Remedy::kSync) {
     for (const Dependencies::Wait& wait : known.waits) {
       if (tuning.covers(wait.blocked.start)) continue;
@@ -117,7 +117,7 @@ void price_remedy(const Selection& selection, Remedy remedy, LossFacts& facts) {
   const std::vector<Duration> saved = savings(selection, change_without(selection, {&remedy, 1}));
   for (size_t step = 0; step < windows.size(); ++step)
     facts.steps[step].saved[remedy] = saved[step];
-  facts.culprits[remedy] = find_culprits(
+  facts.contributors[remedy] = find_contributors(
       selection, remedy, IntervalSet::unite(std::move(lost)).within(IntervalSet::of(windows)));
 }
 
@@ -133,7 +133,7 @@ void count_work(const Selection& selection, LossFacts& facts) {
   is_capable.reserve(profile.devices.size());
   for (const Device& device : profile.devices) is_capable.push_back(has_tensor_cores(device));
   LossFacts::Counts& counts = facts.counts;
-  CulpritTally tally(selection);
+  ContributorTally tally(selection);
   for (const Dependencies::Work& item : known.work) {
     const Track& track = profile.tracks[item.event.track];
     if (item.step == kNone || !selection.in_steps(track, item.event.index)) continue;
@@ -177,7 +177,7 @@ void price_tensor_cores(const Selection& selection, LossFacts& facts) {
 
 }  // namespace
 
-void Culprits::add(const Entry& entry) {
+void Contributors::add(const Entry& entry) {
   const auto [known, is_new] = entries_.try_emplace({entry.name, entry.source}, entry);
   if (is_new) return;
   known->second.total += entry.total;
@@ -185,17 +185,17 @@ void Culprits::add(const Entry& entry) {
   known->second.longest.keep_longer(entry.longest);
 }
 
-void Culprits::merge(Culprits&& other) {
+void Contributors::merge(Contributors&& other) {
   for (const auto& [key, entry] : std::move(other).entries_) add(entry);
 }
 
-Culprits::Entry Culprits::worst() const {
+Contributors::Entry Contributors::worst() const {
   const auto found =
       std::ranges::max_element(entries_, {}, [](const auto& entry) { return entry.second.total; });
   return found == entries_.end() ? Entry() : found->second;
 }
 
-WideDuration Culprits::total() const {
+WideDuration Contributors::total() const {
   WideDuration sum{};
   for (const auto& [key, entry] : entries_) sum += entry.total;
   return sum;
@@ -235,7 +235,8 @@ LossFacts LossFacts::of(const Selection& selection) {
 
 void LossFacts::merge(LossFacts&& other) {
   merge_sorted(steps, std::move(other.steps), &StepLoss::order);
-  for (const Remedy remedy : kRemedies) culprits[remedy].merge(std::move(other.culprits[remedy]));
+  for (const Remedy remedy : kRemedies)
+    contributors[remedy].merge(std::move(other.contributors[remedy]));
   off_tensor_cores.merge(std::move(other.off_tensor_cores));
   counts += other.counts;
 }

@@ -11,7 +11,7 @@
 namespace opscope {
 
 // The events behind some lost time, by name and by the user's line.
-class Culprits {
+class Contributors {
  public:
   struct Entry {
     std::string name;
@@ -25,7 +25,7 @@ class Culprits {
   };
 
   void add(const Entry& entry);
-  void merge(Culprits&& other);
+  void merge(Contributors&& other);
 
   Entry worst() const;  // Nameless when there is none.
   WideDuration total() const;
@@ -75,8 +75,8 @@ struct LossFacts {
   };
 
   std::vector<StepLoss> steps;
-  ByRemedy<Culprits> culprits;
-  Culprits off_tensor_cores;
+  ByRemedy<Contributors> contributors;
+  Contributors off_tensor_cores;
   Counts counts;
 
   static LossFacts of(const Selection& selection);

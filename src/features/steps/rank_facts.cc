@@ -43,22 +43,22 @@ StepsByNumber collectives_of(const Selection& selection, std::uint32_t device,
 }
 
 void compare_step(const std::vector<const RankFacts::InStep*>& step,
-                  std::vector<RankFacts::Standing>& standings) {
+                  std::vector<RankFacts::RankSummary>& summaries) {
   for (size_t k = 0; k < step.front()->collectives.size(); ++k) {
     const auto last =
         std::ranges::min_element(step, {}, [&](auto* in) { return in->collectives[k]; });
     for (size_t member = 0; member < step.size(); ++member) {
       const Duration waiting = step[member]->collectives[k] - (*last)->collectives[k];
-      standings[member].communication += step[member]->collectives[k];
-      standings[member].exposed += step[member]->exposed[k];
-      standings[member].waiting += waiting;
-      standings[last - step.begin()].holding_up += std::min(waiting, step[member]->exposed[k]);
+      summaries[member].communication += step[member]->collectives[k];
+      summaries[member].exposed += step[member]->exposed[k];
+      summaries[member].waiting += waiting;
+      summaries[last - step.begin()].holding_up += std::min(waiting, step[member]->exposed[k]);
     }
   }
   for (size_t member = 0; member < step.size(); ++member) {
-    ++standings[member].steps;
-    standings[member].step += step[member]->place.length();
-    standings[member].longest_step.keep_longer(step[member]->place);
+    ++summaries[member].steps;
+    summaries[member].step += step[member]->place.length();
+    summaries[member].longest_step.keep_longer(step[member]->place);
   }
 }
 
@@ -82,9 +82,9 @@ RankFacts RankFacts::of(const Selection& selection) {
 
 void RankFacts::merge(RankFacts&& other) { merge_values(members, std::move(other.members)); }
 
-std::vector<RankFacts::Standing> RankFacts::standings() const {
+std::vector<RankFacts::RankSummary> RankFacts::summaries() const {
   if (members.size() < 2) return {};
-  std::vector<Standing> all;
+  std::vector<RankSummary> all;
   all.reserve(members.size());
   for (const auto& [member, steps] : members) all.push_back({member});
   for (const auto& [number, first] : members.begin()->second) {
@@ -98,11 +98,11 @@ std::vector<RankFacts::Standing> RankFacts::standings() const {
     if (step.size() == members.size()) compare_step(step, all);
   }
   if (all.front().steps == 0) return {};
-  for (Standing& standing : all) {
-    standing.holding_up /= std::ssize(all) - 1;
-    for (WideDuration* sum : {&standing.step, &standing.communication, &standing.exposed,
-                              &standing.waiting, &standing.holding_up}) {
-      *sum /= standing.steps;
+  for (RankSummary& summary : all) {
+    summary.holding_up /= std::ssize(all) - 1;
+    for (WideDuration* sum : {&summary.step, &summary.communication, &summary.exposed,
+                              &summary.waiting, &summary.holding_up}) {
+      *sum /= summary.steps;
     }
   }
   return all;
@@ -123,10 +123,10 @@ TableSchema ranks_schema() {
 }
 
 Table ranks_table(const RankFacts& facts) {
-  std::vector<RankFacts::Standing> standings = facts.standings();
-  std::ranges::stable_sort(standings, std::greater(), &RankFacts::Standing::holding_up);
+  std::vector<RankFacts::RankSummary> summaries = facts.summaries();
+  std::ranges::stable_sort(summaries, std::greater(), &RankFacts::RankSummary::holding_up);
   Table table{ranks_schema()};
-  for (const RankFacts::Standing& each : standings) {
+  for (const RankFacts::RankSummary& each : summaries) {
     const Participant& participant = each.member.participant;
     table.rows.push_back({text_or_null(participant.host), participant.rank,
                           text_or_null(each.member.device), each.steps, each.step,

@@ -25,7 +25,7 @@ struct RankFacts {
   };
 
   // Means over the steps that every member has, with the same number of collectives.
-  struct Standing {
+  struct RankSummary {
     Member member;
     std::int64_t steps = 0;
     WideDuration step{};
@@ -42,7 +42,7 @@ struct RankFacts {
   void merge(RankFacts&& other);
 
   // Empty with fewer than two members, or no step to compare.
-  std::vector<Standing> standings() const;
+  std::vector<RankSummary> summaries() const;
 };
 
 TableSchema ranks_schema();

@@ -31,7 +31,7 @@ IntervalSet host_time_of(const Selection& selection, Remedy remedy) {
   if (remedy == Remedy::kCommunication) return activity.exchange.without(host.running());
   if (remedy == Remedy::kCopies) return host.during(HostState::kCopy);
   if (remedy == Remedy::kSync) return {};
-  return on_any_device(selection, &IdleBlame::OnDevice::trickle)
+  return on_any_device(selection, &IdleBlame::OnDevice::short_gaps)
       .united_with(host.during(HostState::kLaunch))
       .without(on_any_device(selection, &IdleBlame::OnDevice::stalls));
 }
@@ -64,7 +64,7 @@ IntervalSet lost_on_device(const Profile& profile, const Activity::OnDevice& dev
     case Remedy::kSync:
       return idle[IdleCause::kSync];
     case Remedy::kLaunch:
-      return idle.trickle;
+      return idle.short_gaps;
     case Remedy::kStalls:
       return idle.stalls;
   }

@@ -39,8 +39,8 @@ struct FieldsOf<StringPool> {
 };
 
 template <>
-struct FieldsOf<Culprits> {
-  static auto of(Culprits& culprits) { return std::tie(culprits.entries_); }
+struct FieldsOf<Contributors> {
+  static auto of(Contributors& contributors) { return std::tie(contributors.entries_); }
 };
 
 template <>

@@ -55,7 +55,7 @@ std::vector<Finding> find_input_bound(const Context& context) {
   const InputRemedy remedy = remedy_for(input, inventory.framework(), share(price.lost, rest));
   if (remedy.only_overlaps) price.saving = std::min(price.saving, rest);
   if (share(price.saving, summary.duration()) < kInputBoundShare) return {};
-  const std::string source = losses.culprits[Remedy::kInput].worst().source;
+  const std::string source = losses.contributors[Remedy::kInput].worst().source;
   const std::string evidence = remedy.diagnosis +
                                (source.empty() ? "" : " The loop is at " + source + ".") +
                                explain_saving(price, summary);

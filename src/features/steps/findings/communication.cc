@@ -15,18 +15,18 @@ namespace {
 constexpr double kStragglerShare = 0.8;
 
 std::optional<Finding> find_straggler(const RankFacts& ranks, const StepSummary& summary) {
-  const std::vector<RankFacts::Standing> standings = ranks.standings();
-  if (standings.empty()) return std::nullopt;
+  const std::vector<RankFacts::RankSummary> summaries = ranks.summaries();
+  if (summaries.empty()) return std::nullopt;
   WideDuration all{};
-  for (const RankFacts::Standing& standing : standings) all += standing.holding_up;
-  const auto last = std::ranges::max_element(standings, {}, &RankFacts::Standing::holding_up);
+  for (const RankFacts::RankSummary& summary : summaries) all += summary.holding_up;
+  const auto last = std::ranges::max_element(summaries, {}, &RankFacts::RankSummary::holding_up);
   if (share(last->holding_up, all) < kStragglerShare ||
       share(last->holding_up, summary.duration()) < kLeastCostShare) {
     return std::nullopt;
   }
   const Participant& participant = last->member.participant;
   const bool is_one_process =
-      standings.front().member.participant == standings.back().member.participant;
+      summaries.front().member.participant == summaries.back().member.participant;
   const std::string name = is_one_process ? last->member.device : participant.describe();
   const std::string filter = is_one_process     ? "--devices " + name
                              : participant.rank ? fmt::format("--ranks {}", *participant.rank)
@@ -82,7 +82,7 @@ std::vector<Finding> find_communication(const Context& context) {
   }
   if (share(price.saving, summary.duration()) < kLeastCostShare) return findings;
 
-  const Culprits::Entry worst = losses.culprits[Remedy::kCommunication].worst();
+  const Contributors::Entry worst = losses.contributors[Remedy::kCommunication].worst();
   const std::string evidence =
       fmt::format("Nothing is computed meanwhile. Most is in {}.", worst.describe());
   Finding finding{

@@ -38,7 +38,7 @@ std::vector<Finding> find_launch_bound(const Context& context) {
   const LossFacts::Counts& counts = losses.counts;
   if (share(price.saving, summary.duration()) < kIdleShare || counts.kernels == 0) return {};
 
-  const Culprits::Entry worst = losses.culprits[Remedy::kLaunch].worst();
+  const Contributors::Entry worst = losses.contributors[Remedy::kLaunch].worst();
   std::string evidence =
       fmt::format("It runs {}, of {} on average, and finishes them faster than they come.",
                   count_per_step(counts.kernels, "kernel", summary),
@@ -55,20 +55,20 @@ std::vector<Finding> find_launch_bound(const Context& context) {
   return {finding};
 }
 
-std::string fix_for_stall(const Culprits::Entry& culprit, Framework framework) {
+std::string fix_for_stall(const Contributors::Entry& contributor, Framework framework) {
   if (framework == Framework::kUnknown) {
     return "Do that work on another thread, while the device runs the previous batch. More NVTX "
            "ranges there would show what it is.";
   }
-  if (culprit.state == HostState::kOp) {
+  if (contributor.state == HostState::kOp) {
     return "That op runs on the CPU. Move it to the device, or into the input pipeline.";
   }
-  if (culprit.state != HostState::kPython) {
+  if (contributor.state != HostState::kPython) {
     return "The framework is busy there before it can launch, most often allocating memory or "
            "moving data. Keep shapes fixed and arrays on the device, and profile after warm-up.";
   }
   std::string move = "Move that work to another thread, or do it every Nth step.";
-  if (!culprit.source.empty()) return move;
+  if (!contributor.source.empty()) return move;
   std::string_view tracer = "python -m cProfile -s cumtime train.py";
   if (framework == Framework::kPyTorch) tracer = "torch.profiler.profile(..., with_stack=True)";
   return fmt::format("{} This shows which lines it is:\n  {}", move, tracer);
@@ -81,11 +81,11 @@ std::vector<Finding> find_device_idle(const Context& context) {
   const Price price = price_of(losses, Remedy::kStalls, summary);
   if (share(price.saving, summary.duration()) < kIdleShare) return {};
 
-  const Culprits& culprits = losses.culprits[Remedy::kStalls];
-  const Culprits::Entry worst = culprits.worst();
+  const Contributors& contributors = losses.contributors[Remedy::kStalls];
+  const Contributors::Entry worst = contributors.worst();
   // Without steps, an empty stretch may only be a capture that outlasted the work.
   if (worst.name.empty() && summary.steps == 0) return {};
-  const std::string part = format_share(share(worst.total, culprits.total()));
+  const std::string part = format_share(share(worst.total, contributors.total()));
   Finding finding{.id = "device-idle",
                   .subject = worst.name.empty() ? "untraced" : worst.name,
                   .title = fmt::format("The {} stands idle for {} while the host does other things",

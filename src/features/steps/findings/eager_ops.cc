@@ -25,7 +25,7 @@ std::vector<Finding> find_eager_ops(const Context& context) {
                     : "Compile the whole step. With Keras, leave out run_eagerly=True.\n"
                       "  train_step = tf.function(train_step)",
       .evidence = {{evidence + explain_saving(price, summary), "steps",
-                    losses.culprits[Remedy::kEager].worst().longest}},
+                    losses.contributors[Remedy::kEager].worst().longest}},
       .command = "whatif"};
   set_cost(finding, price.saving, summary);
   return {finding};

@@ -9,9 +9,9 @@ namespace opscope {
 namespace {
 
 std::string_view fix_for_sync(Framework framework, const LossFacts::Counts& counts,
-                              std::string_view culprit) {
+                              std::string_view contributor) {
   if (framework == Framework::kPyTorch) {
-    if (contains(culprit, "copy") && counts.to_host_time * 2 < counts.copy_time) {
+    if (contains(contributor, "copy") && counts.to_host_time * 2 < counts.copy_time) {
       return "Copy from pinned memory, without waiting.\n"
              "  DataLoader(..., pin_memory=True); batch = batch.to(\"cuda\", non_blocking=True)";
     }
@@ -39,7 +39,7 @@ std::vector<Finding> find_host_sync(const Context& context) {
   const Price price = price_of(losses, Remedy::kSync, summary);
   if (share(price.saving, summary.duration()) < kLeastCostShare) return {};
 
-  const Culprits::Entry worst = losses.culprits[Remedy::kSync].worst();
+  const Contributors::Entry worst = losses.contributors[Remedy::kSync].worst();
   const std::string evidence = fmt::format(
       "The host waits for it {} in the profile, longest in {}. Each time, it then has no work "
       "queued.",

@@ -41,7 +41,7 @@ std::vector<Finding> find_slow_copies(const Context& context) {
   if (share(price.saving, summary.duration()) < kLeastCostShare) return {};
 
   const LossFacts::Counts& counts = losses.counts;
-  const Culprits::Entry worst = losses.culprits[Remedy::kCopies].worst();
+  const Contributors::Entry worst = losses.contributors[Remedy::kCopies].worst();
   std::string evidence = fmt::format("Most is for {}.", worst.describe());
   if (counts.copied_bytes > 0 && counts.copy_time > Duration()) {
     const auto steps = static_cast<double>(std::max<std::int64_t>(summary.steps, 1));

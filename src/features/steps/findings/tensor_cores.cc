@@ -46,7 +46,7 @@ std::vector<Finding> find_unused_tensor_cores(const Context& context) {
       share(saving, summary.duration()) < kWorthwhileShare) {
     return {};
   }
-  const Culprits::Entry worst = losses.off_tensor_cores.worst();
+  const Contributors::Entry worst = losses.off_tensor_cores.worst();
   const std::string evidence = fmt::format(
       "Matmuls and convolutions take {} of the kernels' time without them, most in {}. The saving "
       "assumes that they would run at {:g}× the speed.",

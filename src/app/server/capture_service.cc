@@ -1,4 +1,4 @@
-#include "app/server/capture_desk.h"
+#include "app/server/capture_service.h"
 
 #include <fmt/core.h>
 
@@ -18,7 +18,7 @@ constexpr std::chrono::milliseconds kClosingPatience{300};
 
 }  // namespace
 
-std::string CaptureDesk::obstacle() const {
+std::string CaptureService::obstacle() const {
   std::error_code missing;
   const auto status = std::filesystem::status(folder_, missing);
   const bool is_folder =
@@ -29,7 +29,7 @@ std::string CaptureDesk::obstacle() const {
                      "Start it with one, as in: opscope serve logs";
 }
 
-void CaptureDesk::check(const std::vector<CaptureTarget>& targets) const {
+void CaptureService::check(const std::vector<CaptureTarget>& targets) const {
   size_t unnamed = 0;
   for (const CaptureTarget& target : targets) {
     const auto is_it = [&](const CaptureTarget& each) {
@@ -49,7 +49,8 @@ void CaptureDesk::check(const std::vector<CaptureTarget>& targets) const {
   }
 }
 
-Capture CaptureDesk::take(std::vector<CaptureTarget> targets, std::chrono::milliseconds duration) {
+Capture CaptureService::take(std::vector<CaptureTarget> targets,
+                             std::chrono::milliseconds duration) {
   check(targets);
   if (const std::string reason = obstacle(); !reason.empty()) {
     throw HttpError(Status::kConflict, "cannot-capture", reason);
@@ -68,7 +69,7 @@ Capture CaptureDesk::take(std::vector<CaptureTarget> targets, std::chrono::milli
   }
 }
 
-void CaptureDesk::close() {
+void CaptureService::close() {
   closed_.request_stop();
   const std::unique_lock ended(under_way_, kClosingPatience);
 }

@@ -1,10 +1,10 @@
-#include "app/server/graph_shelf.h"
+#include "app/server/graph_cache.h"
 
 #include <utility>
 
 namespace opscope::server {
 
-std::vector<GraphFile> GraphShelf::graphs_in(const Survey& survey) {
+std::vector<GraphFile> GraphCache::graphs_in(const Survey& survey) {
   std::map<std::string, Known> earlier = std::exchange(known_, {});
   return find_graphs(survey, [&](const Source& source) {
     const auto before = earlier.find(source.path);

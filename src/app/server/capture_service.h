@@ -12,10 +12,10 @@ namespace opscope::server {
 
 // Takes the captures that requests ask for, one at a time, into the served folder. Whoever can use
 // the server must not reach other machines through it. Safe to share between threads.
-class CaptureDesk {
+class CaptureService {
  public:
   // `named` are allowed beside loopback.
-  CaptureDesk(std::string folder, std::vector<CaptureTarget> named)
+  CaptureService(std::string folder, std::vector<CaptureTarget> named)
       : folder_(std::move(folder)), named_(std::move(named)) {}
 
   const std::vector<CaptureTarget>& named() const { return named_; }

@@ -10,7 +10,7 @@ namespace opscope::server {
 
 // Finds the graphs in one survey after another, and looks only into files that have changed.
 // Not for several threads at once.
-class GraphShelf {
+class GraphCache {
  public:
   // In the order of `find_graphs`.
   std::vector<GraphFile> graphs_in(const Survey& survey);
