@@ -1,13 +1,19 @@
 // Numbers as the command line prints them, to three significant digits.
 import type { Cell, Unit } from "./data/types";
 
+/** Halves go away from zero, by the same arithmetic as in the program's units.cc. */
+function fixed(value: number, decimals: number): string {
+  const scale = 10 ** decimals;
+  return ((Math.sign(value) * Math.round(Math.abs(value) * scale)) / scale).toFixed(decimals);
+}
+
 function scaled(amount: number, step: number, units: readonly string[]): string {
   let value = amount;
   let unit = 0;
   for (; Math.abs(value) >= 999.5 && unit + 1 < units.length; unit++) value /= step;
   const size = Math.abs(value);
   const decimals = unit === 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
-  return `${value.toFixed(decimals)} ${units[unit]}`;
+  return `${fixed(value, decimals)} ${units[unit]}`;
 }
 
 export function formatTime(us: number): string {
@@ -30,7 +36,7 @@ export function formatShare(share: number): string {
   const percent = share * 100;
   if (percent === 0) return "0%";
   if (percent > 0 && percent < 0.05) return "<0.1%";
-  return `${percent.toFixed(Math.abs(percent) < 9.95 ? 1 : 0)}%`;
+  return `${fixed(percent, Math.abs(percent) < 9.95 ? 1 : 0)}%`;
 }
 
 export function formatCount(count: number): string {

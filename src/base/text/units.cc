@@ -12,6 +12,12 @@
 namespace opscope {
 namespace {
 
+// Halves go away from zero, by the same arithmetic as in the page's format.ts.
+std::string fixed(double value, int decimals) {
+  const double scale = std::pow(10, decimals);
+  return fmt::format("{:.{}f}", std::round(value * scale) / scale, decimals);
+}
+
 std::string scaled(double value, double step, std::span<const std::string_view> units) {
   size_t unit = 0;
   while (std::abs(value) >= 999.5 && unit + 1 < units.size()) {
@@ -20,7 +26,7 @@ std::string scaled(double value, double step, std::span<const std::string_view> 
   }
   int decimals = 0;
   if (unit > 0 && std::abs(value) < 99.95) decimals = std::abs(value) < 9.995 ? 2 : 1;
-  return fmt::format("{:.{}f} {}", value, decimals, units[unit]);
+  return fmt::format("{} {}", fixed(value, decimals), units[unit]);
 }
 
 }  // namespace
@@ -43,7 +49,7 @@ std::string format_share(double share) {
   const double percent = share * 100;
   if (percent == 0) return "0%";
   if (percent > 0 && percent < 0.05) return "<0.1%";
-  return fmt::format("{:.{}f}%", percent, std::abs(percent) < 9.95 ? 1 : 0);
+  return fixed(percent, std::abs(percent) < 9.95 ? 1 : 0) + "%";
 }
 
 std::string format_count(std::int64_t count) {
