@@ -216,12 +216,11 @@ def test_a_full_disk_leaves_the_old_file_or_none(opscope, jobs, tmp_path, name):
     arguments = [command, jobs / source, flag, tmp_path / name]
     opscope.run(*arguments)
     whole = (tmp_path / name).read_bytes()
-    (tmp_path / name).write_bytes(b"old")
 
     for room in (0, len(whole) // 2, len(whole) - 1):
         done = opscope.run(*arguments, status=2, preexec_fn=limited(fsize=room))
-        assert f"cannot write {tmp_path / name}" in done.stderr
-        assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {name: b"old"}
+        assert f"cannot write {tmp_path / name}: file too large" in done.stderr
+        assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {name: whole}
     assert "no space left" in opscope.run(*arguments[:-1], "/dev/full", status=2).stderr
 
 
