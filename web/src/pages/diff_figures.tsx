@@ -101,7 +101,10 @@ export function StepTimes({ runs, steps }: { runs: readonly Fields[]; steps: rea
     (most, step) => (step.warm_up ? most : Math.max(most, Number(step.duration_us))),
     0,
   );
-  const sides = runs.map((run) => ({
+  // In pairs, so that each side keeps its column.
+  const turn = (run: Fields) => runs.filter((each) => each.which === run.which).indexOf(run);
+  const paired = [...runs].sort((a, b) => turn(a) - turn(b));
+  const sides = paired.map((run) => ({
     run,
     own: steps.filter((step) => step.which === run.which && step.run === run.run),
   }));
