@@ -1,7 +1,8 @@
 """The program as a child process.
 
 One child serves the whole Python process, so that any two runs can be compared without being read
-again. It listens nowhere: it has a pipe each way, and src/app/cli/python/child.cc is their other end.
+again. It listens nowhere: it has a pipe each way, and src/app/cli/python/child.cc is their other
+end.
 """
 
 from __future__ import annotations
