@@ -134,6 +134,22 @@ def test_two_recordings_of_one_host_are_two_runs(opscope, examples, tmp_path, pa
     assert "recorded more than once" in gate.stderr
 
 
+@pytest.mark.parametrize(("stem", "expected"), [("node.pid", [2]), ("node.", [1, 1])])
+def test_only_traced_processes_may_follow_each_other_in_a_run(opscope, tmp_path, stem, expected):
+    event = nested(3, number(1, 1) + nested(4, number(1, 1) + number(2, 0) + number(3, 10**6)))
+    name = nested(4, number(1, 1) + nested(2, number(1, 1) + text(2, "work")))
+    host = nested(1, text(2, "/host:CPU") + event + name)
+    for turn in (1, 2):
+        times = text(2, "Task Environment")
+        for key, stat in enumerate(["profile_start_time", "profile_stop_time"], 1):
+            times += nested(5, number(1, key) + nested(2, number(1, key) + text(2, stat)))
+            times += nested(6, number(1, key) + number(3, (BASE_S + 2 * turn + key) * 10**9))
+        path = tmp_path / f"plugins/profile/run/{stem}{turn}.xplane.pb"
+        write_old(path, host + nested(1, times) + text(4, "node"))
+
+    assert sizes(opscope, tmp_path) == expected
+
+
 def test_a_gate_does_not_pass_a_run_that_has_lost_a_rank(opscope, tmp_path):
     for side, rank in ("before", 0), ("before", 1), ("after", 0):
         write_rank(tmp_path / side, rank)

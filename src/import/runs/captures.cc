@@ -156,11 +156,14 @@ std::string identity_of(const Member& member) {
   return (file.stated.host.empty() ? file.source.path : file.stated.host) + "\n" + rank;
 }
 
-// But several processes of one host write into a capture's folder, if they ran at once.
+// But several processes of one host write into a capture's folder, if they ran at once. Those
+// of `record --cuda`, which are named by their ids, may also follow each other, as after an exec.
 bool ran_side_by_side(const Member& a, const Member& b) {
+  static const Regex kProcess(R"(\.pid\d+)");
   const Candidate& file = a.first();
+  const bool is_process = RE2::PartialMatch(name_in(file.source.path), kProcess);
   return comes_from_xspace(file) && is_capture_folder(folder_of(file.source.path)) &&
-         (!a.time || !b.time || a.time->gap_to(*b.time) <= 0);
+         (is_process || !a.time || !b.time || a.time->gap_to(*b.time) <= 0);
 }
 
 bool ran_at_once(const Member& a, const Member& b) {
