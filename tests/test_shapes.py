@@ -1,6 +1,7 @@
 """`shapes` on the command line, and its printed code in a real TensorFlow."""
 
 import functools
+import json
 
 import pytest
 
@@ -47,6 +48,21 @@ def test_a_profile_gives_the_framework(opscope, examples, lengths):
 )
 def test_wrong_usage_says_what_to_do(opscope, arguments, message):
     assert message in opscope.run("shapes", *arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--buckets", 2]])
+def test_an_ops_line_break_is_spelt_out(opscope, flags):
+    events = []
+    for step in range(4):
+        place = {"ph": "X", "pid": 1, "tid": 1, "ts": 100 * step}
+        sizes = {"Input Dims": [[8, 10 + step]], "Input type": ["float"]}
+        events += [
+            {**place, "cat": "user_annotation", "name": f"ProfilerStep#{step}", "dur": 100},
+            {**place, "cat": "cpu_op", "name": "aten::one\nline", "dur": 50, "args": sizes},
+        ]
+    trace = json.dumps({"schemaVersion": 1, "traceEvents": events}).encode()
+
+    assert r"aten::one\nline" in opscope.run("shapes", "-", *flags, stdin=trace).stdout
 
 
 def test_the_printed_code_stops_tensorflow_from_retracing(opscope, lengths, tmp_path):

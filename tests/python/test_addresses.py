@@ -141,6 +141,24 @@ def test_serve_follows_a_bucket(s3, write_trace, tmp_path, eventually, monkeypat
         eventually(lambda: runs() == ["first"])
 
 
+def test_a_copy_is_private_even_in_a_cache_that_others_can_enter(
+    write_trace, tmp_path, monkeypatch
+):
+    import fsspec
+
+    cache = tmp_path / "cache/addresses"
+    cache.mkdir(parents=True)
+    cache.chmod(0o755)
+    monkeypatch.setenv("OPSCOPE_CACHE", str(cache.parent))
+    trace = write_trace(tmp_path / "trace.json")
+    fsspec.filesystem("memory").pipe("/private/trace.json", trace.read_bytes())
+
+    copy = _remote.fetch("memory://private")
+    (entry,) = cache.iterdir()
+    assert entry in copy.parents
+    assert entry.stat().st_mode & 0o077 == 0
+
+
 def test_other_file_systems(write_trace, tmp_path):
     import fsspec
 

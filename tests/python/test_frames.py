@@ -84,6 +84,11 @@ def test_a_table_prints_as_plain_text(profile):
     assert repr(table) == "result: 1 row\n  name     us     none\n  'a\\x1b'  1.235"
 
 
+def test_a_notebooks_table_spells_out_escapes_and_changes_of_direction(profile):
+    table = profile.sql("SELECT char(27, 8238, 10) AS name")["result"]
+    assert r"\x1b\u202e\n" in table._repr_html_()
+
+
 def test_changing_a_frame_leaves_the_table(profile):
     result = profile.sql("SELECT 1 AS n")
     frame = result.to_pandas()
