@@ -396,12 +396,15 @@ class Recorder:
         """Stopping a spoilt take would stop the profiler that spoilt it."""
         return take.within_reach and not (take.is_spoilt and self._other_profilers)
 
+    def _is_in_the_way(self, take: Take) -> bool:
+        """Of the program's own profiler, or of a swap."""
+        return self._other_profilers > 0 or take.is_spoilt or take.must_free_tensors
+
     def _tick(self) -> None:
         take = self._take
         if take is None:
             return
-        is_asked = self._other_profilers or take.is_spoilt or take.must_free_tensors
-        if not (is_asked or take.may_be_full or self._is_overdue(take)):
+        if not (self._is_in_the_way(take) or take.may_be_full or self._is_overdue(take)):
             return
         if not take.within_reach:
             if take.is_on_main_thread:
@@ -415,7 +418,9 @@ class Recorder:
     def _attend(self, mid_step: bool) -> None:
         """Does what another thread, or time, has made necessary."""
         take = self._take
-        if take is None or not self._can_stop(take) or take.profiler.is_frozen():
+        if take is None or not (mid_step or self._is_in_the_way(take)):
+            return
+        if not self._can_stop(take) or take.profiler.is_frozen():
             return
         if self._other_profilers or take.is_spoilt:
             self._close(save=take.steps > 0, cut_short="started its own profiler")
@@ -426,11 +431,11 @@ class Recorder:
             take.spill(details=False)
             if not self._is_fallback(take.phase):
                 self._listener.remarked("the program swapped tensors, so later ops have no shapes.")
-        elif mid_step and self._is_overdue(take):
+        elif self._is_overdue(take):
             self._close(save=True, cut_short=STALLED)
             if take.phase is Phase.STAND_BY and self.settings.duration_s is not None:
                 self._listener.completed()
-        elif mid_step:
+        else:
             self._keep_in_bounds(take, can_restart=not take.profiler.is_amid_op())
 
     def _keep_in_bounds(self, take: Take, can_restart: bool = True) -> None:

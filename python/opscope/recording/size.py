@@ -90,7 +90,7 @@ class SizeLimit:
 
     @property
     def cannot_wait(self) -> bool:
-        """For a moment at which the real size can be looked at."""
+        """Whether it has grown too far to wait for a moment at which it can pause."""
         return self._has_grown_by(self._last_allowance)
 
     def is_reached_by(self, saved_bytes: int) -> bool:

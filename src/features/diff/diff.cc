@@ -149,17 +149,18 @@ void add_time_metrics(const DiffSide& before, const DiffSide& after, const Noise
     const std::vector<double> times = before.runs.front().series(time_of);
     return std::accumulate(times.begin(), times.end(), 0.0);
   };
-  const double step_us = sum(whole) / static_cast<double>(before.runs.front().steady().size());
+  const double total_us = sum(whole);
+  const double input_us = sum([](const Parts& parts) { return parts[Part::kInput]; });
+  const double host_us = sum([](const Parts& parts) { return parts[Part::kHost]; });
+  const double step_us = total_us / static_cast<double>(before.runs.front().steady().size());
   const Side leading = before.inventory().accelerator().empty() ? Side::kHost : Side::kDevice;
   // A pipeline's ops then lie among the model's, and how often they run says nothing of the step.
-  const bool waits_for_input = leading == Side::kHost && sum([](const Parts& parts) {
-                                                           return parts[Part::kInput];
-                                                         }) > kNotableInput * sum(whole);
+  const bool waits_for_input = leading == Side::kHost && input_us > kNotableInput * total_us;
   // Beside an accelerator, the host's ops only launch work.
   const double computes = leading == Side::kHost ? 1 : 0;
-  const Workload of_step{computes * sum([](const Parts& parts) { return parts[Part::kHost]; }) /
-                             std::max(sum(whole), 1e-9),
-                         waits_for_input ? 0 : counted_share(ops, leading, step_us)};
+  const Workload of_step{
+      .on_cpu = computes * host_us / std::max(total_us, 1e-9),
+      .counted_change = waits_for_input ? 0 : counted_share(ops, leading, step_us)};
   const auto compare = [&](Statistic statistic, auto time_of, Workload workload) {
     return compare_samples(before.samples(time_of), after.samples(time_of), statistic,
                            Confidence::k95, noise, workload);
