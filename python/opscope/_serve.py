@@ -26,6 +26,9 @@ class Server:
     ) -> None:
         local = str(fetch(path, storage_options, may_be_missing=True)) if is_address(path) else path
         self._closed = threading.Event()
+        self._follower = threading.Thread(
+            target=follow, args=(path, storage_options, self._closed), name="opscope", daemon=True
+        )
         self._child = ChildProcess(["serve", *flags_for({"logdir": local}), *flags])
         try:
             line = self._child.output.readline()
@@ -40,12 +43,14 @@ class Server:
         self.url = announced[1].decode()
         """The page's address, with its token if it has one."""
         if is_address(path):
-            arguments = (path, storage_options, self._closed)
-            threading.Thread(target=follow, args=arguments, name="opscope", daemon=True).start()
+            self._follower.start()
 
     def close(self) -> None:
         self._closed.set()
         self._child.end()
+        # A fetch that is under way would go on writing to the cache.
+        if self._follower.is_alive():
+            self._follower.join()
 
     def __enter__(self) -> Server:
         return self

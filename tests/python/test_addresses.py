@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import threading
+import time
 from functools import partial
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -139,6 +140,25 @@ def test_serve_follows_a_bucket(s3, write_trace, tmp_path, eventually, monkeypat
         assert runs() == []
         s3.put_file(write_trace(tmp_path / "t.json"), "bucket/live/first/trace.json")
         eventually(lambda: runs() == ["first"])
+
+
+def test_a_closed_server_fetches_nothing_more(write_trace, tmp_path, monkeypatch):
+    import fsspec
+
+    trace = write_trace(tmp_path / "trace.json")
+    fsspec.filesystem("memory").pipe("/followed/trace.json", trace.read_bytes())
+    begun, ended = threading.Event(), threading.Event()
+
+    def slow_fetch(*_, **__):
+        begun.set()
+        time.sleep(1)
+        ended.set()
+
+    monkeypatch.setattr(_remote, "_FOLLOW_EVERY_S", 0.01)
+    monkeypatch.setattr(_remote, "fetch", slow_fetch)
+    with opscope.serve("memory://followed", port=0):
+        assert begun.wait(60)
+    assert ended.is_set()
 
 
 def test_a_copy_is_private_even_in_a_cache_that_others_can_enter(
