@@ -72,11 +72,9 @@ def test_the_helper_programs_see_only_their_own_folders(visible):
         ("src/base/a.cc", '"../cli/command.h"', False),
         ("src/import/xspace/a.h", "<base/../cli/command.h>", False),
         ("tracer/a.cc", '"../src/base/text.h"', False),
-        ("src/base/text/regex.h", "<re2/re2.h>", True),
-        ("src/import/a.cc", "<re2/re2.h>", False),
     ],
 )
-def test_the_build_refuses_a_path_that_climbs_and_a_bare_re2(tmp_path, path, header, passes):
+def test_the_build_refuses_a_path_that_climbs(tmp_path, path, header, passes):
     (tmp_path / path).parent.mkdir(parents=True)
     (tmp_path / path).write_text(f"#include {header}\n")
     check = ["cmake", f"-DROOT={tmp_path}", "-P", ROOT / "cmake/check_includes.cmake"]

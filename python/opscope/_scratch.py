@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
 import secrets
@@ -22,15 +21,14 @@ def _swept_prefix(parent: str) -> str:
     """A killed process runs no finalizer, but the system closes its end of a pipe."""
     prefix = f"opscope-{secrets.token_hex(4)}-"
     reading, _left_open = os.pipe()
-    with contextlib.suppress(OSError):  # With no shell, only the finalizers are left.
-        subprocess.run(
-            ["/bin/sh", "-c", _SWEEP, Path(parent, prefix).absolute()],
-            stdin=reading,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            cwd="/",
-            start_new_session=True,
-        )
+    subprocess.run(
+        ["/bin/sh", "-c", _SWEEP, Path(parent, prefix).absolute()],
+        stdin=reading,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        start_new_session=True,
+    )
     os.close(reading)
     return prefix
 

@@ -14,10 +14,8 @@ class Arena {
   std::string_view copy(std::string_view text) {
     if (text.empty()) return {};
     if (text.size() > capacity_ - used_) {
-      const std::size_t size =
-          std::max(text.size(), std::clamp(capacity_ * 2, kFirstBlock, kLargestBlock));
-      blocks_.push_back(std::make_unique_for_overwrite<char[]>(size));
-      capacity_ = size;  // Only now: the allocation may have been refused.
+      capacity_ = std::max(text.size(), std::clamp(capacity_ * 2, kFirstBlock, kLargestBlock));
+      blocks_.push_back(std::make_unique_for_overwrite<char[]>(capacity_));
       used_ = 0;
     }
     char* place = blocks_.back().get() + used_;

@@ -1,6 +1,6 @@
 #include "export/chrome_trace.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "features/pricing.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

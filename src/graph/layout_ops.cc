@@ -1,6 +1,6 @@
 #include "graph/layout_ops.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <unordered_map>
 

@@ -1,6 +1,6 @@
 #include "graph/layout_pass.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,10 +1,11 @@
 #include "import/format.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <array>
 
 #include "base/io/archive.h"
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "import/memory/log.h"
 #include "import/step_stats/event_file.h"
@@ -77,17 +78,15 @@ bool is_text(std::string_view head) {
   return head.substr(0, 1024).find('\0') == std::string_view::npos;
 }
 
-bool matches(std::string_view text, const Regex& pattern) {
-  return RE2::PartialMatch(text, pattern);
-}
+bool matches(std::string_view text, const RE2& pattern) { return RE2::PartialMatch(text, pattern); }
 
 bool has_trace_json(std::string_view text) {
   // At the start of a line, so that source code which merely mentions the format is passed over.
-  static const Regex kStart(R"((?m)^\s*(?:\[\s*)?\{\s*["}])", RE2::Latin1);
-  static const Regex kEvents(R"("traceEvents"\s*:\s*\[|"ph"\s*:\s*"[A-Za-z]")", RE2::Latin1);
-  static const Regex kBracket(R"(^\s*[\[{])", RE2::Latin1);
+  static const RE2 kStart(R"((?m)^\s*(?:\[\s*)?\{\s*["}])", RE2::Latin1);
+  static const RE2 kEvents(R"("traceEvents"\s*:\s*\[|"ph"\s*:\s*"[A-Za-z]")", RE2::Latin1);
+  static const RE2 kBracket(R"(^\s*[\[{])", RE2::Latin1);
   // Some versions of Kineto start with one space.
-  static const Regex kUnindented(R"((?m)^ ?(?:\[\s*)?\{\s*")", RE2::Latin1);
+  static const RE2 kUnindented(R"((?m)^ ?(?:\[\s*)?\{\s*")", RE2::Latin1);
   if (!contains(text, "\"traceEvents\"") &&
       !(contains(text, "\"ph\"") && contains(text, "\"pid\"")) &&
       !(contains(text, "\"ph\"") && contains(text, "\"ts\""))) {
@@ -97,8 +96,8 @@ bool has_trace_json(std::string_view text) {
 }
 
 Detection describe_trace_json(std::string_view head) {
-  static const Regex kTimeline(R"re("(?:/[^"]* Compute|Allocators)")re", RE2::Latin1);
-  static const Regex kPlane(R"re("/(?:host:CPU|device:[GT]PU:\d+)")re", RE2::Latin1);
+  static const RE2 kTimeline(R"re("(?:/[^"]* Compute|Allocators)")re", RE2::Latin1);
+  static const RE2 kPlane(R"re("/(?:host:CPU|device:[GT]PU:\d+)")re", RE2::Latin1);
   return {.format = Format::kTraceJson,
           .is_timeline = matches(head, kTimeline),
           .is_from_xspace = matches(head, kPlane)};
@@ -157,7 +156,7 @@ Detection explain(std::string_view head, std::string_view name) {
   if (starts_with_any(to_lower(trim(head).substr(0, 16)), {"<!doctype html", "<html"})) {
     return nothing("is a web page", "If it was downloaded, fetch the raw file instead.", expected);
   }
-  static const Regex kGraph(R"((?m)^\s*(?:node|partition_graphs|function_graphs) \{)", RE2::Latin1);
+  static const RE2 kGraph(R"((?m)^\s*(?:node|partition_graphs|function_graphs) \{)", RE2::Latin1);
   if (matches(head.substr(0, 4096), kGraph) ||
       (is_name(bytes_in(bytes_in(head, 1), 1)) && is_name(bytes_in(bytes_in(head, 1), 2)))) {
     return nothing("is a graph, which holds no timings",

@@ -11,13 +11,12 @@ namespace opscope {
 class JsonParser {
  public:
   // An error is always the text's. simdjson reports a lack of memory as it does bad JSON, which
-  // callers pass over, and its parser is then half made.
+  // callers pass over.
   simdjson::simdjson_result<simdjson::dom::element> parse(std::string_view json) {
     // simdjson would copy from an empty view's null pointer.
     auto result = parser_.parse(json.empty() ? "" : json.data(), json.size());
-    if (result.error() != simdjson::MEMALLOC) return result;
-    parser_ = simdjson::dom::parser();
-    throw std::bad_alloc();
+    if (result.error() == simdjson::MEMALLOC) throw std::bad_alloc();
+    return result;
   }
 
  private:

@@ -1,6 +1,6 @@
 #include "import/reading.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -29,11 +29,11 @@ const std::string& place_of(const Source& source) {
 
 }  // namespace
 
-Bytes Source::raw() const { return held ? *held : map_file(place_of(*this)); }
+Bytes Source::raw() const { return held ? *held : map_file(place_of(*this), within); }
 
 std::unique_ptr<Stream> Source::open(Progress* progress) const {
   std::unique_ptr<Stream> stored =
-      held ? open_bytes(*held, packed_bytes) : open_file(place_of(*this));
+      held ? open_bytes(*held, packed_bytes) : open_file(place_of(*this), within);
   if (progress != nullptr) stored = std::make_unique<CountedStream>(std::move(stored), *progress);
   return decode(std::move(stored));
 }

@@ -19,6 +19,7 @@ struct Source {
   std::optional<Bytes> held;                  // The content, unless it is on disk.
   std::string place;                          // Where on disk, if not at `path`.
   std::optional<std::uint64_t> packed_bytes;  // What a member took in the outermost archive.
+  std::string within;  // The served folder, which no link may lead it out of.
 
   // As it is stored.
   Bytes raw() const;

@@ -122,7 +122,8 @@ StringId ProfileBuilder::intern_unlocked(std::string_view text) {
 }
 
 StringId ProfileBuilder::intern(std::string_view text) {
-  return interning_.run([&] { return intern_unlocked(text); });
+  const std::scoped_lock lock(interning_);
+  return intern_unlocked(text);
 }
 
 OpId ProfileBuilder::op_unlocked(std::string_view name, std::string_view type) {
@@ -135,7 +136,8 @@ OpId ProfileBuilder::op_unlocked(std::string_view name, std::string_view type) {
 }
 
 LabelId ProfileBuilder::label(const LabelSpec& spec) {
-  return interning_.run([&] { return label_unlocked(spec); });
+  const std::scoped_lock lock(interning_);
+  return label_unlocked(spec);
 }
 
 LabelId ProfileBuilder::label_unlocked(const LabelSpec& spec) {

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <mutex>
 #include <string>
 #include <string_view>
 
 #include "base/hash_map.h"
-#include "base/parallel/one_at_a_time.h"
 #include "model/profile.h"
 
 namespace opscope {
@@ -54,7 +54,7 @@ class ProfileBuilder {
   LabelId label_unlocked(const LabelSpec& spec);
 
   Profile profile_;
-  OneAtATime interning_;
+  std::mutex interning_;
   tsl::robin_map<Label, LabelId, LabelHash> label_ids_;
   HashMap<std::uint64_t, OpId> op_ids_;
   HashMap<std::string, std::uint32_t> device_ids_;

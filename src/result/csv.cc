@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <utility>
@@ -13,7 +13,7 @@ namespace {
 // A write for each row would cost more than making it.
 constexpr size_t kCsvBlockBytes = 1 << 16;
 
-std::string quoted(std::string_view raw) {
+std::string quoted_cell(std::string_view raw) {
   std::vector<std::string> lines;
   for (const std::string_view line : split(raw, "\n")) lines.push_back(printable(line));
   std::string text = join(lines, "\n");
@@ -30,14 +30,14 @@ struct CellText {
   std::string operator()(double number) const {
     return std::isfinite(number) ? fmt::format("{}", number) : "";
   }
-  std::string operator()(const std::string& text) const { return quoted(text); }
+  std::string operator()(const std::string& text) const { return quoted_cell(text); }
 };
 
 }  // namespace
 
 void write_csv(const Table& table, Output& output) {
   std::vector<std::string> fields;
-  for (const Column& column : table.schema.columns) fields.push_back(quoted(column.name));
+  for (const Column& column : table.schema.columns) fields.push_back(quoted_cell(column.name));
   std::string text = join(fields, ",") + "\n";
   for (const Row& row : table.rows) {
     fields.clear();

@@ -1,6 +1,6 @@
 #include "result/html.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text/text.h"
 #include "base/text/unicode.h"

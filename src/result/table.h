@@ -33,13 +33,6 @@ class Cell {
   Cell(const std::optional<T>& maybe) : Cell(maybe ? Cell(*maybe) : Cell()) {}
   // NOLINTEND(*-explicit-constructor)
 
-  // GCC 12's own copy of this variant crashes if memory runs out.
-  Cell(const Cell& other) { *this = other; }
-  Cell(Cell&&) = default;
-  Cell& operator=(const Cell&) = default;
-  Cell& operator=(Cell&&) = default;
-  ~Cell() = default;
-
   const Value& value() const { return value_; }
   bool is_null() const { return std::holds_alternative<std::monostate>(value_); }
   const std::string* text() const { return std::get_if<std::string>(&value_); }

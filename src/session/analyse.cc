@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/parallel/one_at_a_time.h"
 #include "features/inventory.h"
 #include "session/load.h"
 #include "session/loaded_run.h"
@@ -25,11 +24,12 @@ Reduction reduce_run(const ChosenRun& run, const Request& request, Needs needs,
   ReadOptions options = read_options_for(needs);
   options.progress = progress;
   Reduction reduction;
-  OneAtATime merging;
+  std::mutex merging;
   reduction.warnings =
       for_each_profile(run.run, request.filter, options, [&](const Profile& profile) {
         Facts facts = Facts::of(Selection(profile, request), needs);
-        merging.run([&] { reduction.facts.merge(std::move(facts)); });
+        const std::scoped_lock lock(merging);
+        reduction.facts.merge(std::move(facts));
       });
   check_filter(request.filter, reduction.facts);
   return reduction;

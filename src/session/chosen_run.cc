@@ -1,13 +1,13 @@
 #include "session/chosen_run.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/io/file.h"
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "base/text/unicode.h"
 #include "import/runs/file_names.h"
@@ -30,7 +30,7 @@ std::string list_names(const std::vector<const Run*>& runs) {
 
 // What `record --repeat` puts before a run's number; empty for a run that is no repeat.
 std::string repeated_name(const Run& run) {
-  static const Regex kRepeat(R"((?s)(.+)_repeat\d+)");
+  static const RE2 kRepeat(R"((?s)(.+)_repeat\d+)");
   std::string name;
   return RE2::FullMatch(run.name, kRepeat, &name) ? name : "";
 }

@@ -1,6 +1,6 @@
 #include "session/layout_query.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.h"
 #include "base/text/unicode.h"

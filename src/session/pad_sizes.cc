@@ -1,6 +1,6 @@
 #include "session/pad_sizes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

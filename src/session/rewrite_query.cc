@@ -1,6 +1,6 @@
 #include "session/rewrite_query.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

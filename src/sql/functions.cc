@@ -1,12 +1,13 @@
 #include "sql/functions.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <cmath>
 #include <memory>
 #include <span>
 
 #include "base/error.h"
-#include "base/text/regex.h"
 
 namespace opscope::sql {
 namespace {
@@ -17,10 +18,10 @@ re2::StringPiece pattern_text_in(sqlite3_value* value) {
 }
 
 void match_pattern(sqlite3_context* context, sqlite3_value* source, sqlite3_value* text) {
-  std::unique_ptr<Regex> fresh;
-  const auto* pattern = static_cast<const Regex*>(sqlite3_get_auxdata(context, 0));
+  std::unique_ptr<RE2> fresh;
+  const auto* pattern = static_cast<const RE2*>(sqlite3_get_auxdata(context, 0));
   if (pattern == nullptr) {
-    fresh = std::make_unique<Regex>(bytes_in(source), RE2::Quiet);
+    fresh = std::make_unique<RE2>(bytes_in(source), RE2::Quiet);
     pattern = fresh.get();
   }
   if (!pattern->ok()) {
@@ -30,7 +31,7 @@ void match_pattern(sqlite3_context* context, sqlite3_value* source, sqlite3_valu
   sqlite3_result_int(context, static_cast<int>(RE2::PartialMatch(pattern_text_in(text), *pattern)));
   if (!fresh) return;
   sqlite3_set_auxdata(context, 0, fresh.release(),
-                      [](void* kept) { delete static_cast<Regex*>(kept); });
+                      [](void* kept) { delete static_cast<RE2*>(kept); });
 }
 
 void regexp(sqlite3_context* context, int /*count*/, sqlite3_value** values) {

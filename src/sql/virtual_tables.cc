@@ -1,6 +1,6 @@
 #include "sql/virtual_tables.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <new>

@@ -78,7 +78,6 @@ std::optional<std::string> Cache::execute(const std::string& sql,
   if (status == SQLITE_DONE) return std::nullopt;
   if (status != SQLITE_ROW) throw Error(sqlite3_errmsg(database_.get()));
   const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(prepared, 0));
-  if (sqlite3_errcode(database_.get()) == SQLITE_NOMEM) throw std::bad_alloc();
   return text == nullptr ? "" : text;
 }
 

@@ -68,12 +68,5 @@ TEST_F(Parallel, NestedLoopsKeepToTheLimitAlsoAfterFailures) {
   EXPECT_EQ(threads_that_meet(), 2);
 }
 
-TEST_F(Parallel, NoThreadGetsATurnAtStateThatAFailedChangeLeftHalfMade) {
-  OneAtATime lock;
-  EXPECT_EQ(lock.run([] { return 7; }), 7);
-  EXPECT_THROW(lock.run([] { throw std::bad_alloc(); }), std::bad_alloc);
-  EXPECT_THROW(lock.run([] { ADD_FAILURE() << "it ran"; }), std::bad_alloc);
-}
-
 }  // namespace
 }  // namespace opscope

@@ -1,6 +1,6 @@
 #include "export/chrome_trace.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <simdjson.h>
 
 #include <map>

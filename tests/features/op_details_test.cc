@@ -1,6 +1,6 @@
 // Shapes, source lines and FLOPs, from each framework's way of recording them.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/test_plane.h"
 #include "support/test_profile.h"

@@ -1,10 +1,12 @@
-// The files of a machine that doctor looks at.
+// The files of a machine that doctor looks at, and its profiler servers' replies.
 
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
 
 #include "app/doctor/doctor.h"
+#include "app/doctor/shared_object.h"
+#include "app/record/profiler_service.h"
 #include "base/io/scratch_folder.h"
 #include "base/text/text.h"
 #include "fuzz/target.h"
@@ -47,10 +49,17 @@ void fuzz_machine(std::string_view input, Choices& choices) {
   attempt([&] { render(run_doctor({.machine = survey}), choices); });
 }
 
+// The two short binary formats that come from other programs.
+void fuzz_replies_and_libraries(std::string_view input, Choices& /*choices*/) {
+  attempt([&] { has_events(decode_profile_reply(input).xspace); });
+  read_shared_object(input, "/usr/lib");
+}
+
 }  // namespace
 
 std::span<const Target> machine_targets() {
-  static constexpr Target kTargets[] = {{"machine", fuzz_machine}};
+  static constexpr Target kTargets[] = {{"machine", fuzz_machine},
+                                        {"replies_and_libraries", fuzz_replies_and_libraries}};
   return kTargets;
 }
 

@@ -52,12 +52,6 @@ TARGETS = {
         profiles.containers,
         8192,
     ),
-    "spool": Target(("app/record/cuda/spool_reader.cc", "app/record/cuda/range_steps.cc")),
-    "cluster": Target(("session/cluster/packing.h", "session/cluster/packed_facts.cc")),
-    "tune": Target(
-        ("tune/measurement.cc", "tune/request.cc", "tune/verdict.cc"),
-        more_words=("tune/measurement.h", "tune/convolution.h"),
-    ),
     "options": Target(
         (
             "derive/selection/request.cc",
@@ -67,7 +61,7 @@ TARGETS = {
         ),
         texts.options,
         512,
-        ("features/shapes/padding.cc", "app/server/access.cc", "app/record/journal.cc"),
+        ("features/shapes/padding.cc", "app/server/access.cc"),
     ),
     "replies_and_libraries": Target(
         ("app/doctor/shared_object.cc", "app/record/profiler_service.cc"),
@@ -125,7 +119,6 @@ def prepare(name: str, fuzzer: Path, folder: Path) -> tuple[list[str], dict[str,
     return command, os.environ | ({"ASAN_SYMBOLIZER_PATH": symbolizer} if symbolizer else {}) | {
         "OPSCOPE_FUZZ_TARGET": name,
         "OPSCOPE_FUZZ_WORDS": str(work / "words"),
-        "OPSCOPE_FUZZ_SEEDS": str(work / "seeds"),
     }
 
 

@@ -16,7 +16,7 @@ namespace opscope::fuzz {
 
 const Target* find_target(std::string_view name) {
   for (const auto targets :
-       {profile_targets(), graph_targets(), record_targets(), text_targets(), machine_targets()}) {
+       {profile_targets(), graph_targets(), text_targets(), machine_targets()}) {
     const auto found = std::ranges::find(targets, name, &Target::name);
     if (found != targets.end()) return &*found;
   }

@@ -40,8 +40,6 @@ struct Target {
   std::string_view name;
   // Returns for any input, good or bad. An exception is a finding.
   void (*run)(std::string_view input, Choices& choices) = nullptr;
-  // Those that only our own code can write. tests/fuzz/seeds/ has the rest.
-  std::vector<std::string> (*seeds)() = nullptr;
 };
 
 // Null when there is none of that name.
@@ -50,7 +48,6 @@ const Target* find_target(std::string_view name);
 // Each file's own.
 std::span<const Target> profile_targets();
 std::span<const Target> graph_targets();
-std::span<const Target> record_targets();
 std::span<const Target> text_targets();
 std::span<const Target> machine_targets();
 

@@ -1,8 +1,7 @@
-// Tables, lines and flags that people or our own helpers write.
+// Tables, lines and flags that people write.
 
 #include "app/doctor/version.h"
 #include "app/record/capture.h"
-#include "app/record/journal.h"
 #include "app/server/access.h"
 #include "base/text/text.h"
 #include "base/text/unicode.h"
@@ -16,8 +15,7 @@
 #include "session/graph_request.h"
 #include "session/registry.h"
 #include "sql/sql.h"
-#include "tune/present.h"
-#include "tune/request.h"
+#include "tune/workload.h"
 
 namespace opscope::fuzz {
 namespace {
@@ -44,42 +42,6 @@ void fuzz_sizes(std::string_view input, Choices& choices) {
     if (!choices.one_in(16)) return;
     plan_padding({"sizes", file.counts, file.dimensions}, choices.among(kPlans), choices);
   });
-}
-
-tune::Convolution small_convolution() { return {.axes = {{.size = 8}, {.size = 8}}}; }
-
-std::vector<std::string> tune_seeds() {
-  tune::Measurement measurement{.listing_us = {1, 2, 3}};
-  for (const tune::Layout layout : tune::kLayouts) {
-    for (const double us : {20.0, 10.0}) {
-      measurement.trials.push_back({.layout = layout,
-                                    .algorithm = us > 10 ? "direct" : "winograd",
-                                    .setup_us = 100,
-                                    .first_run_us = 50,
-                                    .run = {us, us - 1, us + 1, 15},
-                                    .conversion = {{{2, 1, 3, 15}, {}}}});
-    }
-  }
-  const tune::BackendRequest request{.libraries = {"libdnnl.so"},
-                                     .convolutions = {small_convolution()},
-                                     .casualties = {{.algorithm = "fft", .problem = "hung"}}};
-  return {measurement.to_text(), request.to_text()};
-}
-
-// SQLite reads the cache's file. A row's text is ours, and is also what a back end prints.
-void fuzz_tune(std::string_view input, Choices& choices) {
-  if (const auto request = tune::BackendRequest::from_text(input)) {
-    for (const tune::Convolution& convolution : request->convolutions) {
-      require(tune::Convolution::from_key(convolution.key()) == convolution, "a key reads back");
-      tune::shape_text({convolution});
-    }
-  }
-  const auto measurement = tune::Measurement::from_text(input);
-  if (!measurement) return;
-  require(tune::Measurement::from_text(measurement->to_text()).has_value(), "a row reads back");
-  const tune::Layer layer{small_convolution(), choices.among(tune::kPlainLayouts)};
-  const tune::Tuning tuning{.outcomes = {{layer.convolution, {*measurement}}}};
-  attempt([&] { render(present_tuning({layer}, tuning), choices); });
 }
 
 void parse_as_request(std::string_view target, const Options& headers) {
@@ -136,9 +98,6 @@ void fuzz_options(std::string_view input, Choices& choices) {
   parse_as_flags(given, choices);
   if (given.contains("query")) query_small_run(given.at("query"));
   parse_as_request(given["address"], given);
-  const Journal journal = Journal::parse(input);
-  journal.explain("");
-  journal.needless_files();
 
   const std::string text = printable(to_valid_utf8(input));
   require(is_valid_utf8(text), "printable text is UTF-8");
@@ -150,7 +109,6 @@ void fuzz_options(std::string_view input, Choices& choices) {
 std::span<const Target> text_targets() {
   static constexpr Target kTargets[] = {
       {"sizes", fuzz_sizes},
-      {"tune", fuzz_tune, tune_seeds},
       {"options", fuzz_options},
   };
   return kTargets;

@@ -1,6 +1,6 @@
 #include "app/cli/console.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <condition_variable>
 #include <cstdio>

@@ -1,6 +1,6 @@
 #include "app/cli/html_flag.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "app/cli/analysis_command.h"
 #include "app/cli/console.h"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <exception>
 
@@ -6,9 +6,9 @@
 #include "app/cli/console.h"
 #include "app/cli/python/child.h"
 #include "base/error.h"
-#include "base/exhaustion.h"
 #include "base/io/file.h"
 #include "base/io/machine.h"
+#include "base/io/output.h"
 #include "base/parallel/parallel.h"
 
 namespace opscope {
@@ -34,17 +34,15 @@ ExitStatus run(std::vector<std::string> words) {
 
 int main(int count, char** words) {  // NOLINT(bugprone-exception-escape): only if printing throws.
   using opscope::print_message;
-  opscope::survive_exhaustion();
+  opscope::fail_writes_past_size_limit();
   try {
     return static_cast<int>(opscope::run({words + 1, words + count}));
   } catch (const opscope::Error& error) {
     print_message(error.what());
+  } catch (const std::bad_alloc&) {
+    print_message("out of memory.\nTry --threads 1, or --hosts or --ranks to open fewer files.");
   } catch (const std::exception& error) {
-    if (opscope::is_out_of_memory(error)) {
-      print_message("out of memory.\nTry --threads 1, or --hosts or --ranks to open fewer files.");
-    } else {
-      print_message(fmt::format("internal error: {}\nPlease report it.", error.what()));
-    }
+    print_message(fmt::format("internal error: {}\nPlease report it.", error.what()));
   }
   return static_cast<int>(opscope::ExitStatus::kUnusable);
 }

@@ -1,6 +1,6 @@
 #include "app/cli/reference_command.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "app/cli/serve_command.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -10,7 +10,6 @@
 #include "app/record/interrupts.h"
 #include "app/server/site.h"
 #include "base/error.h"
-#include "base/exhaustion.h"
 #include "base/io/file.h"
 #include "base/io/machine.h"
 #include "base/io/parent.h"
@@ -109,7 +108,7 @@ void read_ahead(server::Site& site) {
       print_message(join(lines, "\n  "));
     }
   } catch (const std::exception& error) {
-    print_message(is_out_of_memory(error) ? "out of memory for the newest run." : error.what());
+    print_message(error.what());
   }
 }
 
@@ -128,7 +127,6 @@ ExitStatus serve(const Options& given) {
   const std::unique_ptr<server::Listener> listener = listen(given);
   options.access = access_for(given, *listener);
   server::Site site(options);
-  confine_reads_to(options.path);
   // Ctrl-C does not reach a capture's own processes, so they are ended first.
   const Interrupts interrupts;
   const auto quit = [&site] {

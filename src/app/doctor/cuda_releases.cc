@@ -1,8 +1,7 @@
 #include "app/doctor/cuda_releases.h"
 
-#include <fmt/core.h>
-
-#include "base/text/regex.h"
+#include <fmt/format.h>
+#include <re2/re2.h>
 
 namespace opscope {
 namespace {
@@ -45,8 +44,8 @@ std::string cupti_name(const Version& cuda, bool windows) {
 }
 
 Version cuda_of_cupti_name(std::string_view name) {
-  static const Regex kJoined(R"((?i)cupti64_(\d{1,2})(\d)\.dll)");
-  static const Regex kDotted(R"((?i)(?:cupti64_|libcupti(?:-\w+)?\.so\.)(\d[\d.]*).*)");
+  static const RE2 kJoined(R"((?i)cupti64_(\d{1,2})(\d)\.dll)");
+  static const RE2 kDotted(R"((?i)(?:cupti64_|libcupti(?:-\w+)?\.so\.)(\d[\d.]*).*)");
   std::string major;
   std::string minor;
   if (RE2::FullMatch(name, kJoined, &major, &minor)) return {major + "." + minor};

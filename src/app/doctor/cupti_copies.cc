@@ -1,12 +1,13 @@
 #include "app/doctor/cupti_copies.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <set>
 
 #include "app/doctor/cuda_releases.h"
 #include "app/doctor/shared_object.h"
 #include "base/io/child_process.h"
-#include "base/text/regex.h"
 #include "base/text/text.h"
 
 namespace opscope {
@@ -25,7 +26,7 @@ const std::vector<const char*> kInPrefix = {"lib", "targets/*/lib", "extras/CUPT
                                             "Library/bin", "bin"};
 
 std::string prefix_of(const std::string& site_folder) {
-  static const Regex kTail(R"((?i)/lib(64)?(/python[^/]*)?/\w+-packages$)");
+  static const RE2 kTail(R"((?i)/lib(64)?(/python[^/]*)?/\w+-packages$)");
   std::string prefix = site_folder;
   return RE2::Replace(&prefix, kTail, "") ? prefix : "";
 }
@@ -79,7 +80,7 @@ std::set<std::string> folders_to_search(const Tree& tree, const Machine& machine
 
 // The cache is a table of offsets into NUL-terminated strings, in whichever of its formats.
 std::vector<std::string> cached_copies(const Tree& tree) {
-  static const Regex kPath(R"(\x00(/[^\x00]*)/(libcupti\.so[\d.]*)\b)", RE2::Latin1);
+  static const RE2 kPath(R"(\x00(/[^\x00]*)/(libcupti\.so[\d.]*)\b)", RE2::Latin1);
   const Bytes cache = tree.read("/etc/ld.so.cache");
   std::vector<std::string> paths;
   re2::StringPiece rest(cache.view());
@@ -91,7 +92,7 @@ std::vector<std::string> cached_copies(const Tree& tree) {
 
 // A name can be anyone's doing; the file that it leads to, and the folder, know better.
 Version cuda_of_copy(const Tree& tree, const CuptiCopy& copy, const std::string& soname) {
-  static const Regex kToolkit(R"((?i)/cuda(?:-|/v?)(\d+\.\d+))");
+  static const RE2 kToolkit(R"((?i)/cuda(?:-|/v?)(\d+\.\d+))");
   const std::string real = tree.resolve(copy.path);
   std::string in_folder;
   RE2::PartialMatch(real, kToolkit, &in_folder);
@@ -111,7 +112,7 @@ Version cuda_of_copy(const Tree& tree, const CuptiCopy& copy, const std::string&
 
 CuptiCopy::Origin origin_of(const Tree& tree, const CuptiCopy& copy) {
   using enum CuptiCopy::Origin;
-  static const Regex kDistributionFolder(R"((/usr)?/lib(64|/[^/]+-linux-gnu)?/[^/]+)");
+  static const RE2 kDistributionFolder(R"((/usr)?/lib(64|/[^/]+-linux-gnu)?/[^/]+)");
   const std::string real = to_lower(tree.resolve(copy.path));
   if (RE2::FullMatch(real, kDistributionFolder)) return kDistribution;
   if (contains_any(real, {"-packages/", "conda", "forge", "/envs/"})) return kPython;

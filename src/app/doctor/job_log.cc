@@ -1,13 +1,13 @@
 #include "app/doctor/job_log.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <deque>
 #include <map>
 
 #include "app/doctor/log_rules.h"
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "base/text/unicode.h"
 #include "base/text/units.h"
@@ -29,7 +29,7 @@ struct TopicLines {
 
 // Without the time and the source file, which come before the message.
 std::string message_in(std::string_view line) {
-  static const Regex kPrefix(R"(^.{0,200}?\.(?:cc|cpp|py):\d+\] *)", RE2::Latin1);
+  static const RE2 kPrefix(R"(^.{0,200}?\.(?:cc|cpp|py):\d+\] *)", RE2::Latin1);
   constexpr int kWidest = 300;
   std::string message(trim(line));
   RE2::Replace(&message, kPrefix, "");
@@ -124,8 +124,8 @@ class LogReader {
     return finding;
   }
 
-  Regex any_rule_;
-  std::deque<Regex> patterns_;
+  RE2 any_rule_;
+  std::deque<RE2> patterns_;
   std::map<LogRule::Topic, TopicLines> topics_;
   std::int64_t lines_ = 0;
 };

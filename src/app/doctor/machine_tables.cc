@@ -1,6 +1,6 @@
 #include "app/doctor/machine_tables.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,11 +1,12 @@
 #include "app/doctor/python_environment.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <filesystem>
 
 #include "app/doctor/cuda_releases.h"
 #include "app/doctor/shared_object.h"
-#include "base/text/regex.h"
 #include "base/text/text.h"
 
 namespace opscope {
@@ -16,7 +17,7 @@ constexpr const char* kPipCuptiFolders[] = {"nvidia/cuda_cupti/lib", "nvidia/cu*
 
 std::string first_group(std::string_view text, const char* pattern) {
   std::string found;
-  RE2::PartialMatch(text, Regex(pattern, RE2::Latin1), &found);
+  RE2::PartialMatch(text, RE2(pattern, RE2::Latin1), &found);
   return found;
 }
 
@@ -39,7 +40,7 @@ class EnvironmentReader {
 
  private:
   void read_packages(const std::string& folder) {
-    static const Regex kName(R"((.+?)-(\d[^-]*?)(?:-py[\d.]+)?\.(?:dist|egg)-info)");
+    static const RE2 kName(R"((.+?)-(\d[^-]*?)(?:-py[\d.]+)?\.(?:dist|egg)-info)");
     for (const std::string& path : tree_.glob(folder, "*-info")) {
       std::string name;
       std::string version;

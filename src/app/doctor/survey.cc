@@ -1,5 +1,7 @@
 #include "app/doctor/survey.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -10,7 +12,6 @@
 #include "base/io/child_process.h"
 #include "base/io/decode.h"
 #include "base/io/file.h"
-#include "base/text/regex.h"
 #include "base/text/text.h"
 
 namespace opscope {
@@ -84,8 +85,8 @@ void resolve_all(const Tree& tree, std::vector<std::string>& folders) {
 
 // Its installer leaves "DriverVer = 01/15/2023, 31.0.15.2824" for driver 528.24.
 Version windows_driver(const Tree& tree) {
-  static const Regex kVersion(R"(DriverVer\s*=[^,\n]*,\s*\d+\.\d+\.\d(\d)\.(\d\d)(\d\d))",
-                              RE2::Latin1);
+  static const RE2 kVersion(R"(DriverVer\s*=[^,\n]*,\s*\d+\.\d+\.\d(\d)\.(\d\d)(\d\d))",
+                            RE2::Latin1);
   constexpr std::size_t kHeadBytes = 1 << 14;
   Version newest;
   for (const std::string& path :
@@ -104,9 +105,9 @@ Version windows_driver(const Tree& tree) {
 }
 
 void survey_linux_driver(const Tree& tree, Machine& machine) {
-  static const Regex kModule(R"(Kernel Module(?: for \S+)?\s+([\d.]+))");
-  static const Regex kAdminOnly(R"(RmProfilingAdminOnly:\s*1)");
-  static const Regex kCapabilities(R"(CapEff:\s*([0-9a-f]+))");
+  static const RE2 kModule(R"(Kernel Module(?: for \S+)?\s+([\d.]+))");
+  static const RE2 kAdminOnly(R"(RmProfilingAdminOnly:\s*1)");
+  static const RE2 kCapabilities(R"(CapEff:\s*([0-9a-f]+))");
   std::string version;
   RE2::PartialMatch(tree.read("/proc/driver/nvidia/version").view(), kModule, &version);
   machine.driver = {version};
@@ -189,8 +190,8 @@ Machine survey_machine(const SurveyOptions& options) {
 }
 
 std::string python_behind(const std::vector<std::string>& command) {
-  static const Regex kPython(R"((?:.*/)?python[\d.]*)");
-  static const Regex kShebang(R"(^#!\s*(?:\S*/env\s+)?(\S+))", RE2::Latin1);
+  static const RE2 kPython(R"((?:.*/)?python[\d.]*)");
+  static const RE2 kShebang(R"(^#!\s*(?:\S*/env\s+)?(\S+))", RE2::Latin1);
   std::string program = find_program(command.front());
   if (program.empty() || RE2::FullMatch(program, kPython)) return program;
   // As after srun or mpirun, or else a launcher such as torchrun.

@@ -1,6 +1,6 @@
 #include "app/record/journal.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

@@ -1,6 +1,6 @@
 #include "app/server/access.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

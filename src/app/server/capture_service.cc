@@ -1,6 +1,6 @@
 #include "app/server/capture_service.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

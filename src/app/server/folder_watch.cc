@@ -24,13 +24,11 @@ FolderWatch::FolderWatch(std::string path) : path_(std::move(path)) {
 
 std::vector<FolderWatch::Known*> FolderWatch::refresh(const std::vector<FolderEntry>& entries,
                                                       Clock::time_point now) {
-  // Kept only once whole: if memory runs out, the next look starts afresh.
-  std::map<std::string, Known> known;
   std::map<std::string, Known> earlier = std::exchange(known_, {});
   std::vector<Known*> files;
   std::vector<size_t> stale;
   for (const FolderEntry& entry : entries) {
-    Known& file = known[entry.path];
+    Known& file = known_[entry.path];
     const auto before = earlier.find(entry.path);
     const bool is_same = before != earlier.end() && before->second.status == entry.status;
     if (is_same) {
@@ -45,9 +43,9 @@ std::vector<FolderWatch::Known*> FolderWatch::refresh(const std::vector<FolderEn
     if (!is_same || file.candidate.detection.is_failed_profile) stale.push_back(files.size());
     files.push_back(&file);
   }
-  parallel_for(stale.size(),
-               [&](size_t i) { files[stale[i]]->candidate = examine_entry(entries[stale[i]]); });
-  known_.swap(known);
+  parallel_for(stale.size(), [&](size_t i) {
+    files[stale[i]]->candidate = examine_entry(entries[stale[i]], path_);
+  });
   return files;
 }
 
@@ -71,7 +69,7 @@ void FolderWatch::add_inside(Known& file, Survey& survey) {
 FolderWatch::Look FolderWatch::look(Clock::time_point now) {
   const bool is_folder = file_status(path_).type == FileStatus::Type::kFolder;
   Look look{.survey = {.path = path_}};
-  for (Known* file : refresh(walk_folder(path_), now)) {
+  for (Known* file : refresh(walk_folder(path_, {.within = path_}), now)) {
     Candidate& candidate = file->candidate;
     candidate.is_unfinished = is_unfinished(*file, now);
     if (candidate.is_unfinished) look.unfinished.push_back(candidate.source.path);

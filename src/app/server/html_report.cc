@@ -1,6 +1,6 @@
 #include "app/server/html_report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,11 +1,10 @@
 #include "app/server/http.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
 
-#include "base/exhaustion.h"
 #include "base/text/text.h"
 
 namespace opscope::server {
@@ -114,7 +113,7 @@ HttpResponse failure_response(const std::exception& error) {
   if (dynamic_cast<const Error*>(&error) != nullptr) {
     return error_response({Status::kBadRequest, "bad-request", error.what()});
   }
-  if (is_out_of_memory(error)) {
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
     return error_response({Status::kUnavailable, "out-of-memory",
                            "The server ran out of memory.\nStart it with a smaller --cache-mb."});
   }

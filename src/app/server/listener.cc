@@ -4,7 +4,7 @@
 
 #include "app/server/listener.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <boost/asio/io_context.hpp>
@@ -64,30 +64,15 @@ class Connection {
   void serve(Responder& responder) {
     error_code ignored;
     socket_.set_option(tcp::no_delay(true), ignored);
-    try {
-      while (serve_one(responder)) {
-      }
-    } catch (const std::bad_alloc& error) {
-      reply(failure_response(error), {}, false);
+    while (serve_one(responder)) {
     }
-    hang_up(kLastWords);
-  }
-
-  // For one that got no thread, and so holds up all others.
-  void turn_away(const std::exception& error) {
-    reply(failure_response(error), {}, false);
-    hang_up(kPauseWhenExhausted);
+    // Closing on unread input would reset the connection, and lose the answer.
+    socket_.shutdown(tcp::socket::shutdown_send, ignored);
+    for (const auto deadline = Clock::now() + kLastWords; receive(deadline);) input_.clear();
   }
 
  private:
   using Clock = std::chrono::steady_clock;
-
-  // Closing on unread input would reset the connection, and lose the answer.
-  void hang_up(Clock::duration patience) {
-    error_code ignored;
-    socket_.shutdown(tcp::socket::shutdown_send, ignored);
-    for (const auto deadline = Clock::now() + patience; receive(deadline);) input_.clear();
-  }
 
   // Returns the bytes moved, or none on failure.
   template <class Start>
@@ -268,21 +253,15 @@ void Listener::serve(Responder& responder) {
     try {
       const auto connection = std::make_shared<Connection>();
       state_->acceptor.accept(connection->socket());
-      const auto serve_it = [this, &responder, connection] {
+      std::thread([this, &responder, connection] {
         try {
           connection->serve(responder);
         } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it ends one connection.
         }
         state_->room.release();
-      };
-      try {
-        std::thread(serve_it).detach();
-      } catch (const std::system_error& error) {
-        connection->turn_away(error);
-        state_->room.release();
-      }
+      }).detach();
     } catch (const std::exception&) {
-      // Out of descriptors or memory: others' ending will free some.
+      // Out of descriptors or threads: others' ending will free some.
       state_->room.release();
       std::this_thread::sleep_for(kPauseWhenExhausted);
     }

@@ -42,9 +42,8 @@ const timeline::Arrows& OpenRun::arrows() const { return arrows_.get(timeline().
 std::shared_ptr<const timeline::Matches> OpenRun::matches(const timeline::Query& query) const {
   const std::scoped_lock lock(searching_);
   if (!last_matches_ || last_query_ != query) {
-    last_matches_.reset();  // If what follows throws, no matches stay with the wrong query.
-    last_query_ = query;
     last_matches_ = std::make_shared<const timeline::Matches>(timeline(), query);
+    last_query_ = query;
   }
   return last_matches_;
 }

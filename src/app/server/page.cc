@@ -1,6 +1,6 @@
 #include "app/server/page.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/beast/core/detail/base64.hpp>
 

@@ -21,26 +21,20 @@ using Reader = std::unique_ptr<archive, decltype(&archive_read_free)>;
 
 Reader new_reader(int (*support_format)(archive*)) {
   Reader reader(archive_read_new(), archive_read_free);
-  if (!reader || support_format(reader.get()) == ARCHIVE_FATAL) throw std::bad_alloc();
+  support_format(reader.get());
   return reader;
 }
 
 std::string error_of(archive* reader) {
   const char* const given = archive_error_string(reader);
-  const std::string text(trim(given != nullptr ? given : "unreadable"));
-  // zlib fails to start only for lack of memory, which libarchive does not pass on.
-  if (archive_errno(reader) == ENOMEM || text.starts_with("Can't initialize ZIP decompression")) {
-    throw std::bad_alloc();
-  }
-  return "the archive is damaged (" + text + ")";
+  return "the archive is damaged (" + std::string(trim(given != nullptr ? given : "unreadable")) +
+         ")";
 }
 
 // libarchive converts entry names to the thread's locale, and drops those that do not fit it.
 class Utf8Locale {
  public:
-  Utf8Locale() {
-    if (utf8_ == nullptr && errno == ENOMEM) throw std::bad_alloc();
-  }
+  Utf8Locale() = default;
   Utf8Locale(const Utf8Locale&) = delete;
   Utf8Locale& operator=(const Utf8Locale&) = delete;
   ~Utf8Locale() {

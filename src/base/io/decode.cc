@@ -115,7 +115,6 @@ class GzipStream final : public Decoder {
 class ZstdStream final : public Decoder {
  public:
   explicit ZstdStream(std::unique_ptr<Stream> source) : Decoder(std::move(source)) {
-    if (!context_) throw std::bad_alloc();
     // Accepts what `zstd --long=31` writes.
     ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, 31);
   }

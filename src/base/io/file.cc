@@ -26,16 +26,12 @@ std::string last_error() { return to_lower(std::generic_category().message(errno
 
 constexpr std::string_view kLeadsOutside = "it is a link that leads outside the served folder";
 
-std::string& confinement() {
-  static std::string root;
-  return root;
-}
-
-// Where `path` really is, if that is within the confinement.
-std::optional<std::filesystem::path> confined_place(const std::string& path) {
+// Where `path` really is, if that is `within` or under it.
+std::optional<std::filesystem::path> confined_place(const std::string& path,
+                                                    std::string_view within) {
   std::error_code root_error;
   std::error_code error;
-  const auto root = std::filesystem::canonical(confinement(), root_error);
+  const auto root = std::filesystem::canonical(within, root_error);
   auto place = std::filesystem::canonical(path, error);
   if (root_error || error || std::ranges::mismatch(root, place).in1 != root.end()) {
     return std::nullopt;
@@ -44,9 +40,9 @@ std::optional<std::filesystem::path> confined_place(const std::string& path) {
 }
 
 // Follows no link on the way down, so that one put in place after the check leads nowhere.
-int open_confined(const std::string& path) {
+int open_confined(const std::string& path, std::string_view within) {
   if (::access(path.c_str(), F_OK) != 0) return -1;
-  const std::optional<std::filesystem::path> place = confined_place(path);
+  const std::optional<std::filesystem::path> place = confined_place(path, within);
   if (!place) throw Error("{}.", kLeadsOutside);
   int at = AT_FDCWD;
   for (auto part = place->begin(); part != place->end() && at != -1; ++part) {
@@ -63,14 +59,15 @@ int open_confined(const std::string& path) {
   return at;
 }
 
-int open_for_reading(const std::string& path) {
-  if (!confinement().empty()) return open_confined(path);
+int open_for_reading(const std::string& path, std::string_view within) {
+  if (!within.empty()) return open_confined(path, within);
   return path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
 }
 
 class Descriptor {
  public:
-  explicit Descriptor(const std::string& path) : number_(open_for_reading(path)) {
+  Descriptor(const std::string& path, std::string_view within)
+      : number_(open_for_reading(path, within)) {
     if (number_ < 0) throw Error("{}.", last_error());
   }
   Descriptor(const Descriptor&) = delete;
@@ -85,7 +82,7 @@ class Descriptor {
 
 class FileStream final : public Stream {
  public:
-  explicit FileStream(const std::string& path) : file_(path) {}
+  FileStream(const std::string& path, std::string_view within) : file_(path, within) {}
 
  protected:
   size_t expected_size() const override {
@@ -124,7 +121,6 @@ std::vector<std::string> list_folder(const std::string& folder, size_t limit,
        !error && entry != end(entry) && paths.size() < limit; entry.increment(error)) {
     if (entry->path().filename() != ".git") paths.push_back(entry->path().string());
   }
-  if (error == std::errc::not_enough_memory) throw std::bad_alloc();
   std::ranges::sort(paths, natural_less);
   return paths;
 }
@@ -138,19 +134,19 @@ FileStatus file_status(const std::string& path) {
   return to_status(native);
 }
 
-std::unique_ptr<Stream> open_file(const std::string& path) {
-  return std::make_unique<FileStream>(path);
+std::unique_ptr<Stream> open_file(const std::string& path, std::string_view within) {
+  return std::make_unique<FileStream>(path, within);
 }
 
-Bytes map_file(const std::string& path) {
-  const Descriptor file(path);
+Bytes map_file(const std::string& path, std::string_view within) {
+  const Descriptor file(path, within);
   struct stat native{};
   if (::fstat(file.number(), &native) != 0) throw Error("{}.", last_error());
   const auto size = static_cast<size_t>(native.st_size);
   if (size == 0) return {};
   void* const start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
   // Some network and FUSE file systems cannot map.
-  if (start == MAP_FAILED) return Bytes(open_file(path)->read_all(SIZE_MAX));
+  if (start == MAP_FAILED) return Bytes(open_file(path, within)->read_all(SIZE_MAX));
   const std::shared_ptr<void> mapping(start, [size](void* place) { ::munmap(place, size); });
   return {std::string_view(static_cast<const char*>(start), size), mapping};
 }
@@ -180,8 +176,6 @@ void read_zeros_if_mapping_breaks() {
   };
   ::sigaction(SIGBUS, &action, nullptr);
 }
-
-void confine_reads_to(const std::string& root) { confinement() = root; }
 
 std::string expand_home(const std::string& path) {
   if (!path.starts_with('~')) return path;
@@ -216,8 +210,8 @@ std::vector<FolderEntry> walk_folder(const std::string& folder, WalkLimits limit
       }
       continue;
     }
-    if (std::error_code error; !confinement().empty() && std::filesystem::is_symlink(path, error) &&
-                               !confined_place(path)) {
+    if (std::error_code error; !limits.within.empty() && std::filesystem::is_symlink(path, error) &&
+                               !confined_place(path, limits.within)) {
       entries.push_back({.path = path, .problem = std::string(kLeadsOutside)});
       continue;
     }

@@ -10,6 +10,8 @@
 #include "base/io/stream.h"
 
 // Errors thrown here give the cause alone; the caller knows what to call the file.
+// Given a folder `within`, they reach only regular files that really lie in it, wherever links
+// lead.
 namespace opscope {
 
 struct FileStatus {
@@ -24,20 +26,16 @@ struct FileStatus {
 FileStatus file_status(const std::string& path);
 
 // "-" is standard input.
-std::unique_ptr<Stream> open_file(const std::string& path);
+std::unique_ptr<Stream> open_file(const std::string& path, std::string_view within = {});
 
 // Reading a mapped file that has since shrunk raises SIGBUS: see exit_cleanly_if_mapping_breaks.
-Bytes map_file(const std::string& path);
+Bytes map_file(const std::string& path, std::string_view within = {});
 
 // Turns that SIGBUS into a message and exit status 2.
 void exit_cleanly_if_mapping_breaks();
 
 // For a process that must live on: the part that has gone then reads as zeros.
 void read_zeros_if_mapping_breaks();
-
-// From now on, this process opens and walks only regular files whose real place is `root` or under
-// it, wherever links lead. An empty root lifts that. Call it while nothing is being read.
-void confine_reads_to(const std::string& root);
 
 // Replaces a leading "~" or "~user", which a shell leaves alone after "--flag=".
 std::string expand_home(const std::string& path);
@@ -56,6 +54,7 @@ constexpr int kDeepestFolders = 256;
 struct WalkLimits {
   int depth = kDeepestFolders;
   std::size_t entries = SIZE_MAX;
+  std::string_view within;
 };
 
 // Every file under `folder`, by name. Links are followed, and what two lead to is listed once.

@@ -1,6 +1,6 @@
 #include "base/io/machine.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 #include <unistd.h>
 

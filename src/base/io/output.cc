@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <filesystem>
 #include <system_error>
@@ -65,11 +66,9 @@ class AtomicOutput final : public Output {
     target_ = std::filesystem::weakly_canonical(std::filesystem::absolute(name_), error);
     if (error) target_ = name_;
     draft_ = target_.parent_path() / fmt::format(".opscope-{}.tmp", random_token());
-    // A file with no name leaves nothing behind when the process is killed.
-    if (::access("/proc/self/fd", F_OK) == 0) {
-      descriptor_ =
-          ::open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode);
-    }
+    // A file with no name leaves nothing behind after Ctrl-C, but NFS cannot make one.
+    descriptor_ =
+        ::open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode);
     if (descriptor_ < 0) {
       descriptor_ = ::open(draft_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kNewFileMode);
       draft_has_name_ = descriptor_ >= 0;
@@ -227,6 +226,11 @@ std::unique_ptr<Output> create_named_output(const std::string& path, std::string
                 printable(path), reason, flag);
   }
   return create_output(path);
+}
+
+void fail_writes_past_size_limit() {
+  // Unlike SIG_IGN, a handler is not passed on to the programs that we start.
+  if (std::signal(SIGXFSZ, [](int) {}) == SIG_IGN) std::ignore = std::signal(SIGXFSZ, SIG_IGN);
 }
 
 void write_output(const std::string& path, std::string_view bytes) {

@@ -32,6 +32,9 @@ std::unique_ptr<Output> create_named_output(const std::string& path, std::string
                                             std::string_view mark,
                                             const std::vector<std::string>& inputs = {});
 
+// From now on, a write past `ulimit -f` fails as one to a full disk does, and kills nothing.
+void fail_writes_past_size_limit();
+
 // All at once, through create_output.
 void write_output(const std::string& path, std::string_view bytes);
 

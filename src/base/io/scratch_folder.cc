@@ -2,11 +2,10 @@
 
 #include <cerrno>
 #include <cstdlib>
-#include <fstream>
 #include <system_error>
 
 #include "base/error.h"
-#include "base/io/child_process.h"
+#include "base/io/file.h"
 #include "base/io/output.h"
 #include "base/text/text.h"
 
@@ -14,11 +13,12 @@ namespace opscope {
 
 ScratchFolder::ScratchFolder(const std::string& parent) {
   std::error_code error;
-  std::string place = parent.empty() ? variable("TMPDIR") : parent;
-  if (parent.empty() && !std::filesystem::is_directory(place, error)) place = "/tmp";
-  std::string name = std::filesystem::absolute(place, error) / ".opscope-XXXXXX";
+  const std::filesystem::path place =
+      parent.empty() ? std::filesystem::temp_directory_path(error) : std::filesystem::path(parent);
+  if (error) throw Error("TMPDIR names no folder. Make it, or name another.");
+  std::string name = std::filesystem::absolute(place) / ".opscope-XXXXXX";
   if (::mkdtemp(name.data()) == nullptr) {
-    throw Error("cannot make a folder in {}: {}.", place,
+    throw Error("cannot make a folder in {}: {}.", place.string(),
                 to_lower(std::generic_category().message(errno)));
   }
   root_ = name;
@@ -42,13 +42,7 @@ std::string ScratchFolder::write(std::string_view name, std::string_view content
 
 std::string ScratchFolder::read(std::string_view name) const {
   std::error_code missing;
-  const std::uintmax_t size = std::filesystem::file_size(path(name), missing);
-  if (missing) return "";
-  // Not open_file, which a server confines to the folder that it serves.
-  std::string content(size, '\0');
-  std::ifstream file(path(name), std::ios::binary);
-  if (!file.read(content.data(), std::ssize(content))) throw Error("cannot read {}.", path(name));
-  return content;
+  return std::filesystem::exists(path(name), missing) ? open_file(path(name))->read_all() : "";
 }
 
 }  // namespace opscope

@@ -1,6 +1,6 @@
 // Apart from text.cc, which the helper programs compile with no library.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

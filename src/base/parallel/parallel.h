@@ -5,8 +5,7 @@
 #include <functional>
 #include <limits>
 #include <mutex>
-
-#include "base/parallel/one_at_a_time.h"
+#include <utility>
 
 namespace opscope {
 
@@ -37,7 +36,8 @@ template <class Item, class Produce, class Transform, class Consume>
 void ordered_pipeline(Produce produce, Transform transform, Consume consume) {
   // The serial stages cannot feed more threads than this.
   constexpr std::size_t kWidth = 12;
-  OneAtATime producing;
+  std::mutex producing;
+  bool has_ended = false;
   std::size_t produced = 0;
   std::mutex consuming;
   std::condition_variable turn;
@@ -46,12 +46,13 @@ void ordered_pipeline(Produce produce, Transform transform, Consume consume) {
 
   const auto pass = [&](Item& item) {
     std::size_t number = 0;
-    const bool has_item = producing.run([&] {
-      if (!produce(item)) return false;
+    {
+      const std::scoped_lock lock(producing);
+      // It stays set if `produce` throws.
+      if (std::exchange(has_ended, true) || !produce(item)) return false;
+      has_ended = false;
       number = produced++;
-      return true;
-    });
-    if (!has_item) return false;
+    }
     transform(item);
     std::unique_lock lock(consuming);
     turn.wait(lock, [&] { return failed || consumed == number; });

@@ -1,9 +1,10 @@
 #include "derive/selection/request.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "derive/selection/options.h"
 
@@ -27,7 +28,7 @@ std::vector<std::int64_t> ranks_in(std::string_view text) {
 }
 
 std::string checked_pattern(std::string_view text) {
-  const Regex pattern(text, RE2::Quiet);
+  const RE2 pattern(text, RE2::Quiet);
   if (!pattern.ok()) {
     throw Error(
         "--match takes a regular expression, and \"{}\" is none: {}.\n"

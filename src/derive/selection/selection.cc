@@ -1,8 +1,8 @@
 #include "derive/selection/selection.h"
 
-#include <algorithm>
+#include <re2/re2.h>
 
-#include "base/text/regex.h"
+#include <algorithm>
 
 namespace opscope {
 
@@ -17,7 +17,7 @@ Selection::Selection(const Profile& profile, const Request& request)
     if (has_step(step)) host_time_.append(profile.steps[step].host_time);
   }
   if (filter.match.empty()) return;
-  const Regex pattern(filter.match, RE2::Quiet);
+  const RE2 pattern(filter.match, RE2::Quiet);
   for (StringId id = 0; id < profile.strings.size(); ++id) {
     names_.push_back(id != 0 && RE2::PartialMatch(profile.strings[id], pattern));
   }

@@ -1,6 +1,6 @@
 #include "features/diff/diff.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "features/input/input.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,8 +1,9 @@
 #include "features/input/input_facts.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "derive/activity/activity.h"
 #include "model/sweep.h"
@@ -26,7 +27,7 @@ using StageNodes = std::map<std::string, StageNode, std::less<>>;
 // A stage opens a newly numbered input for each epoch or file, and those are all one stage.
 // The numbered inputs of a Zip or a Concatenate are different ones.
 std::string without_rounds(std::string_view name) {
-  static const Regex kRound(R"(((?:Repeat|FlatMap|Interleave)\w*)\[\d+\])");
+  static const RE2 kRound(R"(((?:Repeat|FlatMap|Interleave)\w*)\[\d+\])");
   std::string merged(name);
   RE2::GlobalReplace(&merged, kRound, "\\1[*]");
   return merged;
@@ -102,7 +103,7 @@ IntervalSet blame(StageNodes& nodes, const std::vector<std::string_view>& names,
 // A session runs a node "_arg_images_0_3", or in older versions "_recv_images_0", for each feed.
 // The names of the tensor's copies hold that node's name.
 void add_feeds(const Selection& selection, InputFacts& facts) {
-  static const Regex kFeed(R"(_arg_(.+)_\d+_\d+(?:/_\d+)?$|_recv_(.+)_\d+(?:/_\d+)?$)");
+  static const RE2 kFeed(R"(_arg_(.+)_\d+_\d+(?:/_\d+)?$|_recv_(.+)_\d+(?:/_\d+)?$)");
   const Profile& profile = selection.profile();
   std::vector<InputFacts::Stage*> by_op;
   for (const Op& op : profile.ops) {

@@ -1,6 +1,6 @@
 #include "features/kernels/kernel_names.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <string_view>

@@ -1,6 +1,6 @@
 #include "features/kernels/kernels.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "features/layout/layout_tables.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "features/layout/recorded_flow.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

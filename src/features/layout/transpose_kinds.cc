@@ -1,6 +1,7 @@
 #include "features/layout/transpose_kinds.h"
 
-#include "base/text/regex.h"
+#include <re2/re2.h>
+
 #include "base/text/text.h"
 #include "graph/layout_ops.h"
 
@@ -30,7 +31,7 @@ std::optional<TransposeClass> classify_library_kernel(std::string_view kernel,
 // TensorFlow swaps [N, HW, C] with [N, C, HW] for images, and permutes filters in other ways.
 std::optional<TransposeClass> classify_tensorflow_kernel(std::string_view kernel,
                                                          std::string_view type) {
-  static const Regex kSwap(R"(SwapDimension1And2InTensor3|ShuffleInTensor3Simple<[^,]*, 0, 2, 1)");
+  static const RE2 kSwap(R"(SwapDimension1And2InTensor3|ShuffleInTensor3Simple<[^,]*, 0, 2, 1)");
   if (!graph::is_convolution(type) && !contains_any(type, {"Pool", "BatchNorm"}))
     return std::nullopt;
   if (RE2::PartialMatch(kernel, kSwap)) return TransposeClass{TransposeKind::kInOp};
@@ -41,9 +42,9 @@ std::optional<TransposeClass> classify_tensorflow_kernel(std::string_view kernel
 }
 
 std::optional<TransposeClass> classify_xla_kernel(std::string_view kernel, bool in_convolution) {
-  static const Regex kTranspose(
+  static const RE2 kTranspose(
       R"(%?(?:(?:input|loop)_transpose_fusion|wrapped_transpose|transpose)(?:[._]\d+)*(?:\.kd| =.*)?)");
-  static const Regex kCopy(R"(%?(?:wrapped_)?copy(?:[._]\d+)*(?:\.kd| =.*)?)");
+  static const RE2 kCopy(R"(%?(?:wrapped_)?copy(?:[._]\d+)*(?:\.kd| =.*)?)");
   if (RE2::FullMatch(kernel, kTranspose) || (in_convolution && RE2::FullMatch(kernel, kCopy))) {
     return TransposeClass{in_convolution ? TransposeKind::kCompiled
                                          : TransposeKind::kCompiledElsewhere};

@@ -1,6 +1,6 @@
 #include "features/memory/allocator_name.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text/text.h"
 

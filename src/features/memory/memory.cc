@@ -1,6 +1,6 @@
 #include "features/memory/memory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "features/placement/placement.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "features/placement/shards.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text/text.h"
 #include "base/text/units.h"

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 
-#include "base/text/regex.h"
 #include "features/memory/allocator_name.h"
 
 namespace opscope {
@@ -24,7 +24,7 @@ std::optional<std::int64_t> sum_of(const ShardedVariable& variable,
 
 // An optimiser's slot for a shard is "table/part_0/Adam", and its parent "table/Adam".
 std::pair<std::string, std::int64_t> parent_and_number(const std::string& name) {
-  static const Regex kShard(R"((.+?)/part_(\d{1,9})(/.*)?)");
+  static const RE2 kShard(R"((.+?)/part_(\d{1,9})(/.*)?)");
   std::string parent;
   std::string slot;
   std::int64_t number = 0;
@@ -100,7 +100,7 @@ std::optional<std::int64_t> ShardedVariable::gathered_bytes() const {
 VariableFacts VariableFacts::of(const Selection& selection) {
   const Profile& profile = selection.profile();
   const std::string& match = selection.request().filter.match;
-  const Regex pattern(match, RE2::Quiet);
+  const RE2 pattern(match, RE2::Quiet);
   VariableFacts facts;
   for (const Variable& variable : profile.variables) {
     if (!selection.has_device(variable.device) || !RE2::PartialMatch(variable.name, pattern))

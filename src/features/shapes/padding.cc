@@ -1,6 +1,6 @@
 #include "features/shapes/padding.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

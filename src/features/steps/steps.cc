@@ -1,6 +1,6 @@
 #include "features/steps/steps.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "graph/rewrite/node_list.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text/text.h"
 

@@ -3,13 +3,13 @@
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <array>
 #include <climits>
 
 #include "base/error.h"
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "graph.pb.h"
 #include "import/step_stats/event_file.h"
@@ -60,7 +60,7 @@ bool is_meta_graph(std::string_view message) {
 }
 
 std::optional<GraphFormat> format_by_first_field(std::string_view head) {
-  static const Regex kFirstField(R"(^(?:\s|#[^\n]*)*(\w+)\s*[:{<])", RE2::Latin1);
+  static const RE2 kFirstField(R"(^(?:\s|#[^\n]*)*(\w+)\s*[:{<])", RE2::Latin1);
   std::string field;
   if (!RE2::PartialMatch(head, kFirstField, &field)) return std::nullopt;
   if (equals_any(field, {"saved_model_schema_version", "meta_graphs"}))
@@ -73,9 +73,9 @@ std::optional<GraphFormat> format_by_first_field(std::string_view head) {
 
 // Where a printed graph starts, after any log lines.
 size_t start_of_printed_graph(std::string_view text) {
-  static const Regex kStart(
+  static const RE2 kStart(
       R"((?m)^(node \{\s+name: |meta_info_def \{|saved_model_schema_version: \d))", RE2::Latin1);
-  static const Regex kOpenField(R"((?m)^\s+[a-z_]+ \{|^\s*\}\s*$)", RE2::Latin1);
+  static const RE2 kOpenField(R"((?m)^\s+[a-z_]+ \{|^\s*\}\s*$)", RE2::Latin1);
   re2::StringPiece start;
   if (format_by_first_field(text) || !RE2::PartialMatch(text, kStart, &start)) return 0;
   const auto offset = static_cast<size_t>(start.data() - text.data());
@@ -86,10 +86,10 @@ size_t start_of_printed_graph(std::string_view text) {
 
 // Where it ends: after the last line that could be part of it.
 size_t end_of_printed_graph(std::string_view text) {
-  static const Regex kOwnLine(R"(^\s*(?:[}>\]]|[a-z_]+(?::? *[{<]|: *[-\d"'\[]|: *\w+ *[}>])))",
-                              RE2::Latin1);
+  static const RE2 kOwnLine(R"(^\s*(?:[}>\]]|[a-z_]+(?::? *[{<]|: *[-\d"'\[]|: *\w+ *[}>])))",
+                            RE2::Latin1);
   // Comments, or a field's name where the file was cut.
-  static const Regex kOwnTail(R"((?:\s|#[^\n]*)*[a-z_]*:? ?)", RE2::Latin1);
+  static const RE2 kOwnTail(R"((?:\s|#[^\n]*)*[a-z_]*:? ?)", RE2::Latin1);
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view line = after_last(rest, "\n");
     if (RE2::PartialMatch(line, kOwnLine)) {

@@ -1,8 +1,9 @@
 #include "import/memory/bfc_dump.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "base/text/unicode.h"
 #include "import/memory/sizes.h"
@@ -37,11 +38,11 @@ bool BfcDump::add(std::string_view line) {
 }
 
 bool BfcDump::add_chunk(std::string_view line) {
-  static const Regex kChunk(
+  static const RE2 kChunk(
       R"((InUse|Chunk|Free) +at (?:0x)?[0-9a-fA-F]+ of size (\d{1,15})(?: by op (\S+))?)",
       RE2::Latin1);
-  static const Regex kSummary(R"((\d{1,9}) Chunks of size (\d{1,15}) totalling)", RE2::Latin1);
-  static const Regex kRegion(R"(Next region of size (\d{1,15}))", RE2::Latin1);
+  static const RE2 kSummary(R"((\d{1,9}) Chunks of size (\d{1,15}) totalling)", RE2::Latin1);
+  static const RE2 kRegion(R"(Next region of size (\d{1,15}))", RE2::Latin1);
   if (!contains(line, " of size ")) return false;
   std::int64_t bytes = 0;
   if (std::string state, op; RE2::PartialMatch(line, kChunk, &state, &bytes, &op)) {
@@ -62,7 +63,7 @@ bool BfcDump::add_chunk(std::string_view line) {
 }
 
 bool BfcDump::add_total(std::string_view line) {
-  static const Regex kTotal(
+  static const RE2 kTotal(
       R"((?:^|\s)(Limit|InUse|MaxInUse|LargestFreeBlock|Total bytes in pool|)"
       R"(total_region_allocated_bytes_|Sum Total of in-use chunks): +([\d.]+(?:[KMGT]i)?B?))",
       RE2::Latin1);

@@ -1,8 +1,9 @@
 #include "import/memory/log.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "base/text/unicode.h"
 #include "import/memory/bfc_dump.h"
@@ -33,7 +34,7 @@ class Pattern {
   }
 
  private:
-  Regex pattern_;
+  RE2 pattern_;
 };
 
 // What opens a failure. Each demands a figure, so that code and prose about them are passed over.
@@ -58,8 +59,8 @@ bool is_same_request(std::optional<std::int64_t> a, std::optional<std::int64_t> 
 // Text that is cut in "16.00MiB" must not read as 16 bytes.
 std::string_view without_cut_figure(std::string_view last_line) {
   static const Pattern kFigure(R"([ \[,](\d[\d.]* ?(?:[KMGTPE]i)?)$)");
-  static const Regex kOrdinal(R"((?i)\b(?:[GX]PU|device|rank|step|epoch|batch|line) \d+$)",
-                              RE2::Latin1);
+  static const RE2 kOrdinal(R"((?i)\b(?:[GX]PU|device|rank|step|epoch|batch|line) \d+$)",
+                            RE2::Latin1);
   if (RE2::PartialMatch(last_line, kOrdinal)) return last_line;
   last_line.remove_suffix(kFigure.text_in(last_line).size());
   return last_line;
@@ -113,7 +114,7 @@ class LogReader {
   }
 
   void add(std::string_view line) {
-    static const Regex kColour(R"(\x1b\[[\d;]*m)", RE2::Latin1);
+    static const RE2 kColour(R"(\x1b\[[\d;]*m)", RE2::Latin1);
     std::string plain;
     if (contains(line, "\x1b")) {
       plain = line;

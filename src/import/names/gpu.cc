@@ -1,6 +1,7 @@
 #include "import/names/gpu.h"
 
-#include "base/text/regex.h"
+#include <re2/re2.h>
+
 #include "base/text/text.h"
 
 namespace opscope {
@@ -9,7 +10,7 @@ namespace {
 bool uses_tensor_cores(std::string_view name) {
   // cuBLAS names its plain FP32 kernels "xmma" too, and then says which instruction they use.
   if (contains(name, "ffma")) return false;
-  static const Regex kPattern(
+  static const RE2 kPattern(
       "[hsi](884|1688|8816|16816|16832)|16816|c1688|[himwg]mma|tensorop|nvjet|"
       "xmma_(gemm|implicit|sparse|warp_specialized|fprop|dgrad|wgrad)|conv1x1|conv2d_c1_k1|"
       "dgrad_1x1_stride_2x2|direct_group|first_layer_wgrad_kernel|flash_(fwd|bwd)_kernel|fmha|"
@@ -36,7 +37,7 @@ void classify_kernel(LabelSpec& spec) {
   spec.kind = collective ? Kind::kCollective : Kind::kKernel;
   spec.work.tensor_core = !collective && uses_tensor_cores(spec.name);
   // Doubles are left out: most tensor cores cannot take them.
-  static const Regex kMatrixMath(
+  static const RE2 kMatrixMath(
       "[shc]gemm|gemm_f32|[sh]cudnn|[wd]grad\\w*_engine|convolve_|winograd|fft2d|xmma|cutlass");
   spec.work.is_matrix_math = *spec.work.tensor_core || (RE2::PartialMatch(spec.name, kMatrixMath) &&
                                                         !contains(spec.name, "<double"));
@@ -44,7 +45,7 @@ void classify_kernel(LabelSpec& spec) {
 
 bool names_a_copy(std::string_view name) {
   // "memcpy32_post" and the like are real kernels.
-  static const Regex kPattern("(?i)mem(cpy|set)($| |[adhp](2|to)[adhp]|other|async|_\\w*to)");
+  static const RE2 kPattern("(?i)mem(cpy|set)($| |[adhp](2|to)[adhp]|other|async|_\\w*to)");
   re2::StringPiece rest(name.data(), name.size());
   return RE2::Consume(&rest, kPattern);
 }
@@ -79,7 +80,7 @@ void parse_kernel_details(std::string_view details, WorkDetails& work) {
 }
 
 std::optional<std::int64_t> bytes_in_details(std::string_view details) {
-  static const Regex kPattern(R"((?:size|bytes): ?(\d+)|(\d+) bytes)");
+  static const RE2 kPattern(R"((?:size|bytes): ?(\d+)|(\d+) bytes)");
   std::string after_key;
   std::string before_unit;
   if (!RE2::PartialMatch(details, kPattern, &after_key, &before_unit)) return std::nullopt;

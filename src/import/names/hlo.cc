@@ -1,6 +1,6 @@
 #include "import/names/hlo.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text/text.h"
 #include "import/names/source_lines.h"

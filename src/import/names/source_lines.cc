@@ -1,8 +1,8 @@
 #include "import/names/source_lines.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <re2/re2.h>
 
-#include "base/text/regex.h"
 #include "base/text/text.h"
 
 namespace opscope {
@@ -14,7 +14,7 @@ bool is_users_file(std::string_view path) {
     return false;
   }
   // PyTorch cuts the folders of sys.path from its paths, so only the first name is left to go by.
-  static const Regex kLibrary(
+  static const RE2 kLibrary(
       R"((torch\w*|functorch|triton|numpy|scipy|pandas|PIL|tqdm|einops|timm|transformers|)"
       R"(diffusers|accelerate|deepspeed|datasets|(pytorch_)?lightning\w*|jax\w*|flax|optax|)"
       R"(tensorflow|keras|sympy|IPython|ipykernel|asyncio|collections|concurrent|importlib|json|)"

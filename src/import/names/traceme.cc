@@ -1,9 +1,10 @@
 #include "import/names/traceme.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <cmath>
 
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "import/names/allocator_events.h"
 #include "import/names/data_types.h"
@@ -32,7 +33,7 @@ void set_op(const OpName& op, LabelSpec& spec) {
 }
 
 bool is_compilation(std::string_view name) {
-  static const Regex kPattern(
+  static const RE2 kPattern(
       "tf\\.function-graph_building|backend_compile\\w*|trace_to_jaxpr\\w*|lower_\\w+_computation|"
       "\\w*(Compiler|Client|Service)::(Compile\\w*|RunBackend|RunHloPasses)|PJRT_Client_Compile|"
       "XlaCompile\\w*:.*");
@@ -105,7 +106,7 @@ std::string text_in(const Fields& fields, Field field) {
 
 std::string device_of_plane(std::string_view plane) {
   if (starts_with_any(plane, {"/host:", "Host Threads"})) return "CPU:0";
-  static const Regex kDevice(R"((?:.*/device:)?((?:GPU|TPU):\d+)(?: \(pid \d+\))?)");
+  static const RE2 kDevice(R"((?:.*/device:)?((?:GPU|TPU):\d+)(?: \(pid \d+\))?)");
   std::string device;
   return RE2::FullMatch(plane, kDevice, &device) ? device : "";
 }

@@ -1,6 +1,7 @@
 #include "import/runs/captures.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -8,7 +9,6 @@
 #include <numeric>
 #include <set>
 
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "import/runs/file_names.h"
 
@@ -68,8 +68,8 @@ std::optional<std::int64_t> rank_of(const Candidate& file) {
 
 // What the files of one step each have in common.
 std::string series_name(const Candidate& file) {
-  static const Regex kLastNumber(R"(\d+(\D*)$)");
-  static const Regex kStepNumber(R"((?i)((?:step|iter)[a-z]*[-_=]?)\d+)");
+  static const RE2 kLastNumber(R"(\d+(\D*)$)");
+  static const RE2 kStepNumber(R"((?i)((?:step|iter)[a-z]*[-_=]?)\d+)");
   if (comes_from_xspace(file)) return file.source.path;
   std::string name(name_in(file.source.path));
   if (!RE2::Replace(&name, kStepNumber, "\\1*") && holds_session_runs(file)) {
@@ -120,7 +120,7 @@ std::set<std::string_view> rank_folders(const std::vector<Member>& members) {
 
 // Only members with equal keys can be of one job. Empty for one that stands alone.
 std::string job_key(const Member& member, const std::set<std::string_view>& own_folders) {
-  static const Regex kNumber(R"(\d+)");
+  static const RE2 kNumber(R"(\d+)");
   const Candidate& file = member.first();
   std::string folder(folder_of(file.source.path));
   if (comes_from_xspace(file)) {
@@ -159,7 +159,7 @@ std::string identity_of(const Member& member) {
 // But several processes of one host write into a capture's folder, if they ran at once. Those
 // of `record --cuda`, which are named by their ids, may also follow each other, as after an exec.
 bool ran_side_by_side(const Member& a, const Member& b) {
-  static const Regex kProcess(R"(\.pid\d+)");
+  static const RE2 kProcess(R"(\.pid\d+)");
   const Candidate& file = a.first();
   const bool is_process = RE2::PartialMatch(name_in(file.source.path), kProcess);
   return comes_from_xspace(file) && is_capture_folder(folder_of(file.source.path)) &&

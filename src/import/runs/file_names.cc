@@ -1,9 +1,10 @@
 #include "import/runs/file_names.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <ctime>
 
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "base/text/unicode.h"
 
@@ -20,7 +21,7 @@ bool is_capture_folder(std::string_view folder) {
 }
 
 std::string host_in_name(std::string_view path) {
-  static const Regex kName(
+  static const RE2 kName(
       R"((.+?)(?:\.xplane\.pb|\.\d{10,}\.pt\.trace\.json|\.trace\.json)(?:\.gz|\.zst)?)");
   std::string host;
   const bool found = RE2::FullMatch(name_in(path), kName, &host) && !host.ends_with(".pt");
@@ -28,8 +29,8 @@ std::string host_in_name(std::string_view path) {
 }
 
 std::optional<std::int64_t> rank_in_name(std::string_view name) {
-  static const Regex kRank(R"((?i)(?:^|[^a-z])rank[-_=]?(\d{1,9})(?:$|\D))");
-  static const Regex kWorker(R"((?i)(?:^|[^a-z])worker[-_=]?(\d{1,9})(?:$|\D))");
+  static const RE2 kRank(R"((?i)(?:^|[^a-z])rank[-_=]?(\d{1,9})(?:$|\D))");
+  static const RE2 kWorker(R"((?i)(?:^|[^a-z])worker[-_=]?(\d{1,9})(?:$|\D))");
   std::int64_t rank = 0;
   // A host is often called worker-0.
   const bool found =
@@ -39,8 +40,8 @@ std::optional<std::int64_t> rank_in_name(std::string_view name) {
 
 std::optional<std::int64_t> date_in_name(std::string_view path) {
   constexpr std::int64_t kNanosPerSecond = 1'000'000'000;
-  static const Regex kDate(R"((2[01]\d\d)[-_](\d\d)[-_](\d\d)_(\d\d)[-_](\d\d)[-_](\d\d))");
-  static const Regex kEpoch(R"((?:tfevents\.([12]\d{9})\.|\.([12]\d{9,18})\.pt\.trace))");
+  static const RE2 kDate(R"((2[01]\d\d)[-_](\d\d)[-_](\d\d)_(\d\d)[-_](\d\d)[-_](\d\d))");
+  static const RE2 kEpoch(R"((?:tfevents\.([12]\d{9})\.|\.([12]\d{9,18})\.pt\.trace))");
   if (std::string events, torch; RE2::PartialMatch(name_in(path), kEpoch, &events, &torch)) {
     constexpr size_t kDigitsInNanos = 19;
     std::string digits = events + torch;

@@ -1,6 +1,6 @@
 #include "import/runs/grouping.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

@@ -1,9 +1,10 @@
 #include "import/runs/provenance.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
 #include "base/io/decode.h"
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "base/text/unicode.h"
 #include "import/runs/file_names.h"
@@ -31,20 +32,20 @@ std::string_view tail_of(std::string_view content) {
 }
 
 template <class Number>
-std::optional<Number> number_in(std::string_view text, const Regex& pattern) {
+std::optional<Number> number_in(std::string_view text, const RE2& pattern) {
   std::string digits;
   return RE2::PartialMatch(text, pattern, &digits) ? parse_number<Number>(digits) : std::nullopt;
 }
 
-const Regex& timestamp_pattern() {
-  static const Regex kTimestamp(R"("ts"\s*:\s*([1-9][\d.]*))", RE2::Latin1);
+const RE2& timestamp_pattern() {
+  static const RE2 kTimestamp(R"("ts"\s*:\s*([1-9][\d.]*))", RE2::Latin1);
   return kTimestamp;
 }
 
 // `tail` is empty where it cannot be had cheaply.
 std::optional<ClockSpan> time_of_trace(std::string_view head, std::string_view tail,
                                        const Source& source, bool is_kineto) {
-  static const Regex kBase(R"("baseTimeNanoseconds"\s*:\s*(\d+))", RE2::Latin1);
+  static const RE2 kBase(R"("baseTimeNanoseconds"\s*:\s*(\d+))", RE2::Latin1);
   const std::optional<double> first_us = number_in<double>(head, timestamp_pattern());
   if (!first_us) return std::nullopt;
   const double base = number_in<double>(head, kBase).value_or(0);
@@ -63,11 +64,11 @@ std::optional<ClockSpan> time_of_trace(std::string_view head, std::string_view t
 }
 
 Provenance provenance_of_trace(const Source& source) {
-  static const Regex kRank(R"("distributedInfo"\s*:\s*\{[^{}]*?"rank"\s*:\s*(\d+))", RE2::Latin1);
-  static const Regex kWorld(R"("distributedInfo"\s*:\s*\{[^{}]*?"world_size"\s*:\s*([1-9]\d*))",
-                            RE2::Latin1);
-  static const Regex kHost(R"re("host_name"\s*:\s*"([^"\\]*)")re", RE2::Latin1);
-  static const Regex kMerged(R"("opscopeHosts":(\d{1,5}),)", RE2::Latin1);
+  static const RE2 kRank(R"("distributedInfo"\s*:\s*\{[^{}]*?"rank"\s*:\s*(\d+))", RE2::Latin1);
+  static const RE2 kWorld(R"("distributedInfo"\s*:\s*\{[^{}]*?"world_size"\s*:\s*([1-9]\d*))",
+                          RE2::Latin1);
+  static const RE2 kHost(R"re("host_name"\s*:\s*"([^"\\]*)")re", RE2::Latin1);
+  static const RE2 kMerged(R"("opscopeHosts":(\d{1,5}),)", RE2::Latin1);
   const std::unique_ptr<Stream> text = source.open();
   std::string_view head = text->peek(kEndBytes);
   if (!contains(head, "\"ts\"")) head = text->peek(kLongHeaderBytes);

@@ -1,6 +1,6 @@
 #include "import/runs/survey.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -177,7 +177,8 @@ bool add_archive(Candidate archive, Survey& survey) {
 void add_folder(WalkLimits limits, Survey& survey) {
   const std::vector<FolderEntry> entries = walk_folder(survey.path, limits);
   std::vector<Candidate> files(entries.size());
-  parallel_for(entries.size(), [&](size_t i) { files[i] = examine_entry(entries[i]); });
+  parallel_for(entries.size(),
+               [&](size_t i) { files[i] = examine_entry(entries[i], limits.within); });
   for (Candidate& file : files) {
     file.is_archive() ? survey.shut_archives.push_back(std::move(file))
                       : survey.add(std::move(file));
@@ -246,8 +247,8 @@ std::vector<Warning> Survey::warnings_with_failed_profiles() const {
   return all;
 }
 
-Candidate examine_entry(const FolderEntry& entry) {
-  Source source{entry.path, entry.status};
+Candidate examine_entry(const FolderEntry& entry, std::string_view within) {
+  Source source{.path = entry.path, .status = entry.status, .within = std::string(within)};
   if (!entry.problem.empty()) return {std::move(source), unreadable(entry.problem)};
   if (entry.status.type == FileStatus::Type::kFile) {
     return examine(std::move(source), kPatienceInFolder);

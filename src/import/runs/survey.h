@@ -50,6 +50,6 @@ Survey survey_path(const std::string& path, WalkLimits limits = {});
 Survey survey_source(Source source, WalkLimits limits = {});
 
 // One file, with the brief look that each of a folder's gets. An archive stays shut.
-Candidate examine_entry(const FolderEntry& entry);
+Candidate examine_entry(const FolderEntry& entry, std::string_view within);
 
 }  // namespace opscope

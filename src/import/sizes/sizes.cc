@@ -1,6 +1,7 @@
 #include "import/sizes/sizes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <cmath>
@@ -10,7 +11,6 @@
 #include "base/error.h"
 #include "base/io/decode.h"
 #include "base/io/file.h"
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "base/text/unicode.h"
 #include "base/text/units.h"
@@ -36,7 +36,7 @@ bool is_missing_size(std::string_view cell) {
 
 // As typed, or as a spreadsheet or NumPy writes it: 1024, 1,024, 1 024, 1024.0, 1024,0, 1.024e+03.
 std::optional<double> number_in_cell(std::string_view cell) {
-  static const Regex kThousands(R"([1-9]\d{0,2}([,' ]\d{3})+(\.\d+)?)");
+  static const RE2 kThousands(R"([1-9]\d{0,2}([,' ]\d{3})+(\.\d+)?)");
   if (const auto plain = parse_number<std::int64_t>(cell)) return static_cast<double>(*plain);
   if (cell.starts_with('+') || cell.starts_with('\'')) cell.remove_prefix(1);
   std::string text(cell);
@@ -55,8 +55,8 @@ bool has_number(const TextRow& row) {
 
 // The numbers of "480x640" or "(480, 640)"; none for any other cell.
 std::vector<std::string> parts_of_shape(std::string_view cell) {
-  static const Regex kShape(R"(\d+( ?[xX×] ?\d+)+|[\[(]\d+(, ?\d+)*,?[\])])");
-  static const Regex kNumber(R"((\d+))");
+  static const RE2 kShape(R"(\d+( ?[xX×] ?\d+)+|[\[(]\d+(, ?\d+)*,?[\])])");
+  static const RE2 kNumber(R"((\d+))");
   std::vector<std::string> parts;
   if (std::ranges::all_of(cell, is_digit) || !RE2::FullMatch(cell, kShape)) return parts;
   re2::StringPiece rest(cell.data(), cell.size());
@@ -289,7 +289,7 @@ class SizeTable {
 
   // "2.000" is two thousand in much of the world, unless every size is written with decimals.
   void refuse_points_for_thousands(size_t column) const {
-    static const Regex kAmbiguous(R"([1-9]\d{0,2}\.000)");
+    static const RE2 kAmbiguous(R"([1-9]\d{0,2}\.000)");
     const auto is_bare = [&](const TextRow& row) {
       return parse_number<std::int64_t>(cell_at(row, column)).has_value();
     };

@@ -1,9 +1,10 @@
 #include "import/sizes/text_table.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/text/regex.h"
 #include "base/text/text.h"
 
 namespace opscope {
@@ -92,7 +93,7 @@ class RowSplitter {
 
 // In "987" and "1,024", the comma separates thousands. "640,480" alone is two numbers.
 bool separates_thousands(const std::vector<TextRow>& rows) {
-  static const Regex kGroups(R"([1-9]\d{0,2}(,\d{3})*)");
+  static const RE2 kGroups(R"([1-9]\d{0,2}(,\d{3})*)");
   bool is_certain = false;
   bool has_numbers = false;
   for (const TextRow& row : rows) {
@@ -148,8 +149,8 @@ std::vector<TextRow> split_printed_list(std::string_view text) {
 }  // namespace
 
 std::vector<TextRow> split_text_table(std::string_view text) {
-  static const Regex kPrintedList(R"(\s*[\[(][\s\[(]*\d)");
-  static const Regex kExcelHint("\"?sep=([,;|\t])\"?\n");
+  static const RE2 kPrintedList(R"(\s*[\[(][\s\[(]*\d)");
+  static const RE2 kExcelHint("\"?sep=([,;|\t])\"?\n");
   std::string lines = replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
   for (const std::string_view space : {"\u00a0", "\u202f"}) lines = replace_all(lines, space, " ");
   // DOS marks the end so.

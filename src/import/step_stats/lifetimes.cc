@@ -6,6 +6,7 @@
 #include <span>
 #include <tuple>
 
+#include "base/median.h"
 #include "base/nearly_sorted.h"
 #include "base/text/text.h"
 #include "import/step_stats/graph.h"
@@ -203,9 +204,7 @@ class LifetimeFinder {
       gaps.push_back(bytes - (later == events.begin() ? 0 : *(later - 1)->in_use_bytes));
     }
     if (gaps.empty()) return resident;
-    const auto middle = gaps.begin() + std::ssize(gaps) / 2;
-    std::ranges::nth_element(gaps, middle);
-    return std::max(*middle, resident);
+    return std::max(lower_median_of(std::move(gaps)), resident);
   }
 
   Profile& profile_;

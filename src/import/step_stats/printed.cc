@@ -2,11 +2,11 @@
 
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 
 #include "base/parallel/parallel.h"
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "import/step_stats/records.h"
 #include "step_stats.pb.h"
@@ -147,7 +147,7 @@ Outline find_blocks(std::string_view text) {
 
 // Drops what a comment, a quotation or a log collector puts before each line.
 std::string without_margins(std::string_view body) {
-  static const Regex kMargin(R"((?m)^[ \t]*(?:[#>*|]|//|\[[^\]\n]*\]:?)+)");
+  static const RE2 kMargin(R"((?m)^[ \t]*(?:[#>*|]|//|\[[^\]\n]*\]:?)+)");
   std::string text(body);
   if (text.find_first_of("#>*|[") != std::string::npos || contains(text, "//")) {
     RE2::GlobalReplace(&text, kMargin, "");
@@ -157,9 +157,9 @@ std::string without_margins(std::string_view body) {
 
 // Drops lines that other threads logged in between, and data types newer than this program.
 std::string without_foreign_lines(std::string_view text) {
-  static const Regex kOwnLine(
+  static const RE2 kOwnLine(
       R"((?:\s*(?:[a-z_]+:? *\{|\}|[a-z_]+: *(?:"(?:[^"\\]|\\.)*"|[-\w.]+)))*\s*)");
-  static const Regex kType(R"(dtype: *(\w+))");
+  static const RE2 kType(R"(dtype: *(\w+))");
   std::string kept;
   for (const std::string_view line : split(text, "\n")) {
     std::string type;
@@ -200,9 +200,9 @@ std::string encode_graph(const std::vector<std::string_view>& nodes) {
 }  // namespace
 
 bool has_printed_step_stats(std::string_view text) {
-  static const Regex kPattern(R"(node_stats:?\s*\{[^{}]{0,200}node_name: *")", RE2::Latin1);
-  static const Regex kInsideNode(R"(node_name: *"[^"\n]*"[\s#>*|/]*all_start_micros: *\d)",
-                                 RE2::Latin1);
+  static const RE2 kPattern(R"(node_stats:?\s*\{[^{}]{0,200}node_name: *")", RE2::Latin1);
+  static const RE2 kInsideNode(R"(node_name: *"[^"\n]*"[\s#>*|/]*all_start_micros: *\d)",
+                               RE2::Latin1);
   return contains(text, "node_name") &&
          (RE2::PartialMatch(text, kPattern) || RE2::PartialMatch(text, kInsideNode));
 }
@@ -237,7 +237,7 @@ void read_printed_step_stats(std::string_view text, Reading& reading) {
 }
 
 std::optional<std::string> encode_timeline_tensor(std::string text) {
-  static const Regex kAllocator("allocator_name: (.*)");
+  static const RE2 kAllocator("allocator_name: (.*)");
   RE2::Replace(&text, kAllocator, R"(allocator_name: "\1")");
   proto::TensorDescription description;
   if (!parse_text(text, description)) return std::nullopt;

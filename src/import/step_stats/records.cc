@@ -1,10 +1,11 @@
 #include "import/step_stats/records.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/lanes.h"
+#include "base/median.h"
 #include "base/text/json_writer.h"
 #include "import/names/traceme.h"
 #include "import/step_stats/lifetimes.h"
@@ -199,9 +200,7 @@ WideDuration choose_origin(const Rows& rows) {
     for (const Record& record : row.records) starts.push_back(record.start);
   }
   if (starts.empty()) return {};
-  const auto middle = starts.begin() + std::ssize(starts) / 2;
-  std::ranges::nth_element(starts, middle);
-  return *middle;
+  return lower_median_of(std::move(starts));
 }
 
 }  // namespace

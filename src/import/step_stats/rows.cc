@@ -1,13 +1,13 @@
 #include "import/step_stats/rows.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <set>
 #include <tuple>
 
 #include "base/nearly_sorted.h"
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "import/names/gpu.h"
 #include "import/names/op_names.h"
@@ -91,11 +91,11 @@ Row parse_row(std::string_view name) {
   Row row{.name = std::string(name), .content = content_of(lower)};
   row.holds_only_copies = row.content == Row::Content::kStream && contains(lower, "<mem");
 
-  static const Regex kTask(R"(/job:([^/]+)(?:/replica:\d+)?/task:(\d+))");
+  static const RE2 kTask(R"(/job:([^/]+)(?:/replica:\d+)?/task:(\d+))");
   if (std::string job, task; RE2::PartialMatch(name, kTask, &job, &task) && job != "localhost") {
     row.task = fmt::format("{}/{}", job, task);
   }
-  static const Regex kDevice(R"((?i)(?:^|[/:_])(cpu|gpu|tpu):(\d+))");
+  static const RE2 kDevice(R"((?i)(?:^|[/:_])(cpu|gpu|tpu):(\d+))");
   if (std::string type, number; RE2::PartialMatch(name, kDevice, &type, &number)) {
     row.device = fmt::format("{}PU:{}", static_cast<char>(to_lower(type)[0] - 'a' + 'A'), number);
   } else {

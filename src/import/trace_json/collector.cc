@@ -1,9 +1,10 @@
 #include "import/trace_json/collector.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
+#include "base/median.h"
 #include "base/text/text.h"
 
 namespace opscope::trace_json {
@@ -36,9 +37,7 @@ void Collector::choose_origin(const RecordBatch& batch) {
     if (record.has_time && record.phase != 'M') times.push_back(record.time);
   }
   if (times.empty()) return;
-  const auto middle = times.begin() + std::ssize(times) / 2;
-  std::ranges::nth_element(times, middle);
-  trace_.origin = *middle;
+  trace_.origin = lower_median_of(std::move(times));
   has_origin_ = true;
 }
 

@@ -1,6 +1,6 @@
 #include "import/trace_json/dialect.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,8 @@
 #include "import/trace_json/framer.h"
 
+#include <re2/re2.h>
+
 #include "base/error.h"
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "base/text/units.h"
 
@@ -20,7 +21,7 @@ constexpr size_t kLookAhead = 4096;
 constexpr std::uint64_t kMostReadInVain = 1 << 22;
 constexpr std::uint64_t kMostRereads = 8;
 
-bool starts_like(std::string_view text, const Regex& pattern) {
+bool starts_like(std::string_view text, const RE2& pattern) {
   re2::StringPiece rest(text.data(), text.size());
   return RE2::Consume(&rest, pattern);
 }
@@ -74,9 +75,9 @@ void Framer::report_end() {
 }
 
 bool Framer::step_outside() {
-  static const Regex kArray(R"(\[\s*(?:\{\s*["}]|\]|$))", RE2::Latin1);
-  static const Regex kObject(R"(\{\s*")", RE2::Latin1);
-  static const Regex kLoneEvent(R"re(\{(?:[^{}\[]|\{[^{}]*\})*"ph"\s*:)re", RE2::Latin1);
+  static const RE2 kArray(R"(\[\s*(?:\{\s*["}]|\]|$))", RE2::Latin1);
+  static const RE2 kObject(R"(\{\s*")", RE2::Latin1);
+  static const RE2 kLoneEvent(R"re(\{(?:[^{}\[]|\{[^{}]*\})*"ph"\s*:)re", RE2::Latin1);
   const std::string_view rest = std::string_view(pending_).substr(at_);
   if (rest.size() < kLookAhead && !is_last_) return false;
   if (starts_like(rest, kArray)) {

@@ -1,11 +1,11 @@
 #include "import/trace_json/interpret.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <map>
 
 #include "base/text/json_writer.h"
-#include "base/text/regex.h"
 #include "base/text/text.h"
 #include "import/json_parser.h"
 #include "import/trace_json/dialect.h"
@@ -43,7 +43,7 @@ std::unique_ptr<Dialect> recognise(RawTrace& trace, Reading& reading) {
 
 // `convert` puts "rank 3 " or a host's name before the name of each process.
 void keep_one_host(std::uint32_t part, RawTrace& trace, Profile& profile) {
-  static const Regex kPrefixed(R"((?s)(rank \d+|host \d+|\S+) (.*))");
+  static const RE2 kPrefixed(R"((?s)(rank \d+|host \d+|\S+) (.*))");
   std::map<std::string, std::uint32_t> parts;
   std::vector<bool> is_kept;
   for (RawProcess& process : trace.processes) {

@@ -1,10 +1,10 @@
 // PyTorch's traces: Kineto's, old and new, and the bare array that came before.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 
-#include "base/text/regex.h"
 #include "import/json_parser.h"
 #include "import/names/gpu.h"
 #include "import/names/op_costs.h"
@@ -54,7 +54,7 @@ constexpr std::string_view kLegacyDevice = "CUDA functions";
 enum Context : std::uint8_t { kKineto, kLegacyOnHost, kLegacyOnDevice };
 
 void describe_range(bool is_op, LabelSpec& spec) {
-  static const Regex kCompilation(
+  static const RE2 kCompilation(
       R"(.*\(dynamo_timed\)|_compile\..*|compile_fx.*|entire_\w+_compile|dynamo)");
   const std::string_view name = spec.name;
   if (name.starts_with("ProfilerStep#")) {

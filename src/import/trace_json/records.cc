@@ -4,7 +4,6 @@
 
 #include <cstring>
 
-#include "base/exhaustion.h"
 #include "base/text/text.h"
 #include "import/trace_json/timestamp.h"
 
@@ -60,7 +59,6 @@ class RecordParser::State {
     text_.reserve(events.size() + 1 + simdjson::SIMDJSON_PADDING);
     text_.assign(1, '[').append(events).back() = ']';
     details_ = details;
-    reserve_parser();
     try {
       ondemand::document document = parser_.iterate(text_.data(), text_.size(), text_.capacity());
       for (ondemand::value event : document.get_array()) {
@@ -70,23 +68,14 @@ class RecordParser::State {
       }
       // A piece that holds the end of the events parses without error, but not to its own end.
       return document.current_location().error() != simdjson::SUCCESS;
-    } catch (const simdjson::simdjson_error&) {
+    } catch (const simdjson::simdjson_error& error) {
+      // It must not pass for damage.
+      if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
       return false;
     }
   }
 
  private:
-  // simdjson 3.0 does not check that it got its buffer for strings.
-  void reserve_parser() {
-    if (parser_.capacity() >= text_.size()) return;
-    const std::uint64_t refused_before = refused_allocations();
-    if (parser_.allocate(text_.size()) == simdjson::MEMALLOC ||
-        refused_allocations() != refused_before) {
-      parser_ = ondemand::parser();
-      throw std::bad_alloc();
-    }
-  }
-
   void parse_event(ondemand::document& document, ondemand::object event, Record& record,
                    RecordBatch& batch) {
     signature_.clear();

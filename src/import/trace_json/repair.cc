@@ -1,6 +1,6 @@
 #include "import/trace_json/repair.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

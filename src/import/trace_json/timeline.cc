@@ -1,6 +1,6 @@
 // The JSON of TensorFlow 1's timeline.Timeline.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "import/xspace/plane.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace opscope::xspace {
 namespace {

@@ -1,11 +1,12 @@
 #include "import/xspace/xspace.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <deque>
 #include <map>
 
+#include "base/median.h"
 #include "base/parallel/parallel.h"
 #include "base/text/unicode.h"
 #include "import/xspace/arguments.h"
@@ -127,8 +128,7 @@ class SpaceReader {
       if (line->events > 0) starts.push_back(line->timestamp_ns);
     }
     if (starts.empty()) return;
-    std::ranges::sort(starts);
-    origin_ns_ = starts[starts.size() / 2];
+    origin_ns_ = lower_median_of(std::move(starts));
     reading_.profile().origin = WideDuration(Int128{origin_ns_} * 1000);
   }
 

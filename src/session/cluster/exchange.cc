@@ -1,6 +1,6 @@
 #include "session/cluster/exchange.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <numeric>

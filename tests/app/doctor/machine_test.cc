@@ -1,6 +1,6 @@
 // Each machine is a folder of empty files, named as the real ones are.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "app/doctor/doctor.h"

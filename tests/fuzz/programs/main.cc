@@ -1,7 +1,6 @@
 // libFuzzer's entry points. docs/fuzzing.md describes the variables.
 
 #include <cstdlib>
-#include <filesystem>
 #include <fstream>
 #include <iostream>
 
@@ -20,13 +19,6 @@ std::vector<std::string> words;
 std::string setting(const char* name) {
   const char* const value = std::getenv(name);
   return value == nullptr ? "" : value;
-}
-
-void write_seeds(const std::filesystem::path& folder) {
-  if (target->seeds == nullptr) return;
-  for (int number = 0; const std::string& seed : target->seeds()) {
-    std::ofstream(folder / ("built-" + std::to_string(++number)), std::ios::binary) << seed;
-  }
 }
 
 }  // namespace
@@ -51,9 +43,6 @@ int LLVMFuzzerInitialize(int* /*count*/, char*** /*arguments*/) {
   opscope::set_thread_limit(1);
   std::ifstream list(setting("OPSCOPE_FUZZ_WORDS"));
   for (std::string word; std::getline(list, word);) words.push_back(word);
-  if (const std::string folder = setting("OPSCOPE_FUZZ_SEEDS"); !folder.empty()) {
-    write_seeds(folder);
-  }
   return 0;
 }
 

@@ -1,6 +1,6 @@
 #include "app/cli/python/child.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -15,7 +15,6 @@
 #include "app/server/catalog.h"
 #include "app/server/html_report.h"
 #include "base/error.h"
-#include "base/exhaustion.h"
 #include "base/io/file.h"
 #include "base/io/machine.h"
 #include "base/io/parent.h"
@@ -207,10 +206,9 @@ Reply reply_or_error(PythonChild& child, std::string_view message) {
     return child.reply_to({words.begin(), words.end()});
   } catch (const Error& error) {
     return failure(error.what());
+  } catch (const std::bad_alloc&) {
+    return failure("out of memory.\nTry cache_mb=0 in load(), or hosts= or ranks=.");
   } catch (const std::exception& error) {
-    if (is_out_of_memory(error)) {
-      return failure("out of memory.\nTry cache_mb=0 in load(), or hosts= or ranks=.");
-    }
     return failure(fmt::format("internal error: {}\nPlease report it.", error.what()));
   }
 }

@@ -1,6 +1,6 @@
 #include "app/record/cuda/trace_account.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <tsl/robin_set.h>
 
 #include <algorithm>

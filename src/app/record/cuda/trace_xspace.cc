@@ -1,6 +1,6 @@
 #include "app/record/cuda/trace_xspace.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <protozero/pbf_writer.hpp>

@@ -1,6 +1,6 @@
 #include "features/info/findings/tracing.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

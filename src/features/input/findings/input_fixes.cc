@@ -1,6 +1,6 @@
 #include "features/input/findings/input_fixes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "features/layout/findings/measured.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "features/layout/findings/predicted.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "features/pricing.h"
 #include "features/steps/findings/advisors.h"
