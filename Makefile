@@ -7,6 +7,7 @@ JOBS ?= $(shell nproc)
 # pip leaves the frameworks' bytecode to their first import, which needs only part of it.
 unexport PYTHONDONTWRITEBYTECODE
 PYTHON = $(VENV)/bin/python
+CHECKED = build/checked
 CPP_FILES = $(shell find src tests tracer bench -name '*.cc' -o -name '*.h')
 # For the shell to look up. Make would look before a recipe's first line has installed it.
 llvm = $$(command -v $(1)-22 || echo $(1))
@@ -15,42 +16,58 @@ llvm = $$(command -v $(1)-22 || echo $(1))
 .PHONY: checked-build checked-program test-setup
 
 all:
-	@scripts/install-packages build
-	@test -f build/build.ninja || cmake -S . -B build -G Ninja --log-level=WARNING
+	@scripts/install-packages build capture
+	@cmake -S . -B build -G Ninja --log-level=WARNING -DOPSCOPE_HELPERS=ON
 	@cmake --build build -j $(JOBS) --target opscope
 
-demo: all
+# Without the helpers of `capture`, `tune` and `record --cuda`, which `make` adds.
+demo:
+	@scripts/install-packages build
+	@test -f build/build.ninja || cmake -S . -B build -G Ninja --log-level=WARNING -DOPSCOPE_HELPERS=OFF
+	@cmake --build build -j $(JOBS) --target opscope
 	build/opscope examples/tensorflow-slow-input
 
 test: test-setup unit end-to-end lint
 
 # The slow parts of a first `make test`, side by side.
 test-setup:
-	@scripts/install-packages build unit python lint browser onednn
+	@scripts/install-packages build capture unit python lint browser onednn
 	@$(MAKE) --no-print-directory -j2 checked-program $(VENV)/tests.installed
 
-# The same build folder, with the tests and with warnings as errors.
+# The tests run the very build that the wheel ships, from dependencies.txt. That takes micromamba;
+# without it, they build on the system's libraries.
+ifneq ($(shell command -v micromamba),)
+TOOLCHAIN = --toolchain cmake/pinned.cmake
+checked-build: build/dependencies/installed
+endif
+
+build/dependencies/installed: dependencies.txt
+	rm -rf $(@D) $(CHECKED)
+	micromamba create -q -y -p $(CURDIR)/$(@D) --override-channels -c conda-forge --file $<
+	@touch $@
+
 checked-build:
-	@scripts/install-packages build unit
-	@cmake -S . -B build -G Ninja --log-level=WARNING -DOPSCOPE_TESTS=ON -DOPSCOPE_WERROR=ON \
-	  -DOPSCOPE_NVIDIA=ON
+	@scripts/install-packages build capture unit
+	@cmake -S . -B $(CHECKED) -G Ninja --log-level=WARNING $(TOOLCHAIN) -DOPSCOPE_TESTS=ON \
+	  -DOPSCOPE_WERROR=ON -DOPSCOPE_NVIDIA=ON
 
 checked-program: checked-build
-	@cmake --build build -j $(JOBS) --target opscope
+	@cmake --build $(CHECKED) -j $(JOBS) --target opscope
 
 unit: checked-build
-	@cmake --build build -j $(JOBS) --target unit_tests
-	build/unit_tests --gtest_brief=1
+	@cmake --build $(CHECKED) -j $(JOBS) --target unit_tests
+	$(CHECKED)/unit_tests --gtest_brief=1
 
 end-to-end: checked-program $(VENV)/tests.installed
 	$(PYTHON) -m pytest -q --ignore tests/install
 
-lint: checked-build $(VENV)/tests.installed
-	@scripts/install-packages lint
+# clang-tidy reads the system's headers, so it also shows that the code compiles against those.
+lint: $(VENV)/tests.installed
+	@scripts/install-packages build capture unit lint
 	@$(call llvm,clang-format) --dry-run --Werror $(CPP_FILES)
 	@# Whole folders at once, which is several times faster and shows every clash of local names.
 	@cmake -S . -B build/lint -G Ninja --log-level=WARNING -DOPSCOPE_TESTS=ON \
-	  -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+	  -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 	@cmake --build build/lint --target generated_sources
 	@sed -n 's|^ *"file": "\(.*\)",\{0,1\}$$|\1|p' build/lint/compile_commands.json | \
 	  grep -v /generated/ | xargs -d '\n' -P $(JOBS) -n 1 \

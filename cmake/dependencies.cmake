@@ -53,12 +53,8 @@ opscope_find_library(sqlite3 sqlite3.h)
 opscope_find_library(utf8proc utf8proc.h)
 opscope_find_library(zstd zstd.h)
 
-# Newer RE2 headers call into Abseil.
-find_package(PkgConfig QUIET)
-if(PkgConfig_FOUND)
-  pkg_check_modules(RE2 QUIET re2)
-  target_link_libraries(re2 INTERFACE ${RE2_LINK_LIBRARIES})
-endif()
+# Newer headers of RE2, protobuf and gRPC call into the libraries behind them, such as Abseil.
+add_link_options(LINKER:--as-needed,--copy-dt-needed-entries)
 
 # The shared libarchive loads libxml2 and ICU at every start.
 set(OPSCOPE_ARCHIVE_CRYPTO nettle CACHE STRING "What libarchive.a was built with: nettle or crypto")

@@ -1,12 +1,24 @@
+# Every file reads most of these, so they are parsed once.
+file(CONFIGURE OUTPUT generated/standard_headers.cc CONTENT "")
+add_library(standard_headers OBJECT ${PROJECT_BINARY_DIR}/generated/standard_headers.cc)
+target_link_libraries(standard_headers PRIVATE fmt::fmt)
+target_precompile_headers(standard_headers PRIVATE
+  <algorithm> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory> <mutex> <numeric>
+  <optional> <ranges> <set> <span> <string> <thread> <variant> <vector> <fmt/format.h>)
+
 # Makes the library opscope_<name> from the sources under src/<folder>, which may be app/<name>.
 # Its include path holds links to the folders that it USES and to nothing else, so an include
 # against the direction of flow does not compile.
 function(opscope_folder folder)
-  cmake_parse_arguments(ARG "" "" "USES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(ARG "" "EXCEPT" "USES;LIBRARIES" ${ARGN})
   cmake_path(GET folder FILENAME name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cc)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  if(ARG_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX "/src/${folder}/(${ARG_EXCEPT})/")
+  endif()
   add_library(opscope_${name} STATIC ${sources})
+  target_precompile_headers(opscope_${name} REUSE_FROM standard_headers)
   add_dependencies(opscope_${name} check_includes)
 
   set(include_root ${PROJECT_BINARY_DIR}/include/${name})

@@ -11,7 +11,7 @@ function(opscope_stop_if_lacking)
   endif()
   list(JOIN lacking ", " lacking)
   # A build through pip has no checkout in which to run the script.
-  execute_process(COMMAND sh ${PROJECT_SOURCE_DIR}/scripts/install-packages --list build
+  execute_process(COMMAND sh ${PROJECT_SOURCE_DIR}/scripts/install-packages --list build capture
                   OUTPUT_VARIABLE packages OUTPUT_STRIP_TRAILING_WHITESPACE)
   message(FATAL_ERROR "opscope cannot be built without: ${lacking}.\n"
                       "On Debian and Ubuntu, run:\n"

@@ -10,10 +10,7 @@ target_link_libraries(unit_tests PRIVATE opscope_tune_measure opscope_cli GTest:
   GTest::gtest_main rapidcheck simdjson::simdjson)
 # Optimising test code takes far longer than running it.
 target_compile_options(unit_tests PRIVATE -O0)
-
-add_library(refusing_malloc MODULE tests/base/programs/refusing_malloc.cc)
-set_target_properties(refusing_malloc PROPERTIES UNITY_BUILD OFF)
-add_dependencies(opscope refusing_malloc)
+target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h> <fmt/format.h> <chrono> <ranges>)
 
 enable_testing()
 add_test(NAME unit COMMAND unit_tests)

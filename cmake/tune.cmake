@@ -1,11 +1,6 @@
-# `opscope tune`: its library, and a program for each back end. Those load oneDNN and cuDNN at run
-# time, so a build needs neither.
+# A program for each back end of `opscope tune`. They load oneDNN and cuDNN at run time, so a build
+# needs neither.
 include(cmake/nvidia.cmake)
-
-opscope_folder(tune USES result graph LIBRARIES sqlite3)
-get_target_property(tune_sources opscope_tune SOURCES)
-list(FILTER tune_sources EXCLUDE REGEX "/src/tune/(measure|onednn|cudnn)/")
-set_target_properties(opscope_tune PROPERTIES SOURCES "${tune_sources}")
 
 # What the back ends share. It links none of the main program's libraries.
 file(GLOB measure_sources CONFIGURE_DEPENDS src/tune/measure/*.cc)
@@ -23,6 +18,7 @@ include(CheckLinkerFlag)
 check_linker_flag(CXX -static-libstdc++ OPSCOPE_HAS_STATIC_LIBSTDCXX)
 
 add_custom_target(tune_backends)
+add_dependencies(opscope tune_backends)
 function(opscope_tune_backend name)
   file(GLOB sources CONFIGURE_DEPENDS src/tune/${name}/*.cc)
   add_executable(opscope-${name} ${sources})

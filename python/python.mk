@@ -20,7 +20,7 @@ $(OLDEST)/installed: tests/python/oldest.txt
 	@touch $@
 
 # Python 3.8, with TensorFlow, Keras and TensorBoard 2.10.
-python-oldest: all python-tools $(OLDEST)/installed $(VENV)/tests.installed
+python-oldest: checked-program python-tools $(OLDEST)/installed $(VENV)/tests.installed
 	$(OLDEST)/bin/python -m pytest -q $(addprefix tests/python/,test_api.py test_frames.py \
 	  test_child.py test_timeline_module.py \
 	  "test_record_api.py::test_the_keras_callback_records_fit[tensorflow-TensorFlow]")

@@ -13,9 +13,9 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 
 
 class Opscope:
-    """Runs the built program. $OPSCOPE names another."""
+    """Runs the program that `make test` builds. $OPSCOPE names another."""
 
-    path = Path(os.environ.get("OPSCOPE", ROOT / "build" / "opscope")).resolve()
+    path = Path(os.environ.get("OPSCOPE", ROOT / "build/checked/opscope")).resolve()
 
     def run(self, *arguments, status=0, stdin=None, **options):
         done = subprocess.run(

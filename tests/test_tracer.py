@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-BUILD = Path(__file__).parent.parent / "build"
+BUILD = Path(__file__).parent.parent / "build/checked"
 GEMM = "void gemm<float, 128>(float const*, float*)"
 
 finds_only_stand_ins = pytest.mark.skipif(

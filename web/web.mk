@@ -10,10 +10,10 @@ page-tests: checked-program
 	@scripts/install-packages browser
 	cd web && npm test --silent
 
-page-lint: all
+page-lint: checked-program
 	cd web && npm run check --silent
 
-page-format: all
+page-format: checked-program
 	cd web && npm run format --silent
 
 bench-serve: all $(VENV)/bench.installed

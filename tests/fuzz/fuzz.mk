@@ -9,8 +9,7 @@ FUZZ_CORPUS ?= build/fuzz/corpus
 fuzzer:
 	@scripts/install-packages build python fuzz
 	@cmake -S . -B build/fuzz -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=None \
-	  -DCMAKE_CXX_COMPILER=$(call llvm,clang++) -DOPSCOPE_FUZZ=ON -DOPSCOPE_NVIDIA=OFF \
-	  -DOPSCOPE_CAPTURE=OFF
+	  -DCMAKE_CXX_COMPILER=$(call llvm,clang++) -DOPSCOPE_FUZZ=ON -DOPSCOPE_HELPERS=OFF
 	@cmake --build build/fuzz -j $(JOBS) --target fuzzer
 
 fuzz: fuzzer
