@@ -6,6 +6,22 @@ target_precompile_headers(standard_headers PRIVATE
   <algorithm> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory> <mutex> <numeric>
   <optional> <ranges> <set> <span> <string> <thread> <variant> <vector> <fmt/format.h>)
 
+function(opscope_expose name folder scope)
+  set(include_root ${PROJECT_BINARY_DIR}/include/${name})
+  set(link ${include_root}/${folder})
+  cmake_path(GET link PARENT_PATH above_link)
+  file(MAKE_DIRECTORY ${above_link})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${folder} ${link} SYMBOLIC)
+  target_include_directories(opscope_${name} ${scope} ${include_root})
+endfunction()
+
+# What follows the readers may ask what a name means, and sees no more of import/ than that.
+function(opscope_names)
+  add_library(opscope_names INTERFACE)
+  opscope_expose(names import/names INTERFACE)
+  target_link_libraries(opscope_names INTERFACE opscope_model $<LINK_ONLY:opscope_import>)
+endfunction()
+
 # Makes the library opscope_<name> from the sources under src/<folder>, which may be app/<name>.
 # Its include path holds links to the folders that it USES and to nothing else, so an include
 # against the direction of flow does not compile.
@@ -21,12 +37,7 @@ function(opscope_folder folder)
   target_precompile_headers(opscope_${name} REUSE_FROM standard_headers)
   add_dependencies(opscope_${name} check_includes)
 
-  set(include_root ${PROJECT_BINARY_DIR}/include/${name})
-  set(link ${include_root}/${folder})
-  cmake_path(GET link PARENT_PATH above_link)
-  file(MAKE_DIRECTORY ${above_link})
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${folder} ${link} SYMBOLIC)
-  target_include_directories(opscope_${name} PUBLIC ${include_root})
+  opscope_expose(${name} ${folder} PUBLIC)
 
   list(TRANSFORM ARG_USES PREPEND opscope_)
   target_link_libraries(opscope_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_LIBRARIES})

@@ -12,10 +12,10 @@
 #include "features/ops/op_facts.h"
 #include "features/steps/idle_facts.h"
 #include "features/steps/step_facts.h"
-#include "features/whatif/remedies.h"
 #include "model/sweep.h"
 #include "result/render.h"
 #include "simulate/critical_path.h"
+#include "simulate/remedies.h"
 #include "support/test_files.h"
 #include "support/test_profile.h"
 

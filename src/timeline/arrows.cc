@@ -4,8 +4,8 @@
 
 #include "base/hash_map.h"
 #include "base/text/text.h"
+#include "import/names/sent_tensors.h"
 #include "model/flows.h"
-#include "model/received_name.h"
 
 namespace opscope::timeline {
 namespace {

@@ -1,4 +1,4 @@
-#include "features/kernels/kernel_names.h"
+#include "import/names/kernel_names.h"
 #include "support/test_profile.h"
 
 namespace opscope {

@@ -1,7 +1,7 @@
 #include "app/server/appearance.h"
 
 #include "base/hash_map.h"
-#include "features/kernels/kernel_names.h"
+#include "import/names/kernel_names.h"
 
 namespace opscope::server {
 namespace {

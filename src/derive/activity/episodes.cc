@@ -6,7 +6,7 @@
 
 #include "base/text/text.h"
 #include "derive/activity/activity.h"
-#include "derive/activity/conv_kernels.h"
+#include "import/names/conv_kernels.h"
 
 namespace opscope {
 namespace {

@@ -12,8 +12,8 @@
 #include "base/text/units.h"
 #include "features/diff/op_changes.h"
 #include "features/diff/steady_run.h"
-#include "features/memory/allocator_name.h"
 #include "features/memory/memory_facts.h"
+#include "import/names/allocators.h"
 
 namespace opscope {
 namespace {

@@ -10,7 +10,7 @@
 #include "base/text/units.h"
 #include "features/entries_by.h"
 #include "features/inventory.h"
-#include "features/kernels/kernel_names.h"
+#include "import/names/kernel_names.h"
 
 namespace opscope {
 namespace {

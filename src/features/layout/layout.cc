@@ -11,8 +11,8 @@
 #include "features/inventory.h"
 #include "features/layout/layout_tables.h"
 #include "features/ops/op_facts.h"
-#include "features/roofline/device_peaks.h"
 #include "graph/workarounds.h"
+#include "import/names/device_peaks.h"
 
 namespace opscope {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/text/text.h"
 #include "derive/activity/episodes.h"
 #include "features/layout/recorded_flow.h"
-#include "model/element_bytes.h"
+#include "import/names/element_bytes.h"
 #include "simulate/replay.h"
 
 namespace opscope {

@@ -6,9 +6,9 @@
 #include <string>
 
 #include "features/facts.h"
-#include "features/layout/transpose_kinds.h"
 #include "graph/layout_ops.h"
 #include "graph/regions.h"
+#include "import/names/transposes.h"
 
 namespace opscope {
 

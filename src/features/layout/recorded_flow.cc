@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/text/text.h"
-#include "model/received_name.h"
+#include "import/names/sent_tensors.h"
 
 namespace opscope {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "features/memory/allocator_name.h"
+#include "import/names/allocators.h"
 #include "model/issuing_step.h"
 
 namespace opscope {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/hash_map.h"
-#include "features/memory/allocator_name.h"
+#include "import/names/allocators.h"
 
 namespace opscope {
 namespace {

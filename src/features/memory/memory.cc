@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/text/unicode.h"
 #include "base/text/units.h"
-#include "features/memory/allocator_name.h"
 #include "features/memory/chart.h"
 #include "features/memory/tables.h"
+#include "import/names/allocators.h"
 
 namespace opscope {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/median.h"
-#include "features/memory/allocator_name.h"
+#include "import/names/allocators.h"
 
 namespace opscope {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "features/memory/allocator_name.h"
+#include "import/names/allocators.h"
 #include "result/table_list.h"
 
 namespace opscope {

@@ -1,7 +1,7 @@
 #include "features/ops/op_groups.h"
 
+#include "derive/activity/source_lines.h"
 #include "features/ops/implied_executions.h"
-#include "features/ops/source_lines.h"
 
 namespace opscope {
 namespace {

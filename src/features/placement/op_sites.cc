@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "features/memory/allocator_name.h"
-#include "features/placement/fallbacks.h"
+#include "derive/dependencies/fallbacks.h"
+#include "import/names/allocators.h"
 
 namespace opscope {
 namespace {

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "base/text/text.h"
-#include "features/placement/dataflow.h"
-#include "features/placement/fallbacks.h"
+#include "derive/dependencies/dataflow.h"
+#include "derive/dependencies/fallbacks.h"
 
 namespace opscope {
 namespace {

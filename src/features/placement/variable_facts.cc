@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "features/memory/allocator_name.h"
+#include "import/names/allocators.h"
 
 namespace opscope {
 namespace {

@@ -1,7 +1,7 @@
 #include "features/roofline/roofline_facts.h"
 
 #include "derive/activity/host_states.h"
-#include "features/roofline/device_peaks.h"
+#include "import/names/device_peaks.h"
 
 namespace opscope {
 namespace {

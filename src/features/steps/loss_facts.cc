@@ -8,8 +8,8 @@
 #include "derive/activity/eager_dispatch.h"
 #include "derive/activity/episodes.h"
 #include "derive/activity/host_states.h"
-#include "features/ops/source_lines.h"
-#include "features/roofline/device_peaks.h"
+#include "derive/activity/source_lines.h"
+#include "import/names/device_peaks.h"
 
 namespace opscope {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "derive/activity/host_states.h"
 #include "features/inventory.h"
-#include "features/whatif/remedies.h"
+#include "simulate/remedies.h"
 
 namespace opscope {
 

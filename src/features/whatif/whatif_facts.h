@@ -5,7 +5,7 @@
 
 #include "features/inventory.h"
 #include "features/ops/op_facts.h"
-#include "features/whatif/remedies.h"
+#include "simulate/remedies.h"
 
 namespace opscope {
 

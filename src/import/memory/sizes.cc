@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "base/text/text.h"
+#include "import/names/element_bytes.h"
 #include "import/names/tensor_types.h"
 #include "model/details.h"
-#include "model/element_bytes.h"
 
 namespace opscope {
 

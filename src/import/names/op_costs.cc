@@ -4,8 +4,8 @@
 #include <cmath>
 #include <set>
 
+#include "import/names/element_bytes.h"
 #include "import/names/tensor_types.h"
-#include "model/element_bytes.h"
 
 namespace opscope {
 namespace {

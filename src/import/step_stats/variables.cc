@@ -8,9 +8,9 @@
 #include "base/text/unicode.h"
 #include "import/memory/sizes.h"
 #include "import/names/data_types.h"
+#include "import/names/sent_tensors.h"
 #include "import/names/tensor_types.h"
 #include "import/step_stats/rows.h"
-#include "model/received_name.h"
 
 namespace opscope::step_stats {
 namespace {

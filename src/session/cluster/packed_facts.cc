@@ -3,6 +3,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "derive/dependencies/fallbacks.h"
 #include "features/info/info.h"
 #include "features/input/input_facts.h"
 #include "features/inventory.h"
@@ -12,7 +13,7 @@
 #include "features/memory/memory_facts.h"
 #include "features/ops/op_facts.h"
 #include "features/ops/op_groups.h"
-#include "features/placement/fallbacks.h"
+#include "features/placement/fallback_facts.h"
 #include "features/placement/op_sites.h"
 #include "features/placement/transfers.h"
 #include "features/placement/variable_facts.h"

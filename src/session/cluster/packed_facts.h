@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/packing.h"
 #include "features/facts.h"
-#include "session/cluster/packing.h"
 
 namespace opscope {
 

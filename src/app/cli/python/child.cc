@@ -9,7 +9,7 @@
 
 #include "app/cli/analysis_command.h"
 #include "app/cli/arguments.h"
-#include "app/cli/python/open_runs.h"
+#include "app/cli/open_runs.h"
 #include "app/cli/python/packed_table.h"
 #include "app/cli/python/transcript.h"
 #include "app/server/catalog.h"

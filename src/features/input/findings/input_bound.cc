@@ -6,8 +6,8 @@
 #include "features/input/findings/input_fixes.h"
 #include "features/input/input_facts.h"
 #include "features/inventory.h"
-#include "features/pricing.h"
 #include "features/steps/findings/advisors.h"
+#include "features/steps/pricing.h"
 
 namespace opscope {
 namespace {

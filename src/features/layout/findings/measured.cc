@@ -9,8 +9,8 @@
 #include "features/inventory.h"
 #include "features/layout/findings/fixes.h"
 #include "features/layout/layout.h"
-#include "features/pricing.h"
-#include "features/roofline/device_peaks.h"
+#include "features/steps/pricing.h"
+#include "import/names/device_peaks.h"
 
 namespace opscope {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/text/text.h"
 #include "base/text/units.h"
-#include "features/memory/allocator_name.h"
+#include "import/names/allocators.h"
 
 namespace opscope {
 namespace {

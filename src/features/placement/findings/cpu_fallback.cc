@@ -4,10 +4,11 @@
 
 #include "base/text/text.h"
 #include "base/text/units.h"
+#include "derive/dependencies/fallbacks.h"
 #include "features/entries_by.h"
 #include "features/memory/findings/advisors.h"
-#include "features/placement/fallbacks.h"
-#include "features/pricing.h"
+#include "features/placement/fallback_facts.h"
+#include "features/steps/pricing.h"
 
 namespace opscope {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/text/units.h"
-#include "features/pricing.h"
 #include "features/shapes/padding.h"
 #include "features/shapes/seen_sizes.h"
+#include "features/steps/pricing.h"
 
 namespace opscope {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/text/units.h"
-#include "features/pricing.h"
 #include "features/shapes/findings/advisors.h"
 #include "features/shapes/findings/recurring.h"
+#include "features/steps/pricing.h"
 
 namespace opscope {
 namespace {

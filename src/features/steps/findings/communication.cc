@@ -4,8 +4,8 @@
 
 #include "base/text/text.h"
 #include "base/text/units.h"
-#include "features/pricing.h"
 #include "features/steps/findings/advisors.h"
+#include "features/steps/pricing.h"
 #include "features/steps/rank_facts.h"
 
 namespace opscope {

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "base/text/units.h"
-#include "features/pricing.h"
 #include "features/steps/findings/advisors.h"
+#include "features/steps/pricing.h"
 
 namespace opscope {
 namespace {

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "features/pricing.h"
 #include "features/steps/findings/advisors.h"
+#include "features/steps/pricing.h"
 
 namespace opscope {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "base/text/text.h"
 #include "base/text/units.h"
-#include "features/pricing.h"
 #include "features/steps/findings/advisors.h"
+#include "features/steps/pricing.h"
 
 namespace opscope {
 namespace {

@@ -1,4 +1,4 @@
-#include "features/pricing.h"
+#include "features/steps/pricing.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "features/ops/source_lines.h"
+#include "derive/activity/source_lines.h"
 
 #include <algorithm>
 

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include "base/text/units.h"
-#include "features/pricing.h"
 #include "features/shapes/shape_facts.h"
 #include "features/steps/findings/advisors.h"
+#include "features/steps/pricing.h"
 
 namespace opscope {
 namespace {

@@ -1,4 +1,4 @@
-#include "features/memory/allocator_name.h"
+#include "import/names/allocators.h"
 
 #include <fmt/format.h>
 

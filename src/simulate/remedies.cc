@@ -1,4 +1,4 @@
-#include "features/whatif/remedies.h"
+#include "simulate/remedies.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "derive/activity/eager_dispatch.h"
 #include "derive/activity/episodes.h"
 #include "derive/activity/host_states.h"
-#include "features/steps/idle_facts.h"
+#include "derive/dependencies/idle_blame.h"
 #include "model/sweep.h"
 
 namespace opscope {

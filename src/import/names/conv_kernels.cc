@@ -1,4 +1,4 @@
-#include "derive/activity/conv_kernels.h"
+#include "import/names/conv_kernels.h"
 
 #include "base/text/text.h"
 

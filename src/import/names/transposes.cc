@@ -1,4 +1,4 @@
-#include "features/layout/transpose_kinds.h"
+#include "import/names/transposes.h"
 
 #include <re2/re2.h>
 

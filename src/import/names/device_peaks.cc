@@ -1,4 +1,4 @@
-#include "features/roofline/device_peaks.h"
+#include "import/names/device_peaks.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "app/cli/python/open_runs.h"
+#include "app/cli/open_runs.h"
 
 #include <algorithm>
 
