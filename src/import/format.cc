@@ -7,9 +7,8 @@
 
 #include "base/io/archive.h"
 #include "base/text/text.h"
-#include "import/memory/log.h"
+#include "import/reader.h"
 #include "import/step_stats/event_file.h"
-#include "import/step_stats/printed.h"
 #include "import/wire.h"
 
 namespace opscope {
@@ -17,90 +16,23 @@ namespace {
 
 constexpr size_t kHeadBytes = 1 << 16;
 
-bool is_name(std::string_view text) {
-  return !text.empty() &&
-         std::ranges::none_of(text, [](char c) { return static_cast<std::uint8_t>(c) < 0x20; });
-}
+// The first that recognises a file reads it.
+constexpr const Reader* kReaders[] = {
+    &kEventFileReader,   &kXSpaceReader,    &kLocalTraceReader,       &kStepStatsReader,
+    &kRunMetadataReader, &kTraceJsonReader, &kPrintedStepStatsReader, &kMemoryLogReader};
 
-bool is_device_row(std::string_view message) {
-  WireReader reader(message);
-  if (!reader.next() || reader.key() != bytes_field(1)) return false;
-  if (!is_name(reader.bytes()) || !contains(reader.bytes(), ":")) return false;
-  return !reader.next() || reader.key() == bytes_field(3) ||
-         (reader.key() == bytes_field(2) && is_name(bytes_in(reader.bytes(), 1)));
-}
-
-bool is_plane(std::string_view message) {
-  WireReader reader(message);
-  if (reader.next() && reader.key() == varint_field(1)) reader.next();
-  if (reader.key() != bytes_field(2) || !is_name(reader.bytes())) return false;
-  if (!starts_with_any(reader.bytes(),
-                       {"/host:", "/device:", "Task Environment", "#Chip", "Host "})) {
-    return reader.next() && reader.key() == bytes_field(3) && !bytes_in(reader.bytes(), 4).empty();
+std::optional<Detection> recognise(std::string_view head, std::initializer_list<Syntax> syntaxes) {
+  for (const Reader* reader : kReaders) {
+    Detection detection{.format = reader->format};
+    if (std::ranges::count(syntaxes, reader->syntax) > 0 && reader->recognise(head, detection)) {
+      return detection;
+    }
   }
-  return true;
-}
-
-bool is_trace_device(std::string_view entry) {
-  WireReader reader(entry);
-  if (!reader.next() || reader.key() != varint_field(1)) return false;
-  return reader.next() && reader.key() == bytes_field(2) &&
-         bytes_in(reader.bytes(), 1).starts_with('/');
-}
-
-// All four start with a message in field 1, and differ one or two levels down.
-Format protobuf_format(std::string_view head) {
-  WireReader reader(head);
-  if (!reader.next()) return Format::kNone;
-  if (reader.key() != bytes_field(1)) {
-    // An XSpace can be nothing but the error that explains why.
-    const bool is_note = reader.key() == bytes_field(2) || reader.key() == bytes_field(3);
-    return is_note && is_name(reader.bytes()) && is_name(bytes_in(head, 4)) ? Format::kXSpace
-                                                                            : Format::kNone;
-  }
-  const std::string_view first = reader.bytes();
-  if (is_plane(first)) return Format::kXSpace;
-  if (is_trace_device(first)) return Format::kLocalTrace;
-  if (is_device_row(first)) return Format::kStepStats;
-  return is_device_row(bytes_in(first, 1)) ? Format::kRunMetadata : Format::kNone;
-}
-
-// TensorFlow 2's RunMetadata has no timings, only each function's graphs.
-bool starts_with_function_graphs(std::string_view head) {
-  WireReader reader(head);
-  if (!reader.next() || reader.key() != bytes_field(4)) return false;
-  const std::string_view node = bytes_in(bytes_in(reader.bytes(), 1), 1);
-  return is_name(bytes_in(node, 1)) && is_name(bytes_in(node, 2)) &&
-         bytes_in(node, 4).starts_with("/job:");
+  return std::nullopt;
 }
 
 bool is_text(std::string_view head) {
   return head.substr(0, 1024).find('\0') == std::string_view::npos;
-}
-
-bool matches(std::string_view text, const RE2& pattern) { return RE2::PartialMatch(text, pattern); }
-
-bool has_trace_json(std::string_view text) {
-  // At the start of a line, so that source code which merely mentions the format is passed over.
-  static const RE2 kStart(R"((?m)^\s*(?:\[\s*)?\{\s*["}])", RE2::Latin1);
-  static const RE2 kEvents(R"("traceEvents"\s*:\s*\[|"ph"\s*:\s*"[A-Za-z]")", RE2::Latin1);
-  static const RE2 kBracket(R"(^\s*[\[{])", RE2::Latin1);
-  // Some versions of Kineto start with one space.
-  static const RE2 kUnindented(R"((?m)^ ?(?:\[\s*)?\{\s*")", RE2::Latin1);
-  if (!contains(text, "\"traceEvents\"") &&
-      !(contains(text, "\"ph\"") && contains(text, "\"pid\"")) &&
-      !(contains(text, "\"ph\"") && contains(text, "\"ts\""))) {
-    return false;
-  }
-  return matches(text, kEvents) && matches(text, matches(text, kBracket) ? kStart : kUnindented);
-}
-
-Detection describe_trace_json(std::string_view head) {
-  static const RE2 kTimeline(R"re("(?:/[^"]* Compute|Allocators)")re", RE2::Latin1);
-  static const RE2 kPlane(R"re("/(?:host:CPU|device:[GT]PU:\d+)")re", RE2::Latin1);
-  return {.format = Format::kTraceJson,
-          .is_timeline = matches(head, kTimeline),
-          .is_from_xspace = matches(head, kPlane)};
 }
 
 Detection nothing(std::string reason, std::string advice = "", bool is_failed_profile = false) {
@@ -138,8 +70,9 @@ Detection explain(std::string_view head, std::string_view name) {
   }
   if (contains_any(name, {"overview_page.pb", "input_pipeline.pb", "tensorflow_stats.pb",
                           "kernel_stats.pb", "memory_profile.json", "hlo_proto.pb", ".SSTABLE"})) {
-    return nothing("is one of TensorBoard's summaries, which hold no events",
-                   "Open the .xplane.pb or .trace.json.gz that was written beside it.");
+    return {.reason = "is one of TensorBoard's summaries, which hold no events",
+            .advice = "Open the .xplane.pb or .trace.json.gz that was written beside it.",
+            .is_summary = true};
   }
   if (is_record_file(head)) return nothing("is a TFRecord file of data, not of events");
   using namespace std::string_view_literals;
@@ -157,7 +90,7 @@ Detection explain(std::string_view head, std::string_view name) {
     return nothing("is a web page", "If it was downloaded, fetch the raw file instead.", expected);
   }
   static const RE2 kGraph(R"((?m)^\s*(?:node|partition_graphs|function_graphs) \{)", RE2::Latin1);
-  if (matches(head.substr(0, 4096), kGraph) ||
+  if (RE2::PartialMatch(head.substr(0, 4096), kGraph) ||
       (is_name(bytes_in(bytes_in(head, 1), 1)) && is_name(bytes_in(bytes_in(head, 1), 2)))) {
     return nothing("is a graph, which holds no timings",
                    "Profile a run of it; in TensorFlow 1, with trace_level=FULL_TRACE.");
@@ -174,12 +107,9 @@ Detection explain(std::string_view head, std::string_view name) {
 
 }  // namespace
 
-std::string_view name_of(Format format) {
-  constexpr std::array kNames{
-      "xspace",      "run-metadata", "step-stats", "event-file", "step-stats-text",
-      "local-trace", "trace-json",   "memory-log", "zip",        "tar",
-      "none"};
-  return kNames[static_cast<size_t>(format)];
+const Reader* reader_of(Format format) {
+  const auto* const found = std::ranges::find(kReaders, format, &Reader::format);
+  return found == std::end(kReaders) ? nullptr : *found;
 }
 
 Detection detect_format(Stream& content, std::string_view name, size_t patience) {
@@ -191,21 +121,14 @@ Detection detect_format(Stream& content, std::string_view name, size_t patience)
   if (head.empty()) return explain_empty(name);
   if (is_zip(head)) return {.format = Format::kZip};
   if (is_tar(head)) return {.format = Format::kTar};
-  if (is_event_file(head)) return {.format = Format::kEventFile};
-  if (const Format format = protobuf_format(head); format != Format::kNone)
-    return {.format = format};
-  if (starts_with_function_graphs(head))
-    return {.format = Format::kRunMetadata, .lacks_events = true};
+  if (auto found = recognise(head, {Syntax::kRecords, Syntax::kProtobuf})) return *found;
 
   // Log lines, or a long header, can come before a profile in text.
   for (size_t size = kHeadBytes; is_text(head); head = content.peek(size *= 8)) {
-    if (has_trace_json(head)) return describe_trace_json(head);
-    if (has_printed_step_stats(head)) return {.format = Format::kPrintedStepStats};
+    if (auto found = recognise(head, {Syntax::kBraces})) return *found;
     if (head.size() < size || size >= patience) break;
   }
-  if (is_text(head) && has_memory_failure(head)) {
-    return {.format = Format::kMemoryLog, .lacks_events = true};
-  }
+  if (auto found = is_text(head) ? recognise(head, {Syntax::kLines}) : std::nullopt) return *found;
   Detection other = explain(head, name);
   other.is_text = is_text(head);
   return other;

@@ -23,8 +23,6 @@ enum class Format : std::uint8_t {
   kNone,
 };
 
-std::string_view name_of(Format format);
-
 struct Detection {
   Format format = Format::kNone;
   // For kNone: what it is instead ("is empty (0 bytes)"), and what to do if that was unexpected.
@@ -33,6 +31,7 @@ struct Detection {
   // Whether it is a profile that went wrong, and not just some other file.
   bool is_failed_profile = false;
   bool is_text = false;
+  bool is_summary = false;  // TensorBoard's, so a profile may well lie nearby.
   // It was refused, or is an archive that was left shut, so nobody else should look inside.
   bool is_off_limits = false;
 

@@ -8,31 +8,22 @@
 #include "base/text/text.h"
 #include "base/text/unicode.h"
 #include "base/text/units.h"
-#include "import/memory/log.h"
-#include "import/step_stats/binary.h"
-#include "import/step_stats/printed.h"
-#include "import/trace_json/trace_json.h"
+#include "import/reader.h"
 #include "import/value_limits.h"
-#include "import/xspace/xspace.h"
 
 namespace opscope {
 namespace {
 
 // Returns why the content ended early, if it did.
 std::string read_content(const RunFile& file, const ReadOptions& options, Reading& reading) {
-  if (file.format == Format::kTraceJson) {
+  const Reader& reader = *reader_of(file.format);
+  if (reader.read_stream != nullptr) {
     const std::unique_ptr<Stream> text = file.source.open(options.progress);
-    read_trace_json(*text, reading);
+    reader.read_stream(*text, reading);
     return text->damage();
   }
   const auto [bytes, damage] = file.source.load(options.must_own);
-  if (file.format == Format::kXSpace) read_xspace(bytes, reading);
-  if (file.format == Format::kRunMetadata) read_run_metadata(bytes.view(), reading);
-  if (file.format == Format::kStepStats) read_step_stats(bytes.view(), reading);
-  if (file.format == Format::kEventFile) read_event_file(bytes.view(), reading);
-  if (file.format == Format::kLocalTrace) read_local_trace(bytes.view(), reading);
-  if (file.format == Format::kPrintedStepStats) read_printed_step_stats(bytes.view(), reading);
-  if (file.format == Format::kMemoryLog) read_memory_log(bytes.view(), reading);
+  reader.read(bytes, reading);
   if (options.progress != nullptr) options.progress->advance(file.source.status.size);
   return damage;
 }
@@ -91,7 +82,7 @@ Profile read_profile(const RunFile& file, const ReadOptions& options) {
                   .memory = options.memory || options.details || file.lacks_events,
                   .part = file.part};
   reading.profile().file = {.path = file.source.path,
-                            .format = std::string(name_of(file.format)),
+                            .format = std::string(reader_of(file.format)->name),
                             .bytes = file.source.status.size};
   std::string damage;
   try {

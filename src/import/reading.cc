@@ -7,6 +7,7 @@
 #include "base/text/text.h"
 #include "base/text/unicode.h"
 #include "base/text/units.h"
+#include "import/names/producer_notes.h"
 
 namespace opscope {
 namespace {
@@ -30,19 +31,6 @@ constexpr std::array<FaultKind, 8> kFaultKinds{{
     {&Faults::foreign_text, "foreign-text", "line", "of other text passed over"},
 }};
 
-ProducerNote::Topic topic_of(std::string_view text) {
-  const std::string lower = to_lower(text);
-  if (contains_any(lower, {"dropped", "exceeded max", "stopped early", "stopped by gpu profiler",
-                           "buffer full", "buffer overflow"})) {
-    return ProducerNote::Topic::kEventsDropped;
-  }
-  if (contains_any(lower, {"cupti", "roctracer", "rocprofiler"}) &&
-      contains_any(lower, {"fail", "error_", "could not", "unavailable", "privilege"})) {
-    return ProducerNote::Topic::kGpuTracingFailed;
-  }
-  return ProducerNote::Topic::kOther;
-}
-
 }  // namespace
 
 void Faults::merge(const Faults& other) {
@@ -64,7 +52,7 @@ std::vector<Warning> Faults::to_warnings(std::string_view path) const {
 }
 
 void Reading::add_producer_note(std::string_view text) {
-  if (!trim(text).empty()) profile().notes.push_back({topic_of(text), to_valid_utf8(trim(text))});
+  if (!trim(text).empty()) profile().notes.push_back(parse_producer_note(trim(text)));
 }
 
 void Reading::add_failed_allocation(const Allocation& request) {

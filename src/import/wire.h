@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -129,6 +130,12 @@ inline std::string_view bytes_in(std::string_view message, std::uint64_t number)
 inline std::uint64_t varint_in(std::string_view message, std::uint64_t number) {
   WireReader reader(message);
   return reader.next(varint_field(number)) ? reader.unsigned_value() : 0;
+}
+
+// Tells a text field from a message in the same place.
+inline bool is_name(std::string_view text) {
+  return !text.empty() &&
+         std::ranges::none_of(text, [](char c) { return static_cast<std::uint8_t>(c) < 0x20; });
 }
 
 }  // namespace opscope

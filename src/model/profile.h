@@ -59,6 +59,8 @@ struct ProducerNote {
   enum class Topic : std::uint8_t { kOther, kEventsDropped, kGpuTracingFailed };
   Topic topic = Topic::kOther;
   std::string text;
+  bool is_from_own_tracer = false;
+  bool met_another_profiler = false;
 };
 
 struct SourceFile {

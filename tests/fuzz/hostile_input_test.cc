@@ -73,10 +73,11 @@ TEST(HostileInput, LargeButRealSizesAreKept) {
 TEST(HostileInput, ALogThatEndsInAFigureDoesNotGiveIt) {
   const auto read = [](std::string_view ending) {
     Reading reading;
-    read_memory_log(fmt::format("CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a total "
-                                "capacity of {}",
-                                ending),
-                    reading);
+    read_memory_log(
+        Bytes(fmt::format("CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a total "
+                          "capacity of {}",
+                          ending)),
+        reading);
     return std::pair(reading.profile().memory_failures.at(0).capacity_bytes.value_or(0),
                      reading.faults.truncated.count);
   };

@@ -7,6 +7,7 @@
 #include "base/io/file.h"
 #include "base/io/machine.h"
 #include "import/graphs/graph_files.h"
+#include "import/reader.h"
 #include "session/held_runs.h"
 
 namespace opscope {
@@ -31,7 +32,7 @@ std::uint64_t likely_memory_bytes(const Run& run) {
   std::uint64_t bytes = 0;
   for (const RunFile& file : run.files) {
     const std::uint64_t plain =
-        file.format == Format::kTraceJson ? kMemoryPerJsonByte : kMemoryPerBinaryByte;
+        reader_of(file.format)->read_stream != nullptr ? kMemoryPerJsonByte : kMemoryPerBinaryByte;
     bytes +=
         file.source.status.size * (is_compressed(file.source) ? kMemoryPerCompressedByte : plain);
   }

@@ -5,6 +5,7 @@
 #include "app/server/whole_file.h"
 #include "base/error.h"
 #include "base/parallel/parallel.h"
+#include "import/reader.h"
 
 namespace opscope::server {
 namespace {
@@ -52,8 +53,8 @@ std::vector<FolderWatch::Known*> FolderWatch::refresh(const std::vector<FolderEn
 bool FolderWatch::is_unfinished(Known& file, Clock::time_point now) {
   const Detection& detection = file.candidate.detection;
   const auto age = now - file.changed;
-  // An event file grows for as long as its job runs, by whole records with checksums.
-  if (age >= kAbandoned || detection.format == Format::kEventFile) return false;
+  const Reader* reader = reader_of(detection.format);
+  if (age >= kAbandoned || (reader != nullptr && reader->syntax == Syntax::kRecords)) return false;
   if (detection.format == Format::kNone) return detection.is_failed_profile;
   if (age < kQuiet) return true;
   if (file.candidate.is_archive()) return false;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "import/reader.h"
 #include "result/render.h"
 #include "session/registry.h"
 
@@ -106,15 +107,15 @@ Table runs_table(const std::vector<Run>& runs) {
                {{"run", Unit::kText, "Its name"},
                 {"recorded_us", Unit::kId, "When it was recorded, since 1970"},
                 {"format", Unit::kText, "That of its first file"},
-                {"participants", Unit::kCount, "Its hosts or ranks"},
+                {"participants", Unit::kCount, "How many hosts or ranks it has"},
                 {"files", Unit::kCount, "How many files it has"},
                 {"bytes", Unit::kBytes, "Their summed size"},
                 {"version", Unit::kText, "Changes whenever one of them does"},
-                {"missing_ranks", Unit::kCount, "The ranks of its job that it has no file for"}}}};
+                {"missing_ranks", Unit::kCount, "How many of its job's ranks have no file"}}}};
   for (const Run& run : runs) {
-    table.rows.push_back({run.name, run.recorded_ns / 1000, name_of(run.files.front().format),
-                          run.participants(), run.files.size(), bytes_of(run), version_of(run),
-                          run.missing_ranks()});
+    table.rows.push_back({run.name, run.recorded_ns / 1000,
+                          reader_of(run.files.front().format)->name, run.participants(),
+                          run.files.size(), bytes_of(run), version_of(run), run.missing_ranks()});
   }
   return table;
 }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "import/reader.h"
 #include "import/wire.h"
 
 namespace opscope::server {
@@ -40,9 +41,8 @@ bool fields_end(const Source::Content& content) {
 }  // namespace
 
 bool looks_whole(const Candidate& file) {
-  const Format format = file.detection.format;
   try {
-    if (format == Format::kTraceJson || format == Format::kPrintedStepStats) {
+    if (reader_of(file.detection.format)->syntax == Syntax::kBraces) {
       return brackets_close(*file.source.open());
     }
     return fields_end(file.source.load());

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "base/text/text.h"
+#include "import/names/compilers.h"
+#include "import/names/frameworks.h"
 
 namespace opscope {
 namespace {
 
-constexpr std::string_view kCompiledRegion = "Torch-Compiled Region: ";
 // What a compilation leads to starts within a few events of its end.
 constexpr EventIndex kEventsToFollow = 256;
 
@@ -19,18 +20,6 @@ struct MarkedCompile {
   EventIndex op = kNone;    // Directly around it.
   bool ran_before = false;
 };
-
-bool marks_tracing(std::string_view name) {
-  return starts_with_any(name, {"tf.function-graph_building", "trace_to_jaxpr"});
-}
-
-// "PjitFunction(train)" is "train".
-std::string_view function_of_call(std::string_view name) {
-  const size_t open = name.find("Function(");
-  if (open == std::string_view::npos || !name.ends_with(')')) return name;
-  name.remove_suffix(1);
-  return name.substr(name.find('(') + 1);
-}
 
 void find_marks_on(const Profile& profile, TrackId id, std::vector<MarkedCompile>& marks) {
   const Track& track = profile.tracks[id];
@@ -76,27 +65,26 @@ std::vector<MarkedCompile> find_marks(const Profile& profile) {
   return marks;
 }
 
-// The first event soon after `time` whose name starts so.
+// The first event soon after `time` that has such a name.
 EventIndex soon_after(const Profile& profile, const Track& track, Duration time,
-                      std::string_view prefix) {
+                      const NameSet& wanted) {
   const auto first =
       static_cast<EventIndex>(std::ranges::lower_bound(track.start, time) - track.start.begin());
   for (EventIndex event = first; event < track.size() && event - first < kEventsToFollow; ++event) {
-    if (profile.strings[profile.label_of(track, event).name].starts_with(prefix)) return event;
+    if (wanted.has(profile.strings[profile.label_of(track, event).name])) return event;
   }
   return kNone;
 }
 
-// PyTorch names no function, but what it compiled then runs as "frame/attempt".
 void name_after_region(const Profile& profile, Compilations::Entry& entry) {
   const Track& track = profile.tracks[entry.track];
-  entry.function = "torch.compile";
-  const EventIndex region = soon_after(profile, track, entry.time.end, kCompiledRegion);
-  if (region == kNone) return;
-  const std::string_view id =
-      profile.strings[profile.label_of(track, region).name].substr(kCompiledRegion.size());
-  entry.function.append(" frame ").append(before_first(id, "/"));
-  entry.ran_before = parse_number<int>(before_first(after_last(id, "/"), "_")).value_or(0) > 0;
+  const EventIndex event = soon_after(profile, track, entry.time.end, names::kCompiledRegions);
+  const names::CompiledRegion region =
+      event == kNone
+          ? names::CompiledRegion()
+          : names::CompiledRegion::named(profile.strings[profile.label_of(track, event).name]);
+  entry.function = region.function;
+  entry.ran_before = region.is_recompiled;
 }
 
 Compilations::Entry describe_mark(const Profile& profile, const MarkedCompile& mark) {
@@ -105,13 +93,13 @@ Compilations::Entry describe_mark(const Profile& profile, const MarkedCompile& m
     return profile.strings[profile.label_of(track, event).name];
   };
   Compilations::Entry entry{.function = "(unnamed)",
-                            .is_trace = marks_tracing(name_at(mark.event.index)),
+                            .is_trace = names::kTracingEvents.has(name_at(mark.event.index)),
                             .time = mark.time,
                             .track = mark.event.track,
                             .ran_before = mark.ran_before};
   if (mark.call != kNone) {
-    entry.function = function_of_call(name_at(mark.call));
-  } else if (profile.framework == Framework::kPyTorch) {
+    entry.function = names::function_of_call(name_at(mark.call));
+  } else if (conventions_of(profile.framework).runs_compiled_regions) {
     name_after_region(profile, entry);
     return entry;
   } else if (mark.op != kNone) {
@@ -121,16 +109,10 @@ Compilations::Entry describe_mark(const Profile& profile, const MarkedCompile& m
   if (mark.op != kNone && !entry.is_trace) entry.time.start = track.start[mark.op];
   // It optimises a newly traced graph before it runs it.
   if (mark.call != kNone && entry.is_trace) {
-    const EventIndex run = soon_after(profile, track, mark.time.end, "EagerKernelExecute");
+    const EventIndex run = soon_after(profile, track, mark.time.end, names::kGraphExecutions);
     if (run != kNone && track.start[run] < track.end(mark.call)) entry.time.end = track.start[run];
   }
   return entry;
-}
-
-// PyTorch does so on their first use, after the function that they belong to.
-bool compiles_gradients(const Profile& profile, const MarkedCompile& mark) {
-  return contains_any(profile.strings[profile.label_of(mark.event).name],
-                      {"backward", "bw_compiler"});
 }
 
 bool share_a_call(const MarkedCompile& left, const MarkedCompile& right) {
@@ -154,7 +136,8 @@ Compilations Compilations::of(const Selection& selection) {
   for (size_t i = 0; i < marks.size(); ++i) {
     const MarkedCompile& mark = marks[i];
     Entry entry = describe_mark(profile, mark);
-    if (compiles_gradients(profile, mark) && !found.entries.empty()) {
+    if (names::kGradientCompilations.has(profile.strings[profile.label_of(mark.event).name]) &&
+        !found.entries.empty()) {
       const Entry& forward = found.entries.back();
       entry.function = std::string(before_first(forward.function, " backward")) + " backward";
       entry.ran_before = forward.ran_before;
@@ -164,10 +147,10 @@ Compilations Compilations::of(const Selection& selection) {
       found.entries.back().time.end = std::max(found.entries.back().time.end, entry.time.end);
       continue;
     }
-    // JAX traces until it compiles, and marks little or none of it.
-    const bool is_jax_call = mark.call != kNone && profile.framework == Framework::kJax;
-    if (is_jax_call && continues) found.entries.back().time.end = entry.time.start;
-    if (is_jax_call && !continues) {
+    const bool was_tracing =
+        mark.call != kNone && conventions_of(profile.framework).traces_unmarked;
+    if (was_tracing && continues) found.entries.back().time.end = entry.time.start;
+    if (was_tracing && !continues) {
       const Duration call_start = profile.tracks[entry.track].start[mark.call];
       if (entry.is_trace) entry.time.start = call_start;
       add({entry.function, true, {call_start, entry.time.start}, entry.track, entry.ran_before});

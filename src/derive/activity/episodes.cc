@@ -7,6 +7,7 @@
 #include "base/text/text.h"
 #include "derive/activity/activity.h"
 #include "import/names/conv_kernels.h"
+#include "import/names/op_types.h"
 
 namespace opscope {
 namespace {
@@ -70,11 +71,7 @@ class EpisodeFinder {
 
   // Convolutions, and whatever else ran a marker. The last slot is for work with no op.
   std::vector<bool> ops_that_may_tune() const {
-    std::vector<bool> may_tune;
-    for (const Op& op : profile_.ops) {
-      const std::string_view type = profile_.strings[op.type];
-      may_tune.push_back(contains_any(type, {"Conv2D", "Conv3D", "Conv2d", "convolution"}));
-    }
+    std::vector<bool> may_tune = names::ops_among(profile_, names::kTunedOps);
     may_tune.push_back(false);
     if (std::ranges::count(names_, KernelRole::kMarker, &ConvKernel::role) == 0) return may_tune;
     for (const Track& track : profile_.tracks) {
@@ -211,9 +208,8 @@ class EpisodeFinder {
     return trials;
   }
 
-  // PyTorch computes both gradients in one op.
   bool runs_both_gradients(OpId op) const {
-    return op != kNone && profile_.strings[profile_.ops[op].type].ends_with("convolution_backward");
+    return op != kNone && names::kBothGradientOps.has(profile_.strings[profile_.ops[op].type]);
   }
 
   bool tries_several(ConvRun run, const std::vector<Tuning::Trial>& trials) const {

@@ -4,6 +4,7 @@
 
 #include "base/nearly_sorted.h"
 #include "base/parallel/parallel.h"
+#include "import/names/frameworks.h"
 #include "model/sweep.h"
 
 namespace opscope {
@@ -43,11 +44,10 @@ HostState state_of(const Label& label, HostState mark, HostState around) {
 }
 
 void settle_states(const Profile& profile, const Track& track, std::vector<HostState>& states) {
+  const bool ops_are_ranges = conventions_of(profile.framework).ops_are_ranges;
   for (EventIndex event = 0; event < track.size(); ++event) {
     const EventIndex parent = track.parent[event];
-    // With no framework, ops are the program's own ranges, and one may do anything within another.
-    const bool is_own_range =
-        profile.framework == Framework::kUnknown && profile.label_of(track, event).op != kNone;
+    const bool is_own_range = ops_are_ranges && profile.label_of(track, event).op != kNone;
     states[event] =
         track.feeds_pipeline[event]
             ? HostState::kElsewhere

@@ -52,7 +52,7 @@ Table stages_table(const InputFacts& facts, WideDuration span) {
     table.rows.push_back(
         {name, stage.count > 0 ? Cell(stage.count) : Cell(), stage.self, stage.blocking,
          name == bottleneck && blocking_share >= kLeastBottleneckShare, blocking_share,
-         name.starts_with("Iterator::") ? stage_kind(name) : name, text_or_null(parent), depth});
+         names::kDatasetStages.has(name) ? stage_kind(name) : name, text_or_null(parent), depth});
   }
   return table;
 }

@@ -1,11 +1,11 @@
 #include "features/input/input_facts.h"
 
-#include <re2/re2.h>
-
 #include <algorithm>
 
 #include "base/text/text.h"
 #include "derive/activity/activity.h"
+#include "import/names/frameworks.h"
+#include "import/names/op_types.h"
 #include "model/sweep.h"
 
 namespace opscope {
@@ -24,15 +24,6 @@ struct StageNode {
 
 using StageNodes = std::map<std::string, StageNode, std::less<>>;
 
-// A stage opens a newly numbered input for each epoch or file, and those are all one stage.
-// The numbered inputs of a Zip or a Concatenate are different ones.
-std::string without_rounds(std::string_view name) {
-  static const RE2 kRound(R"(((?:Repeat|FlatMap|Interleave)\w*)\[\d+\])");
-  std::string merged(name);
-  RE2::GlobalReplace(&merged, kRound, "\\1[*]");
-  return merged;
-}
-
 // Gathers the wanted events by name, over all threads.
 template <class Wanted>
 StageNodes gather(const Selection& selection, Wanted wanted) {
@@ -49,7 +40,7 @@ StageNodes gather(const Selection& selection, Wanted wanted) {
       StageNode*& node = by_label[track.label[event]];
       if (node == nullptr) node = &nodes[without_rounds(profile.strings[name])];
       if (label.op != kNone)
-        node->stage.is_queue = profile.strings[profile.ops[label.op].type].starts_with("Queue");
+        node->stage.is_queue = names::kQueueOps.has(profile.strings[profile.ops[label.op].type]);
       on_thread[node].append(track.interval(event));
       if (selection.in_steps(track, event)) ++node->stage.count;
       return true;
@@ -72,7 +63,7 @@ std::vector<std::string_view> link_stages(StageNodes& stages) {
     std::string_view parent = stage_parent(name);
     while (!parent.empty() && !stages.contains(parent)) parent = stage_parent(parent);
     (parent.empty() ? roots : stages.find(parent)->second.inputs).push_back(name);
-    if (stage_kind(name) == "Generator") generators.push_back(name);
+    if (role_of_stage(name) == StageRole::kGenerator) generators.push_back(name);
   }
   // A pipeline on a device draws on one on the host, through a Generator.
   const auto holds_generator = [&](std::string_view root) {
@@ -100,18 +91,12 @@ IntervalSet blame(StageNodes& nodes, const std::vector<std::string_view>& names,
   return waiting;
 }
 
-// A session runs a node "_arg_images_0_3", or in older versions "_recv_images_0", for each feed.
-// The names of the tensor's copies hold that node's name.
 void add_feeds(const Selection& selection, InputFacts& facts) {
-  static const RE2 kFeed(R"(_arg_(.+)_\d+_\d+(?:/_\d+)?$|_recv_(.+)_\d+(?:/_\d+)?$)");
   const Profile& profile = selection.profile();
   std::vector<InputFacts::Stage*> by_op;
   for (const Op& op : profile.ops) {
-    std::string current;
-    std::string old;
-    const bool is_feed = RE2::PartialMatch(profile.strings[op.name], kFeed, &current, &old);
-    by_op.push_back(is_feed ? &facts.stages[std::string(kFeedPrefix).append(current).append(old)]
-                            : nullptr);
+    const std::optional<std::string> tensor = fed_tensor(profile.strings[op.name]);
+    by_op.push_back(tensor ? &facts.stages[std::string(kFeedPrefix) + *tensor] : nullptr);
   }
   for (const Track& track : profile.tracks) {
     if (!track.on_host() && !track.on_device()) continue;
@@ -120,7 +105,8 @@ void add_feeds(const Selection& selection, InputFacts& facts) {
       if (label.op == kNone || by_op[label.op] == nullptr || !selection.in_steps(track, event))
         continue;
       if (label.kind == Kind::kCopy) by_op[label.op]->self += track.duration[event];
-      if (label.kind == Kind::kOp && profile.strings[profile.ops[label.op].type] != "_Send")
+      if (label.kind == Kind::kOp &&
+          !names::kSendOps.has(profile.strings[profile.ops[label.op].type]))
         ++by_op[label.op]->count;
     }
   }
@@ -139,7 +125,7 @@ InputFacts::Stage& InputFacts::Stage::operator+=(const Stage& other) {
 InputFacts InputFacts::of(const Selection& selection) {
   const Profile& profile = selection.profile();
   InputFacts facts;
-  if (profile.framework == Framework::kTensorFlow1) add_feeds(selection, facts);
+  if (conventions_of(profile.framework).records_every_node) add_feeds(selection, facts);
   const auto is_about_input = [](const Label& label) {
     return label.kind == Kind::kIterator || label.kind == Kind::kInputWait;
   };
@@ -192,18 +178,6 @@ bool InputFacts::has_inputs(const std::string& stage) const {
 bool InputFacts::has_feeds() const {
   return std::ranges::any_of(
       stages, [](const auto& stage) { return stage.first.starts_with(kFeedPrefix); });
-}
-
-std::string_view stage_kind(std::string_view name) {
-  return before_first(after_last(name, "::"), "[");
-}
-
-std::string_view stage_parent(std::string_view name) {
-  const size_t separator = name.rfind("::");
-  if (!name.starts_with("Iterator::") || separator == std::string_view::npos) return {};
-  // The inputs of a Zip or a FlatMap hang under "Zip[0]".
-  const std::string_view parent = name.substr(0, separator);
-  return parent.ends_with(']') ? parent.substr(0, parent.rfind('[')) : parent;
 }
 
 }  // namespace opscope

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "features/facts.h"
+#include "import/names/input_stages.h"
 
 namespace opscope {
 
@@ -35,11 +36,5 @@ struct InputFacts {
   bool has_inputs(const std::string& stage) const;
   bool has_feeds() const;
 };
-
-// "Map" for "Iterator::Root::BatchV2::Map", "TFRecord" for "...::FlatMap[0]::TFRecord".
-std::string_view stage_kind(std::string_view name);
-
-// The stage that consumes this one's elements, as far as the name tells.
-std::string_view stage_parent(std::string_view name);
 
 }  // namespace opscope

@@ -7,7 +7,10 @@
 #include "base/text/text.h"
 #include "derive/activity/episodes.h"
 #include "features/layout/recorded_flow.h"
+#include "import/names/conv_kernels.h"
 #include "import/names/element_bytes.h"
+#include "import/names/frameworks.h"
+#include "import/names/op_types.h"
 #include "simulate/replay.h"
 
 namespace opscope {
@@ -66,14 +69,14 @@ class LayoutScan {
   OpId owner_of(const Track& track, EventIndex event) const {
     const bool on_host = track.on_host();
     const OpId op = on_host ? profile_.label_of(track, event).op : track.origin[event].op;
-    if (profile_.framework != Framework::kPyTorch || type_of_op(op) != "aten::copy_") return op;
+    if (op == kNone || !is_copy_[op]) return op;
     const EventRef execution = on_host ? EventRef{0, event} : track.origin[event].execution;
     if (!execution) return op;
     const Track& thread = on_host ? track : profile_.tracks[execution.track];
     EventIndex outer = thread.parent[execution.index];
     for (int level = 0; level < 2 && outer != kNone; ++level, outer = thread.parent[outer]) {
       const OpId caller = profile_.label_of(thread, outer).op;
-      if (type_of_op(caller) == "aten::contiguous") return caller;
+      if (names::kContiguousOps.has(type_of_op(caller))) return caller;
     }
     return op;
   }
@@ -113,8 +116,7 @@ class LayoutScan {
     return {.op = op,
             .transpose = classify_transpose(kernel, name_of_op(op), type_of_op(op)),
             .is_convolution =
-                graph::is_convolution(type_of_op(op)) ||
-                contains_any(kernel, {"cudnn", "implicit_gemm", "ImplicitGemm", "convolve"})};
+                graph::is_convolution(type_of_op(op)) || names::kConvolutionKernels.has(kernel)};
   }
 
   void summarise() {
@@ -124,14 +126,11 @@ class LayoutScan {
       const std::string_view name = name_of_op(group.op);
       facts_.compute += group.totals.total;
       if (group.transpose) facts_.transposes[{std::string(name), *group.transpose}] += group.totals;
-      if (type == "SelectV2" && contains(name, "dropout")) facts_.selects.emplace(name);
+      if (names::is_dropout_select(name, type)) facts_.selects.emplace(name);
       if (!group.is_convolution) continue;
-      facts_.has_half_precision |=
-          contains_any(profile_.strings[label.name],
-                       {"half", "fp16", "f16f16", "bf16", "bfloat16", "h884", "h1688"});
-      // An eager op has no name but its type.
-      facts_.runs_eagerly |=
-          profile_.framework == Framework::kTensorFlow && group.op != kNone && name == type;
+      facts_.has_half_precision |= names::kHalfPrecisionKernels.has(profile_.strings[label.name]);
+      facts_.runs_eagerly |= conventions_of(profile_.framework).names_graph_ops_only &&
+                             group.op != kNone && name == type;
       if (group.transpose) continue;
       facts_.convolutions += group.totals.total;
       if (label.work.tensor_core == true) facts_.convolutions_on_tensor_cores += group.totals.total;
@@ -191,6 +190,7 @@ class LayoutScan {
   const Profile& profile_;
   const Tuning& tuning_;
   LayoutFacts& facts_;
+  std::vector<bool> is_copy_ = names::ops_among(profile_, names::kCopyOps);
   SequenceMap<WorkGroup> groups_;  // By label and op.
 };
 

@@ -7,6 +7,7 @@
 
 #include "base/text/text.h"
 #include "graph/workarounds.h"
+#include "import/names/op_types.h"
 
 namespace opscope {
 namespace {
@@ -111,11 +112,10 @@ class TransposesByName {
 Table transposes_table(const std::vector<TransposeRow>& rows) {
   Table table{transposes_schema()};
   for (const TransposeRow& row : rows) {
-    const std::string_view short_name =
-        std::string_view(row.op).substr(0, row.op.rfind("-TransposeN"));
-    table.rows.push_back({row.op, short_name, row.source, text_or_null(row.direction), row.count,
-                          row.total, row.share, row.bytes, text_or_null(row.shape),
-                          text_or_null(row.dtype), text_or_null(row.free_because)});
+    table.rows.push_back({row.op, names::without_transpose_suffix(row.op), row.source,
+                          text_or_null(row.direction), row.count, row.total, row.share, row.bytes,
+                          text_or_null(row.shape), text_or_null(row.dtype),
+                          text_or_null(row.free_because)});
   }
   return table;
 }

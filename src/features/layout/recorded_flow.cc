@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "base/text/text.h"
+#include "import/names/frameworks.h"
+#include "import/names/op_types.h"
 #include "import/names/sent_tensors.h"
 
 namespace opscope {
@@ -37,14 +39,12 @@ FlowNode flow_node_of(const Profile& profile, OpId op, Layout target) {
   if (const auto added = graph::parse_added_transpose(node.name)) {
     node.role = added->into == target ? FlowRole::kEntry : FlowRole::kExit;
   }
-  node.flattens = contains(node.type, "MatMul") && !contains(node.name, "Tensordot");
+  node.flattens = names::takes_a_matrix(node.name, node.type);
   return node;
 }
 
-// Fusions come after the layout pass, and keep their first op's layout.
 OpFamily family_in_profile(std::string_view type) {
-  return starts_with_any(type, {"_FusedConv", "_FusedBatchNorm"}) ? OpFamily::kImage
-                                                                  : graph::family_of(type);
+  return names::kFusedImageOps.has(type) ? OpFamily::kImage : graph::family_of(type);
 }
 
 // A bias can be added to a matrix too.
@@ -99,8 +99,9 @@ Flow flow_from_inputs(const Selection& selection, Layout target) {
   std::erase_if(nodes, [&](const Node* node) {
     const OpId op = profile.label_of(node->event).op;
     const std::string_view name = profile.strings[profile.ops[op].name];
-    if (producer_in(name) != name || profile.strings[profile.ops[op].type] == "Const" ||
-        contains(name, "PermConst") || !by_name.emplace(name, flow.size()).second)
+    if (producer_in(name) != name ||
+        names::is_constant(name, profile.strings[profile.ops[op].type]) ||
+        !by_name.emplace(name, flow.size()).second)
       return true;
     FlowNode& added = flow.emplace_back(flow_node_of(profile, op, target));
     if (profile.devices[profile.tracks[node->event.track].device].is_cpu()) {
@@ -213,22 +214,16 @@ class FlowGuesser {
     outside_ = append(std::move(node), std::move(inputs));
   }
 
-  // The executor runs other work in between, such as random masks and weight updates.
   bool may_follow_exit(const FlowNode& node, OpFamily family) const {
-    if (starts_with_any(node.type,
-                        {"_", "Resource", "Random", "Stateless", "Read", "Assign", "Apply", "Const",
-                         "Variable", "NoOp", "Iterator", "DataFormat", "Dynamic"})) {
-      return false;
-    }
+    if (names::kOpsBetweenLayers.has(node.type)) return false;
     const bool is_suspect =
         family == OpFamily::kUnconvertible || (sees_every_op_ && family == OpFamily::kPad);
     return is_suspect || outside_ != kNone;
   }
 
-  // Such a layer wraps its 2-D op in ExpandDims and Squeeze, which run no kernel.
   bool follows_1d_layer() const {
     return !sees_every_op_ &&
-           contains_any(to_lower(flow_[exits_.front()].name), {"conv1d", "pooling1d"});
+           names::kOneDimensionalLayers.has(to_lower(flow_[exits_.front()].name));
   }
 
   FlowNode unseen_op() const {
@@ -259,7 +254,7 @@ RecordedFlow recorded_flow(const Selection& selection) {
   }
   std::vector<bool> is_placed(profile.ops.size());
   for (const auto& [device, ops] : ops_in_order(selection)) {
-    FlowGuesser guesser(recorded.flow, profile.framework == Framework::kTensorFlow1);
+    FlowGuesser guesser(recorded.flow, conventions_of(profile.framework).records_every_node);
     for (const OpId op : ops) {
       // Replicas that share their ops' names are one graph.
       if (!is_placed[op]) guesser.add(flow_node_of(profile, op, *recorded.target));

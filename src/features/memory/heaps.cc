@@ -5,6 +5,7 @@
 
 #include "base/hash_map.h"
 #include "import/names/allocators.h"
+#include "import/names/op_types.h"
 
 namespace opscope {
 namespace {
@@ -188,7 +189,7 @@ StringId Heap::op_of(const Allocation& allocation) const {
     const OpId op = profile_->label_of(track, up).op;
     if (op != kNone && allocation.time <= track.end(up)) {
       const StringId name = profile_->ops[op].name;
-      if (found == 0 || profile_->strings[name].starts_with("aten::")) found = name;
+      if (found == 0 || names::kAtenOps.has(profile_->strings[name])) found = name;
     }
     up = track.parent[up];
   }

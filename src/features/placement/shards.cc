@@ -4,6 +4,7 @@
 
 #include "base/text/text.h"
 #include "base/text/units.h"
+#include "import/names/allocators.h"
 
 namespace opscope {
 namespace {
@@ -37,7 +38,7 @@ std::string explain_rounding(const Variable& shard) {
   const std::int64_t allocated = shard.allocated_bytes.value_or(0);
   if (requested == 0 || allocated <= requested) return "";
   std::string_view rule = "rounds requests up";
-  if (contains(shard.allocator, "bfc")) {
+  if (is_bfc_allocator(shard.allocator)) {
     rule = allocated - requested < kBfcUnitBytes
                ? "rounds every request up to a multiple of 256 bytes"
                : "hands out a free block whole unless it is at least twice the request";

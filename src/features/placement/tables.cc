@@ -7,6 +7,7 @@
 #include "features/entries_by.h"
 #include "features/placement/op_sites.h"
 #include "features/placement/transfers.h"
+#include "import/names/op_types.h"
 
 namespace opscope {
 namespace {
@@ -90,8 +91,7 @@ Cell access_of(Variable::Access access) {
 void add_variables_by_op(const OpSites& sites, Table& table) {
   for (const bool sparse : {true, false}) {
     for (const auto& [op, totals] : sites.ops) {
-      const bool looks_up = op.type.starts_with("ResourceGather");
-      if (sparse ? !looks_up : !op.type.starts_with("ResourceApply")) continue;
+      if (!(sparse ? names::kLookupOps : names::kUpdateOps).has(op.type)) continue;
       const std::string_view memory = memory_of(Variable(), op.site);
       table.rows.push_back({op.name, text_or_null(op.site.host), text_or_null(op.site.device),
                             text_or_null(memory), Cell(), "resource", sparse ? "sparse" : "dense"});

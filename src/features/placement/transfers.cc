@@ -6,6 +6,7 @@
 #include "base/text/text.h"
 #include "derive/dependencies/dataflow.h"
 #include "derive/dependencies/fallbacks.h"
+#include "import/names/sent_tensors.h"
 
 namespace opscope {
 namespace {

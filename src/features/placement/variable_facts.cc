@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "import/names/allocators.h"
+#include "import/names/variables.h"
 
 namespace opscope {
 namespace {
@@ -20,17 +21,6 @@ std::optional<std::int64_t> sum_of(const ShardedVariable& variable,
     sum = std::min(sum + *bytes, kMostBytes);
   }
   return sum;
-}
-
-// An optimiser's slot for a shard is "table/part_0/Adam", and its parent "table/Adam".
-std::pair<std::string, std::int64_t> parent_and_number(const std::string& name) {
-  static const RE2 kShard(R"((.+?)/part_(\d{1,9})(/.*)?)");
-  std::string parent;
-  std::string slot;
-  std::int64_t number = 0;
-  if (!RE2::FullMatch(name, kShard, &parent, &number, &slot))
-    return {name, ShardedVariable::kWhole};
-  return {parent + slot, number};
 }
 
 }  // namespace
@@ -108,7 +98,8 @@ VariableFacts VariableFacts::of(const Selection& selection) {
     Site site = Site::of(profile, variable.device);
     // A pasted fragment names no device, though its allocator may.
     if (site.device.empty()) site.device = device_of_allocator(variable.allocator);
-    auto [parent, number] = parent_and_number(variable.name);
+    auto [parent, number] =
+        parse_shard_name(variable.name).value_or(ShardName{variable.name, ShardedVariable::kWhole});
     facts.variables[{std::move(parent), std::move(site)}].shards.emplace(number, variable);
   }
   return facts;

@@ -8,6 +8,7 @@
 #include "base/text/unicode.h"
 #include "import/memory/bfc_dump.h"
 #include "import/memory/sizes.h"
+#include "import/reader.h"
 
 namespace opscope {
 namespace {
@@ -314,6 +315,18 @@ class LogReader {
 
 bool has_memory_failure(std::string_view text) { return failure_pattern().find(text); }
 
-void read_memory_log(std::string_view text, Reading& reading) { LogReader(reading).read(text); }
+void read_memory_log(const Bytes& bytes, Reading& reading) {
+  LogReader(reading).read(bytes.view());
+}
+
+const Reader kMemoryLogReader{.format = Format::kMemoryLog,
+                              .name = "memory-log",
+                              .syntax = Syntax::kLines,
+                              .recognise =
+                                  [](std::string_view head, Detection& detection) {
+                                    detection.lacks_events = true;
+                                    return has_memory_failure(head);
+                                  },
+                              .read = read_memory_log};
 
 }  // namespace opscope

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "base/io/bytes.h"
 #include "import/reading.h"
 
 namespace opscope {
@@ -10,6 +11,6 @@ namespace opscope {
 bool has_memory_failure(std::string_view text);
 
 // Reads each such failure in a job's log, whatever stands before its lines or between them.
-void read_memory_log(std::string_view text, Reading& reading);
+void read_memory_log(const Bytes& bytes, Reading& reading);
 
 }  // namespace opscope

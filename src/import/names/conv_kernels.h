@@ -3,7 +3,17 @@
 #include <cstdint>
 #include <string_view>
 
+#include "import/names/name_set.h"
+
 namespace opscope {
+
+namespace names {
+// For kernels whose op is unknown.
+constexpr NameSet kConvolutionKernels{
+    .parts = {"cudnn", "implicit_gemm", "ImplicitGemm", "convolve"}};
+constexpr NameSet kHalfPrecisionKernels{
+    .parts = {"half", "fp16", "f16f16", "bf16", "bfloat16", "h884", "h1688"}};
+}  // namespace names
 
 // What a kernel's name says about its part in a convolution.
 struct ConvKernel {

@@ -23,4 +23,17 @@ inline std::string_view as_first_sent(std::string_view name) {
   return without_numbered(without_numbered(as_sent_by_device(name), "_G"), "_S");
 }
 
+// Without what TensorFlow adds when it sends a tensor: "dense/MatMul" for "dense/MatMul/_13",
+// "dense/MatMul_S3" and "edge_40_dense/MatMul".
+inline std::string_view sent_tensor(std::string_view name) {
+  constexpr std::string_view kEdge = "edge_";
+  if (name.starts_with(kEdge)) {
+    const std::string_view rest = name.substr(kEdge.size());
+    const std::string_view number = before_first(rest, "_");
+    if (parse_number<std::uint64_t>(number) && number.size() < rest.size())
+      name = rest.substr(number.size() + 1);
+  }
+  return as_first_sent(name);
+}
+
 }  // namespace opscope

@@ -4,6 +4,7 @@
 
 #include "base/text/text.h"
 #include "graph/layout_ops.h"
+#include "import/names/op_types.h"
 
 namespace opscope {
 namespace {
@@ -68,7 +69,7 @@ std::optional<TransposeClass> classify_transpose(std::string_view kernel, std::s
   if (equals_any(type, {"Transpose", "ConjugateTranspose", "_MklTranspose", "transpose"})) {
     return TransposeClass{TransposeKind::kExplicit};
   }
-  if (type == "aten::contiguous") return TransposeClass{TransposeKind::kContiguous};
+  if (names::kContiguousOps.has(type)) return TransposeClass{TransposeKind::kContiguous};
   if (equals_any(type, {"ReorderInput", "ReorderOutput", "_MklToTf"})) {
     return TransposeClass{TransposeKind::kInLibrary};
   }

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "base/text/text.h"
+#include "import/reader.h"
 #include "import/runs/file_names.h"
 
 namespace opscope {
@@ -24,9 +25,7 @@ bool comes_from_xspace(const Candidate& file) {
 }
 
 bool holds_session_runs(const Candidate& file) {
-  const Format format = file.detection.format;
-  return file.detection.is_timeline || format == Format::kRunMetadata ||
-         format == Format::kStepStats || format == Format::kPrintedStepStats;
+  return file.detection.is_timeline || reader_of(file.detection.format)->holds_session_runs;
 }
 
 // TensorFlow and JAX write the same events again as JSON, and JAX a third time for Perfetto.

@@ -22,9 +22,7 @@ bool lacks_events(const Candidate& file) { return file.detection.lacks_events; }
 
 // People often give the folder of their scalars, which lies beside or below the profile's.
 std::string profile_nearby(const Survey& survey) {
-  const auto is_summary = [](const Candidate& file) {
-    return contains(file.detection.reason, "TensorBoard");
-  };
+  const auto is_summary = [](const Candidate& file) { return file.detection.is_summary; };
   const auto is_graph = [](const Candidate& file) {
     return file.detection.format == Format::kEventFile && !file.source.held;
   };

@@ -12,6 +12,7 @@
 #include "base/text/text.h"
 #include "base/text/unicode.h"
 #include "import/memory/log.h"
+#include "import/reader.h"
 #include "import/step_stats/event_file.h"
 #include "import/step_stats/graph.h"
 
@@ -44,9 +45,12 @@ void look_closer(Candidate& candidate) {
         .reason = faults.damaged.count + faults.truncated.count > 0
                       ? "is a damaged or unfinished TensorBoard event file with no profile in it"
                       : "is a TensorBoard event file with no profile in it",
-        .advice = "TensorFlow 2 writes profiles to plugins/profile/ under the log folder."};
+        .advice = "TensorFlow 2 writes profiles to plugins/profile/ under the log folder.",
+        .is_summary = true};
   }
-  candidate.stated = read_provenance(source, candidate.detection.format);
+  const Reader* reader = reader_of(candidate.detection.format);
+  if (reader != nullptr && reader->provenance != nullptr)
+    candidate.stated = reader->provenance(source);
 }
 
 // A job runs out of memory at the end of its log, which can be past all patience.

@@ -106,21 +106,24 @@ class Collector {
 
 }  // namespace
 
-void read_run_metadata(std::string_view file, Reading& reading) {
+void read_run_metadata(const Bytes& bytes, Reading& reading) {
+  const std::string_view file = bytes.view();
   reading.profile().is_step_stats = true;
   Collector collector(file, reading);
   collector.add_run_metadata(file);
   collector.finish();
 }
 
-void read_step_stats(std::string_view file, Reading& reading) {
+void read_step_stats(const Bytes& bytes, Reading& reading) {
+  const std::string_view file = bytes.view();
   reading.profile().is_step_stats = true;
   Collector collector(file, reading);
   collector.add_step_stats(file);
   collector.finish();
 }
 
-void read_event_file(std::string_view file, Reading& reading) {
+void read_event_file(const Bytes& bytes, Reading& reading) {
+  const std::string_view file = bytes.view();
   reading.profile().is_step_stats = true;
   Collector collector(file, reading);
   const EventFileContent content = find_in_event_file(file, reading.faults);
@@ -130,7 +133,8 @@ void read_event_file(std::string_view file, Reading& reading) {
   collector.finish();
 }
 
-void read_local_trace(std::string_view file, Reading& reading) {
+void read_local_trace(const Bytes& bytes, Reading& reading) {
+  const std::string_view file = bytes.view();
   reading.profile().is_step_stats = true;
   reading.profile().framework = Framework::kTensorFlow;
   Collector collector(file, reading);

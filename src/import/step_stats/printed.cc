@@ -207,7 +207,8 @@ bool has_printed_step_stats(std::string_view text) {
          (RE2::PartialMatch(text, kPattern) || RE2::PartialMatch(text, kInsideNode));
 }
 
-void read_printed_step_stats(std::string_view text, Reading& reading) {
+void read_printed_step_stats(const Bytes& bytes, Reading& reading) {
+  const std::string_view text = bytes.view();
   Outline outline = find_blocks(text);
   parallel_for(outline.blocks.size(), [&](size_t i) { encode_block(outline.blocks[i]); });
 

@@ -64,7 +64,7 @@ std::vector<Finding> find_no_gpu_events(const Context& context) {
              .severity = Severity::kHigh,
              .subject = "tracing failed",
              .title = fmt::format("The GPU's work was not recorded{}", where),
-             .fix = failure != nullptr && contains(failure->text, "stood down")
+             .fix = failure != nullptr && failure->met_another_profiler
                         ? "CUPTI takes one client. Run without Nsight, cuda-gdb or the framework's "
                           "own profiler."
                         : fix_for_failed_tracing(inventory.framework()),
@@ -86,7 +86,7 @@ std::vector<Finding> find_no_gpu_events(const Context& context) {
 }
 
 std::string fix_for_dropped_events(Framework framework, const ProducerNote& note) {
-  if (note.text.starts_with("opscope's tracer")) {
+  if (note.is_from_own_tracer) {
     return "Record for a shorter --duration, and point TMPDIR at a folder with room.";
   }
   if (framework == Framework::kPyTorch) {

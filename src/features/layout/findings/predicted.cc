@@ -8,6 +8,7 @@
 
 #include "base/text/units.h"
 #include "features/layout/findings/fixes.h"
+#include "import/names/op_types.h"
 
 namespace opscope {
 namespace {
@@ -47,7 +48,7 @@ Finding predicted_failure(const LayoutPrediction& prediction) {
       .subject = failure.op,
       .title = fmt::format("{} ({}) makes the layout optimizer fail for the whole graph",
                            failure.op, failure.type),
-      .fix = failure.type.starts_with("Select")
+      .fix = names::kSelectOps.has(failure.type)
                  ? fix_for_failed_select()
                  : "Give all of this op's image inputs the same rank.",
       .evidence = {

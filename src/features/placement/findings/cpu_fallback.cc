@@ -9,6 +9,7 @@
 #include "features/memory/findings/advisors.h"
 #include "features/placement/fallback_facts.h"
 #include "features/steps/pricing.h"
+#include "import/names/op_types.h"
 
 namespace opscope {
 namespace {
@@ -23,7 +24,7 @@ std::string fix_for(Framework framework, const std::string& type) {
            "prepare the batch, move them into the DataLoader's workers:\n"
            "  mask = torch.ones(shape, device=x.device)";
   }
-  if (contains(type, "PyFunc")) {
+  if (names::kPythonFunctionOps.has(type)) {
     return "Python functions always run on the host. Write them with TensorFlow's ops, or move "
            "them into the input pipeline:\n"
            "  dataset = dataset.map(f, num_parallel_calls=tf.data.AUTOTUNE)";

@@ -1,34 +1,46 @@
-#include "import/runs/provenance.h"
+#include "import/reader.h"
 
 #include <re2/re2.h>
-
-#include <algorithm>
 
 #include "base/io/decode.h"
 #include "base/text/text.h"
 #include "base/text/unicode.h"
 #include "import/runs/file_names.h"
-#include "import/xspace/xspace.h"
+#include "import/trace_json/trace_json.h"
 
 namespace opscope {
 namespace {
 
-constexpr size_t kEndBytes = 1 << 16;
 // A large job lists its process groups before the first event.
 constexpr size_t kLongHeaderBytes = 1 << 19;
 
 constexpr size_t kMarkBytes = 64;
-// An XSpace says it all at its end. A larger one is not worth unpacking for a listing.
-constexpr size_t kMostPackedBytes = 1 << 24;
-
-// 2001 and 2096. What lies outside is no date, and sums of dates cannot overflow.
-constexpr double kEarliestDateNs = 1e18;
-constexpr double kLatestDateNs = 4e18;
 // Taken for a capture's length where its end cannot be seen. Ranks begin within one step.
 constexpr double kAssumedLengthNs = 60e9;
 
-std::string_view tail_of(std::string_view content) {
-  return content.substr(content.size() - std::min(content.size(), kEndBytes));
+bool has_trace_json(std::string_view text) {
+  // At the start of a line, so that source code which merely mentions the format is passed over.
+  static const RE2 kStart(R"((?m)^\s*(?:\[\s*)?\{\s*["}])", RE2::Latin1);
+  static const RE2 kEvents(R"("traceEvents"\s*:\s*\[|"ph"\s*:\s*"[A-Za-z]")", RE2::Latin1);
+  static const RE2 kBracket(R"(^\s*[\[{])", RE2::Latin1);
+  // Some versions of Kineto start with one space.
+  static const RE2 kUnindented(R"((?m)^ ?(?:\[\s*)?\{\s*")", RE2::Latin1);
+  if (!contains(text, "\"traceEvents\"") &&
+      !(contains(text, "\"ph\"") && contains(text, "\"pid\"")) &&
+      !(contains(text, "\"ph\"") && contains(text, "\"ts\""))) {
+    return false;
+  }
+  return RE2::PartialMatch(text, kEvents) &&
+         RE2::PartialMatch(text, RE2::PartialMatch(text, kBracket) ? kStart : kUnindented);
+}
+
+bool is_trace_json(std::string_view head, Detection& detection) {
+  if (!has_trace_json(head)) return false;
+  static const RE2 kTimeline(R"re("(?:/[^"]* Compute|Allocators)")re", RE2::Latin1);
+  static const RE2 kPlane(R"re("/(?:host:CPU|device:[GT]PU:\d+)")re", RE2::Latin1);
+  detection.is_timeline = RE2::PartialMatch(head, kTimeline);
+  detection.is_from_xspace = RE2::PartialMatch(head, kPlane);
+  return true;
 }
 
 template <class Number>
@@ -86,30 +98,14 @@ Provenance provenance_of_trace(const Source& source) {
   return stated;
 }
 
-Provenance provenance_of_xspace(const Source& source) {
-  const Bytes raw = source.raw();
-  const bool is_packed = is_encoded(raw.view());
-  if (is_packed && raw.size() > kMostPackedBytes) return {};
-  const std::string unpacked = is_packed ? source.open()->read_all() : "";
-  const std::string_view content = is_packed ? unpacked : raw.view();
-  Provenance stated{.host = xspace_host(content)};
-  const auto [start, stop] = xspace_start_and_stop(tail_of(content));
-  if (static_cast<double>(start) >= kEarliestDateNs && start <= stop &&
-      static_cast<double>(stop) <= kLatestDateNs) {
-    stated.time = {start, stop};
-  }
-  return stated;
-}
-
 }  // namespace
 
-std::int64_t ClockSpan::gap_to(const ClockSpan& other) const {
-  return std::max(start, other.start) - std::min(end, other.end);
-}
-
-Provenance read_provenance(const Source& source, Format format) {
-  if (format == Format::kTraceJson) return provenance_of_trace(source);
-  return format == Format::kXSpace ? provenance_of_xspace(source) : Provenance();
-}
+const Reader kTraceJsonReader{
+    .format = Format::kTraceJson,
+    .name = "trace-json",
+    .syntax = Syntax::kBraces,
+    .recognise = is_trace_json,
+    .read_stream = [](Stream& text, Reading& reading) { read_trace_json(text, reading); },
+    .provenance = provenance_of_trace};
 
 }  // namespace opscope
