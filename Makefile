@@ -12,7 +12,7 @@ CPP_FILES = $(shell find src tests tracer bench -name '*.cc' -o -name '*.h')
 # For the shell to look up. Make would look before a recipe's first line has installed it.
 llvm = $$(command -v $(1)-22 || echo $(1))
 
-.PHONY: all demo test unit end-to-end lint format sanitize bench bench-more closed-loop install clean
+.PHONY: all demo test unit end-to-end lint format reference sanitize bench bench-more closed-loop install clean
 .PHONY: checked-build checked-program test-setup
 
 all:
@@ -80,6 +80,12 @@ format: $(VENV)/tests.installed
 	@scripts/install-packages lint
 	@$(call llvm,clang-format) -i $(CPP_FILES)
 	$(PYTHON) -m ruff format
+
+# What follows from the analyses' declarations. A test fails while either is out of date.
+reference: checked-program $(VENV)/tests.installed
+	$(CHECKED)/opscope reference >docs/tables.md
+	$(CHECKED)/opscope reference --python >python/opscope/_analyses.py
+	$(PYTHON) -m ruff format -q python/opscope/_analyses.py
 
 sanitize:
 	@scripts/install-packages build unit

@@ -2,11 +2,10 @@
 
 .PHONY: wheel wheel-tests install-tests
 
-wheel: $(VENV)/release.installed
-	@scripts/install-packages build
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(PYTHON) release/build_wheel.py
+wheel: checked-program $(VENV)/release.installed
+	$(PYTHON) release/build_wheel.py
 
-wheel-tests: wheel checked-build onednn $(VENV)/tests.installed $(VENV)/release.installed
+wheel-tests: wheel onednn $(VENV)/tests.installed
 	@scripts/install-packages browser
 	$(PYTHON) -m pytest -q tests/install/test_wheel.py
 

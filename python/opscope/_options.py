@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, TypedDict
+from typing import Any, TypedDict, Union
 
 from .errors import Error
+
+PathLike = Union[str, "os.PathLike[str]"]
 
 
 class Options(TypedDict, total=False):
@@ -38,6 +40,10 @@ def _text(name: str, value: Any) -> str:
     if isinstance(value, Mapping):  # Shapes by name.
         return ",".join(f"{key}={'x'.join(map(str, shape))}" for key, shape in value.items())
     return ",".join(map(str, value)) if isinstance(value, Iterable) else str(value)
+
+
+def yes_or_no(value: bool | None) -> str | None:
+    return ("yes" if value else "no") if isinstance(value, bool) else value
 
 
 def flags_for(options: Mapping[str, Any]) -> list[str]:

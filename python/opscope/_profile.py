@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Union
 
 from . import _child
+from ._analyses import Analyses
 from ._notebook import show_page
-from ._options import Options, flags_for
+from ._options import Options, PathLike, flags_for
 from ._result import Result, warnings_in
 from ._source import Source, ask_child, result_from_child, result_from_cluster
 from .errors import Error, ProfileWarning
@@ -26,11 +27,10 @@ class Message(Protocol):
 
 _NOT_FOR_CLUSTERS = ("sql", "diff")
 
-PathLike = Union[str, "os.PathLike[str]"]
 Loadable = Union[PathLike, bytes, bytearray, memoryview, Message]
 
 
-class Profile:
+class Profile(Analyses):
     """One run, from `load`. Each method is the command of its name, and takes its flags."""
 
     def __init__(self, source: Source, cluster: Any, threads: int | None) -> None:
@@ -42,123 +42,10 @@ class Profile:
         """The run's name. None for a graph, and on a cluster unless it was given."""
         return self._source.run
 
-    def report(
-        self,
-        *,
-        fail_on: Literal["high", "medium", "low"] | None = None,
-        html: PathLike | None = None,
-        **options: Unpack[Options],
-    ) -> Result:
-        """What should I fix first?"""
-        return _ask("report", [self], dict(options, fail_on=fail_on, html=html))
-
-    def info(self, **options: Unpack[Options]) -> Result:
-        """What runs, files and devices are here?"""
-        return _ask("info", [self], options)
-
-    def ops(
-        self,
-        *,
-        by: Literal["name", "type", "scope", "shape", "source"] | None = None,
-        **options: Unpack[Options],
-    ) -> Result:
-        """Which ops take the time?"""
-        return _ask("ops", [self], dict(options, by=by))
-
-    def kernels(
-        self, *, by: Literal["launch", "name"] | None = None, **options: Unpack[Options]
-    ) -> Result:
-        """Which kernels and copies take the time?"""
-        return _ask("kernels", [self], dict(options, by=by))
-
-    def steps(self, **options: Unpack[Options]) -> Result:
-        """Where does a step go, and why is the device idle?"""
-        return _ask("steps", [self], options)
-
-    def input(self, **options: Unpack[Options]) -> Result:
-        """Is the input pipeline the limit, and which stage?"""
-        return _ask("input", [self], options)
-
-    def whatif(
-        self,
-        *,
-        speedup: float | None = None,
-        without: str | Iterable[str] | None = None,
-        **options: Unpack[Options],
-    ) -> Result:
-        """What would the step take if what `match` names were faster?"""
-        return _ask("whatif", [self], dict(options, speedup=speedup, without=without))
-
-    def roofline(self, **options: Unpack[Options]) -> Result:
-        """How far are matmuls and convolutions from the device's limit?"""
-        return _ask("roofline", [self], options)
-
-    def memory(self, *, at: str | None = None, **options: Unpack[Options]) -> Result:
-        """What is alive at the peak, or `at` an instant such as "12.5ms"? Why did it run out?"""
-        return _ask("memory", [self], dict(options, at=at))
-
-    def placement(self, **options: Unpack[Options]) -> Result:
-        """Where does each variable and op live?"""
-        return _ask("placement", [self], options)
-
-    def shapes(
-        self,
-        *,
-        sizes: PathLike | None = None,
-        columns: int | str | Iterable[int | str] | None = None,
-        buckets: int | None = None,
-        multiple_of: int | None = None,
-        exponent: float | None = None,
-        shape_cost: str | None = None,
-        step_time: str | None = None,
-        run_steps: int | None = None,
-        framework: Literal["auto", "tensorflow", "jax", "pytorch"] | None = None,
-        **options: Unpack[Options],
-    ) -> Result:
-        """What do autotuning and retracing cost, and how should I pad?"""
-        own = {
-            "sizes": sizes,
-            "columns": columns,
-            "buckets": buckets,
-            "multiple_of": multiple_of,
-            "exponent": exponent,
-            "shape_cost": shape_cost,
-            "step_time": step_time,
-            "run_steps": run_steps,
-            "framework": framework,
-        }
-        return _ask("shapes", [self], {**options, **own})
-
-    def layout(
-        self,
-        *,
-        gpu: str | float | None = None,
-        batch: int | None = None,
-        inputs: str | Mapping[str, Sequence[int]] | None = None,
-        signature: str | None = None,
-        fetch: str | Iterable[str] | None = None,
-        fold: bool | None = None,
-        rewrite: PathLike | None = None,
-        **options: Unpack[Options],
-    ) -> Result:
-        """What do transposes cost, and which op causes them? The keywords are for a graph."""
-        own = {
-            "gpu": gpu,
-            "batch": batch,
-            "inputs": inputs,
-            "signature": signature,
-            "fetch": fetch,
-            "fold": ("yes" if fold else "no") if isinstance(fold, bool) else fold,
-            "rewrite": rewrite,
-        }
-        if rewrite is not None:
-            self._source.local_path(everything=True)
-        return _ask("layout", [self], {**options, **own})
-
     def sql(self, query: str, **options: Unpack[Options]) -> Result:
         """Anything else, as one SQLite statement. Its table is `result`, with every row."""
         # A query that starts with a comment must not pass for a flag.
-        return _ask("sql", [self], options, " " + query)
+        return self._ask("sql", options, " " + query)
 
     def show(
         self,
@@ -178,6 +65,36 @@ class Profile:
         """Frees the run's memory now. Its results stay valid."""
         self._source.close()
 
+    def _ask(
+        self,
+        command: str,
+        options: Mapping[str, Any],
+        *positionals: str,
+        other: Profile | None = None,
+    ) -> Result:
+        for name in ("format", "run"):
+            if name in options:
+                instead = (
+                    "give it to load()" if name == "run" else "print the result, or its tables"
+                )
+                raise TypeError(f"{command}() takes no {name}: {instead}")
+        profiles = [self] if other is None else [self, other]
+        for profile in profiles:
+            profile._check_open()
+        if options.get("rewrite") is not None:
+            self._source.local_path(everything=True)
+        sources = [profile._source for profile in profiles]
+        rest = [*positionals, *flags_for({"threads": self._threads, **options})]
+        if self._cluster is not None and command not in _NOT_FOR_CLUSTERS:
+            result = result_from_cluster(command, self._source, rest, self._cluster)
+        else:
+            result = result_from_child(command, sources, rest)
+        if len({source.version for source in sources}) > 1:  # One path, loaded before and after.
+            result.warnings = [warning for warning in result.warnings if warning.id != "same-run"]
+        told = sum((profile._told for profile in profiles), ())  # By load().
+        _warn((each for each in result.warnings if not each.message.endswith(told)), depth=2)
+        return result
+
     def _check_open(self) -> None:
         if self._source.is_closed:
             raise Error("this profile is closed.")
@@ -196,28 +113,6 @@ def _warn(found: Iterable[ProfileWarning], depth: int) -> None:
     """`depth` counts our own calls above this one."""
     for warning in found:
         warnings.warn(warning, stacklevel=depth + 2)
-
-
-def _ask(
-    command: str, profiles: Sequence[Profile], options: Mapping[str, Any], *positionals: str
-) -> Result:
-    for name in ("format", "run"):
-        if name in options:
-            instead = "give it to load()" if name == "run" else "print the result, or its tables"
-            raise TypeError(f"{command}() takes no {name}: {instead}")
-    for profile in profiles:
-        profile._check_open()
-    sources = [profile._source for profile in profiles]
-    rest = [*positionals, *flags_for({"threads": profiles[0]._threads, **options})]
-    if profiles[0]._cluster is not None and command not in _NOT_FOR_CLUSTERS:
-        result = result_from_cluster(command, sources[0], rest, profiles[0]._cluster)
-    else:
-        result = result_from_child(command, sources, rest)
-    if len({source.version for source in sources}) > 1:  # One path, loaded before and after.
-        result.warnings = [warning for warning in result.warnings if warning.id != "same-run"]
-    told = sum((profile._told for profile in profiles), ())  # By load().
-    _warn((each for each in result.warnings if not each.message.endswith(told)), depth=2)
-    return result
 
 
 def load(
@@ -278,4 +173,4 @@ def diff(
         "fail_metrics": fail_metrics,
         "fail_unsure": fail_unsure,
     }
-    return _ask("diff", profiles, {**options, **own})
+    return profiles[0]._ask("diff", {**options, **own}, other=profiles[1])

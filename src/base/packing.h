@@ -13,6 +13,7 @@
 #include <type_traits>
 
 #include "base/error.h"
+#include "base/text/string_pool.h"
 
 namespace opscope {
 
@@ -178,6 +179,17 @@ class Packer {
   std::string packed_;
   std::string_view unread_;
   bool is_unpacking_ = false;
+};
+
+template <>
+struct FieldsOf<StringPool> {
+  static void carry(Packer& packer, StringPool& pool) {
+    std::vector<std::string> strings;
+    for (StringId id = 0; id < pool.size(); ++id) strings.emplace_back(pool[id]);
+    packer.carry(strings);
+    if (!packer.is_unpacking()) return;
+    for (const std::string& text : strings) pool.intern(text);
+  }
 };
 
 }  // namespace opscope

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "derive/selection/option_values.h"
 #include "derive/selection/request.h"
 #include "features/facts.h"
 #include "result/result.h"
@@ -27,16 +28,25 @@ struct Context {
   const Facts& facts;
 };
 
-// One question that can be asked of a run. Its command, help and reference come from this.
+// One rule that turns facts into findings, for its own analysis and for `report`.
+struct Advisor {
+  Needs needs;
+  std::vector<Finding> (*advise)(const Context&) = nullptr;
+  std::vector<std::string> also_in;  // Other analyses that show its findings.
+};
+
+// One question that can be asked of a run. Its command, route, Python method, tab, SQL tables and
+// reference all come from this.
 struct Analysis {
   std::string name;
   std::string summary;
-  std::vector<OptionSpec> options;
+  std::vector<OptionSpec> options;  // A browser or a query can set them, so none may name a file.
   std::vector<TableSchema> tables;
   bool uses_match = true;
   bool names_all_work = false;  // Whatever --match and --devices say, as a critical path does.
   std::function<Needs(const Options&)> needs;
   std::function<Result(const Context&)> present;
+  std::vector<Advisor> advisors;
 };
 
 }  // namespace opscope

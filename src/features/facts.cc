@@ -1,5 +1,7 @@
 #include "features/facts.h"
 
+#include <set>
+
 #include "base/parallel/parallel.h"
 
 namespace opscope {
@@ -21,6 +23,14 @@ void Facts::merge(Facts&& other) {
   entries_.merge(rest.entries_);
   for (const auto& [id, entry] : rest.entries_) {
     entry.type.merge(entries_.at(id).value.get(), entry.value.get());
+  }
+}
+
+void Facts::carry(Packer& packer, const Needs& types) {
+  std::set<std::type_index> carried;
+  for (const FactType& type : types) {
+    if (!carried.insert(type.id).second) continue;
+    type.carry(packer, entries_.try_emplace(type.id, Entry{type, nullptr}).first->second.value);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/packing.h"
 #include "derive/selection/selection.h"
 
 namespace opscope {
@@ -28,6 +29,8 @@ struct FactType {
   bool uses_options = false;   // Else they hold for every request with the same filter.
   std::shared_ptr<void> (*of)(const Selection&) = nullptr;
   void (*merge)(void* into, void* from) = nullptr;
+  // Packs the value for another machine, or unpacks one into a null `value`.
+  void (*carry)(Packer&, std::shared_ptr<void>& value) = nullptr;
 };
 
 template <Reducible T>
@@ -41,7 +44,12 @@ FactType fact_type() {
         return std::make_shared<T>(T::of(selection));
       },
       .merge = [](void* into,
-                  void* from) { static_cast<T*>(into)->merge(std::move(*static_cast<T*>(from))); }};
+                  void* from) { static_cast<T*>(into)->merge(std::move(*static_cast<T*>(from))); },
+      .carry =
+          [](Packer& packer, std::shared_ptr<void>& value) {
+            if (!value) value = std::make_shared<T>();
+            packer.carry(*static_cast<T*>(value.get()));
+          }};
 }
 
 using Needs = std::vector<FactType>;
@@ -56,16 +64,12 @@ class Facts {
  public:
   static Facts of(const Selection& selection, const Needs& types);
   void merge(Facts&& other);
+  // Packs or unpacks those of `types`, which both ends derive from the same question.
+  void carry(Packer& packer, const Needs& types);
 
   template <Reducible T>
   const T& get() const {
     return *static_cast<const T*>(entries_.at(typeid(T)).value.get());
-  }
-
-  template <Reducible T>
-  void set(T value) {
-    entries_.insert_or_assign(typeid(T),
-                              Entry{fact_type<T>(), std::make_shared<T>(std::move(value))});
   }
 
   bool has(const FactType& type) const { return entries_.contains(type.id); }

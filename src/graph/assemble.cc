@@ -218,7 +218,7 @@ class Inliner {
     std::vector<NodeId> switches;
     for (size_t i = 1; i < inputs.size(); ++i) {
       switches.push_back(add_part(owner, "Switch", i, {inputs[i], inputs[0]}));
-      nodes_.back().attributes["num_outs"].numbers = {std::ssize(functions)};
+      nodes_.back().attributes["num_outs"].numbers.assign(1, std::ssize(functions));
     }
     std::vector<Ports> merged;
     for (std::uint32_t branch = 0; branch < functions.size(); ++branch) {

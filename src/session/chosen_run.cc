@@ -12,7 +12,6 @@
 #include "base/text/unicode.h"
 #include "import/runs/file_names.h"
 #include "import/runs/grouping.h"
-#include "session/held_runs.h"
 
 namespace opscope {
 namespace {
@@ -109,13 +108,11 @@ ChosenRun ChosenRun::alone(const Filter& filter) const {
 }
 
 ChosenRun choose_run(const std::string& path, const std::string& name, Archives archives) {
-  if (const ChosenRun* held = held_run(name)) return *held;
   return choose_run(survey_path(expand_home(path)), path, name, archives);
 }
 
 ChosenRun choose_run(Survey survey, const std::string& path, const std::string& name,
                      Archives archives) {
-  if (const ChosenRun* held = held_run(name)) return *held;
   if (archives == Archives::kAll ||
       (!name.empty() && !survey.shut_archives.empty() &&
        std::ranges::count(group_runs(survey), name, &Run::name) == 0)) {

@@ -62,12 +62,12 @@ std::vector<ChosenRun> side_of(const ChosenRun& run, const ChosenRun& other) {
   return side;
 }
 
-Result diff_runs(std::span<const ChosenRun> before, std::span<const ChosenRun> after,
-                 const Filter& filter, const DiffOptions& options, Progress* progress) {
+Diff diff_runs(std::span<const ChosenRun> before, std::span<const ChosenRun> after,
+               const Filter& filter, const DiffOptions& options, Progress* progress) {
   const Request request{filter};
   const ReducedSide first("before", before, request, progress);
   const ReducedSide second("after", after, request, progress);
-  Result result = present_diff(first.contexts(), second.contexts(), options);
+  Diff result = present_diff(first.contexts(), second.contexts(), options);
   for (const ReducedSide* side : {&first, &second}) {
     std::ranges::copy(side->warnings(), std::back_inserter(result.warnings));
   }

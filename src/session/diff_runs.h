@@ -10,7 +10,7 @@ namespace opscope {
 std::vector<ChosenRun> side_of(const ChosenRun& run, const ChosenRun& other);
 
 // The filter applies to every run. Warnings and errors say which side they are about.
-Result diff_runs(std::span<const ChosenRun> before, std::span<const ChosenRun> after,
-                 const Filter& filter, const DiffOptions& options, Progress* progress = nullptr);
+Diff diff_runs(std::span<const ChosenRun> before, std::span<const ChosenRun> after,
+               const Filter& filter, const DiffOptions& options, Progress* progress = nullptr);
 
 }  // namespace opscope

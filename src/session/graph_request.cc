@@ -15,32 +15,45 @@ namespace {
 // The commonest in clouds and notebooks.
 constexpr std::string_view kAssumedGpu = "T4";
 
-std::int64_t parse_input_size(std::string_view text, const Error& fault) {
-  const auto size = parse_number<std::int32_t>(text);
-  if (!size || *size < 1) throw Error(fault);
-  return *size;
-}
+struct GpuValue : TextValue {
+  static constexpr const char* kPython = "str | float";
+};
 
-graph::InputSizes parse_input_sizes(const Options& given) {
-  const std::string fold = value_of(given, "fold");
-  if (!equals_any(fold, {"", "yes", "no"}))
-    throw Error("--fold takes yes or no, not \"{}\".", fold);
-  graph::InputSizes sizes{.is_folded = fold != "no"};
-  if (const std::string batch = value_of(given, "batch"); !batch.empty()) {
-    sizes.batch = parse_input_size(
-        batch, Error("--batch takes a whole number from 1 up, not \"{}\".", batch));
+struct InputShapesValue {
+  using Shapes = decltype(graph::InputSizes::shapes);
+
+  static constexpr const char* kPython = "str | Mapping[str, Sequence[int]]";
+  static std::optional<Shapes> parse(std::string_view text) {
+    Shapes shapes;
+    for (const std::string& input : items_in(text)) {
+      if (!contains(input, "=")) return std::nullopt;
+      graph::Numbers shape;
+      for (const std::string_view size : split(after_last(input, "="), "x")) {
+        shape.push_back(CountValue().parse(size).value_or(0));
+        if (shape.back() == 0) return std::nullopt;
+      }
+      shapes[std::string(before_first(before_first(input, "="), ":"))] = shape;
+    }
+    return shapes;
   }
-  for (const std::string& input : items_in(value_of(given, "inputs"))) {
-    const Error fault("--inputs takes NAME=32x224x224x3, with commas between inputs; not \"{}\".",
-                      input);
-    if (!contains(input, "=")) throw Error(fault);
-    graph::Numbers& shape = sizes.shapes[std::string(before_first(before_first(input, "="), ":"))];
-    shape.clear();
-    for (const std::string_view size : split(after_last(input, "="), "x"))
-      shape.push_back(parse_input_size(size, fault));
-  }
-  return sizes;
-}
+  static std::string expected() { return "NAME=32x224x224x3, with commas between inputs"; }
+};
+
+constexpr Option kGpu{"gpu", "GPU", "Predict for this model or compute capability: T4, A100, 7.5",
+                      GpuValue{}};
+constexpr Option kBatch{
+    "batch", "N", "The batch size, where the graph leaves it open; by default 1", CountValue{}};
+constexpr Option kInputs{"inputs", "NAME=SHAPE,...",
+                         "The shapes of inputs, such as image=32x224x224x3", InputShapesValue{}};
+constexpr Option kSignature{"signature", "NAME",
+                            "Which signature of a SavedModel; by default serving_default",
+                            TextValue{}};
+constexpr Option kFetch{"fetch", "NODE,...",
+                        "Only what these nodes need; by default the whole graph", ListValue{}};
+constexpr Option kFold{
+    "fold", "",
+    "First drop the gradients of broadcasts that do nothing, as TensorFlow does; by default yes",
+    YesNoValue{}};
 
 void check_input_names(const graph::Graph& graph, const graph::InputSizes& sizes) {
   constexpr size_t kMostInputsNamed = 10;
@@ -81,17 +94,7 @@ std::vector<std::string> outputs_of_signature(const graph::StoredGraph& stored, 
 }  // namespace
 
 const std::vector<OptionSpec>& layout_graph_options() {
-  static const std::vector<OptionSpec> kOptions{
-      {"gpu", "GPU", "Predict for this model or compute capability: T4, A100, 7.5"},
-      {"batch", "N", "The batch size, where the graph leaves it open; by default 1"},
-      {"inputs", "NAME=SHAPE,...", "The shapes of inputs, such as image=32x224x224x3"},
-      {"signature", "NAME", "Which signature of a SavedModel; by default serving_default"},
-      {"fetch", "NODE,...", "Only what these nodes need; by default the whole graph"},
-      {"fold",
-       "",
-       "First drop the gradients of broadcasts that do nothing, as TensorFlow does; by default yes",
-       {"yes", "no"}},
-  };
+  static const std::vector<OptionSpec> kOptions{kGpu, kBatch, kInputs, kSignature, kFetch, kFold};
   return kOptions;
 }
 
@@ -115,8 +118,9 @@ std::string describe_graph_file(const GraphFile& file) {
 }
 
 GraphRequest GraphRequest::of(const Options& given, std::vector<Warning>& warnings) {
-  const std::string gpu_name = value_of(given, "gpu");
-  if (gpu_name.empty()) {
+  const Options options = checked_options(layout_graph_options(), given);
+  const std::optional<std::string> gpu_name = kGpu.in(options);
+  if (!gpu_name) {
     warnings.push_back(
         {"gpu-assumed",
          fmt::format("the answer depends on the GPU, and this is for a {}. --gpu sets it.",
@@ -125,8 +129,12 @@ GraphRequest GraphRequest::of(const Options& given, std::vector<Warning>& warnin
   if (const std::string filters = flags_given(given, filter_specs()); !filters.empty()) {
     warnings.push_back({"filter-ignored", filters + " has no effect on a graph."});
   }
-  return {graph::parse_gpu(gpu_name.empty() ? kAssumedGpu : gpu_name), parse_input_sizes(given),
-          value_of(given, "signature"), items_in(value_of(given, "fetch"))};
+  return {graph::parse_gpu(gpu_name.value_or(std::string(kAssumedGpu))),
+          {.batch = kBatch.in(options),
+           .shapes = kInputs.in(options).value_or(InputShapesValue::Shapes()),
+           .is_folded = kFold.in(options).value_or(true)},
+          kSignature.in(options).value_or(""),
+          kFetch.in(options).value_or(std::vector<std::string>())};
 }
 
 graph::Graph GraphRequest::graph_in(const graph::StoredGraph& stored,

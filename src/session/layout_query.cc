@@ -76,7 +76,8 @@ Result answer_layout_of_graph(const GraphFile& file, const Options& given) {
   return answer_for_graph(file, given, {});
 }
 
-Result answer_layout(const std::string& path, const Options& given, Progress* progress) {
+Result answer_layout(const std::string& path, const Options& given, const ChosenRun* held,
+                     Progress* progress) {
   const Survey survey = survey_path(expand_home(path));
   const std::string graph_flags = flags_given(given, layout_graph_options());
   const std::vector<GraphFile> graphs = find_graphs(survey);
@@ -84,8 +85,9 @@ Result answer_layout(const std::string& path, const Options& given, Progress* pr
     return answer_for_graph(graphs.front(), given, warn_of_other_graphs(graphs));
 
   const Analysis& analysis = *find_analysis("layout");
-  Result result = analyse(analysis, make_request(analysis, given),
-                          run_in_survey(path, survey, value_of(given, "run")), progress);
+  Result result = analyse(
+      analysis, make_request(analysis, given),
+      held != nullptr ? *held : run_in_survey(path, survey, value_of(given, "run")), progress);
   if (!graph_flags.empty()) {
     result.warnings.push_back(
         {"option-ignored", fmt::format("{} applies to a graph, and {} holds only a profile.",

@@ -6,6 +6,7 @@
 #include "base/parallel/progress.h"
 #include "derive/selection/request.h"
 #include "result/result.h"
+#include "session/chosen_run.h"
 #include "session/graph_request.h"
 
 namespace opscope {
@@ -22,7 +23,9 @@ bool asks_about_graph(const Options& given);
 Result answer_layout_of_graph(const GraphFile& file, const Options& given);
 
 // What `opscope layout` answers, for the profile or else the graph at `path`. `given` holds those
-// options, the filters and "run"; the rest is ignored.
-Result answer_layout(const std::string& path, const Options& given, Progress* progress = nullptr);
+// options, the filters and "run"; the rest is ignored. `held` is the profile, if it is open
+// already.
+Result answer_layout(const std::string& path, const Options& given, const ChosenRun* held = nullptr,
+                     Progress* progress = nullptr);
 
 }  // namespace opscope

@@ -26,7 +26,6 @@ std::string describe_size_file(const std::string& path, const SizeFile& file) {
 
 Result pad_sizes(const std::string& file, const std::string& columns, Request request,
                  const ChosenRun* run, Progress* progress) {
-  check_padding_options(request.options);
   const Analysis& analysis = *find_analysis("shapes");
   const SizeFile sizes = read_size_file(file, columns);
   Result result;

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.h"
-#include "base/text/text.h"
-#include "features/advisor.h"
 #include "features/info/info.h"
 #include "features/input/input.h"
 #include "features/inventory.h"
@@ -22,24 +19,43 @@
 namespace opscope {
 namespace {
 
-Analysis with_advice(Analysis analysis) {
-  std::vector<const Advisor*> asked;
-  for (const Advisor& advisor : advisors()) {
-    if (analysis.name == "report" || std::ranges::count(advisor.commands, analysis.name) > 0) {
-      asked.push_back(&advisor);
-    }
+std::vector<Analysis> declared_analyses() {
+  return {
+      report_analysis(),     //
+      info_analysis(),       //
+      ops_analysis(),        //
+      kernels_analysis(),    //
+      steps_analysis(),      //
+      input_analysis(),      //
+      whatif_analysis(),     //
+      roofline_analysis(),   //
+      memory_analysis(),     //
+      placement_analysis(),  //
+      shapes_analysis(),     //
+      layout_analysis(),     //
+  };
+}
+
+Analysis with_advice(Analysis analysis, const std::vector<Analysis>& all) {
+  std::vector<Advisor> asked;
+  for (const Analysis& owner : all) {
+    std::ranges::copy_if(owner.advisors, std::back_inserter(asked), [&](const Advisor& advisor) {
+      return analysis.name == owner.name || analysis.name == "report" ||
+             std::ranges::count(advisor.also_in, analysis.name) > 0;
+    });
   }
   analysis.needs = [asked, own = std::move(analysis.needs)](const Options& options) {
-    Needs all = own(options);
-    all.push_back(fact_type<Inventory>());
-    for (const Advisor* advisor : asked) std::ranges::copy(advisor->needs, std::back_inserter(all));
-    return all;
+    Needs types = own(options);
+    types.push_back(fact_type<Inventory>());
+    for (const Advisor& advisor : asked)
+      std::ranges::copy(advisor.needs, std::back_inserter(types));
+    return types;
   };
   analysis.present = [asked, name = analysis.name,
                       own = std::move(analysis.present)](const Context& context) {
     Result result = own(context);
-    for (const Advisor* advisor : asked) {
-      for (Finding& finding : advisor->advise(context)) {
+    for (const Advisor& advisor : asked) {
+      for (Finding& finding : advisor.advise(context)) {
         if (finding.command == name) finding.command.clear();
         result.findings.push_back(std::move(finding));
       }
@@ -59,20 +75,12 @@ Analysis with_advice(Analysis analysis) {
 }  // namespace
 
 const std::vector<Analysis>& analyses() {
-  static const std::vector<Analysis> kAnalyses{
-      with_advice(report_analysis()),     //
-      with_advice(info_analysis()),       //
-      with_advice(ops_analysis()),        //
-      with_advice(kernels_analysis()),    //
-      with_advice(steps_analysis()),      //
-      with_advice(input_analysis()),      //
-      with_advice(whatif_analysis()),     //
-      with_advice(roofline_analysis()),   //
-      with_advice(memory_analysis()),     //
-      with_advice(placement_analysis()),  //
-      with_advice(shapes_analysis()),     //
-      with_advice(layout_analysis()),     //
-  };
+  static const std::vector<Analysis> kAnalyses = [] {
+    const std::vector<Analysis> declared = declared_analyses();
+    std::vector<Analysis> all = declared;
+    for (Analysis& analysis : all) analysis = with_advice(std::move(analysis), declared);
+    return all;
+  }();
   return kAnalyses;
 }
 
@@ -82,21 +90,7 @@ const Analysis* find_analysis(std::string_view name) {
 }
 
 Request make_request(const Analysis& analysis, const Options& given) {
-  Request request;
-  for (const OptionSpec& spec : filter_specs()) {
-    if (const auto value = given.find(spec.name); value != given.end()) {
-      request.filter.set(spec.name, value->second);
-    }
-  }
-  for (const OptionSpec& spec : analysis.options) {
-    const auto found = given.find(spec.name);
-    const std::string& value = found == given.end() ? spec.fallback : found->second;
-    if (!spec.choices.empty() && std::ranges::count(spec.choices, value) == 0) {
-      throw Error("--{} takes one of {}, not \"{}\".", spec.name, join(spec.choices, ", "), value);
-    }
-    request.options[spec.name] = value;
-  }
-  return request;
+  return {Filter::of(given), checked_options(analysis.options, given)};
 }
 
 }  // namespace opscope

@@ -46,15 +46,8 @@ TableSchema findings_schema() {
            {"estimated", Unit::kFlag, "Whether the cost is an estimate"}}};
 }
 
-// Only options that are known not to name a file.
 std::vector<OptionSpec> options_for_sql(const Analysis& analysis) {
-  std::vector<OptionSpec> options;
-  for (const OptionSpec& option : analysis.options) {
-    const std::string_view kind = before_first(option.placeholder, ",");
-    if (!option.choices.empty() || equals_any(kind, {"N", "FACTOR", "PERCENT", "TIME", "CAUSE"})) {
-      options.push_back(option);
-    }
-  }
+  std::vector<OptionSpec> options = analysis.options;
   if (analysis.uses_match) {
     options.push_back(*std::ranges::find(filter_specs(), "match", &OptionSpec::name));
   }

@@ -18,8 +18,8 @@ using testing::IsEmpty;
 using Values = std::vector<double>;
 using Profiles = std::vector<const Profile*>;
 
-Result diff(const Profiles& before, const Profiles& after, const DiffOptions& options = {},
-            const Filter& filter = {}) {
+Diff diff(const Profiles& before, const Profiles& after, const DiffOptions& options = {},
+          const Filter& filter = {}) {
   const Request request{filter};
   const auto reduce = [&](const Profiles& profiles) {
     Needs types = diff_needs();
@@ -33,7 +33,7 @@ Result diff(const Profiles& before, const Profiles& after, const DiffOptions& op
                       std::array{Context{runs, runs[1], request, reduce(after)}}, options);
 }
 
-Result diff(const Profile& before, const Profile& after, const DiffOptions& options = {}) {
+Diff diff(const Profile& before, const Profile& after, const DiffOptions& options = {}) {
   return diff({&before}, {&after}, options);
 }
 
@@ -130,7 +130,7 @@ TEST(Diff, AChangeWithinTheSpreadOfTheStepsIsUnsure) {
 }
 
 TEST(Diff, TwoStepsAreTooFewHoweverLargeTheChange) {
-  const Result result = diff(steps({100, 100}), even(900));
+  const Diff result = diff(steps({100, 100}), even(900));
 
   EXPECT_EQ(metric(result, "verdict"), "unsure");
   EXPECT_EQ(metric(result, "change_low_share"), Cell());
@@ -312,9 +312,9 @@ TEST(Diff, ThePeakIsTheAcceleratorsWithinTheCapture) {
 }
 
 TEST(Gate, FailsOnlyForARealChangeOverTheLimit) {
-  Result over = diff(even(100), even(131));
-  Result under = diff(even(100), even(130));
-  Result unsure_but_faster = diff(even(100), even(92));
+  Diff over = diff(even(100), even(131));
+  Diff under = diff(even(100), even(130));
+  Diff unsure_but_faster = diff(even(100), even(92));
   const Gate gate{.limit = 0.3, .fails_if_unsure = true};
 
   EXPECT_EQ(gate.apply(over).reason, "step_us rose by 31%, over the limit of 30%");
@@ -325,7 +325,7 @@ TEST(Gate, FailsOnlyForARealChangeOverTheLimit) {
 
 TEST(Gate, WhatCannotBeJudgedNeverPasses) {
   for (const char* name : {"step_us", "peak_bytes"}) {
-    Result result = diff(steps({100, 100}), steps({100, 100}));
+    Diff result = diff(steps({100, 100}), steps({100, 100}));
 
     EXPECT_EQ((Gate{0.05, {name}}.apply(result).kind), Gate::Outcome::kUndecided);
     EXPECT_EQ(result.warnings.at(0).id, "gate-undecided");
@@ -334,9 +334,9 @@ TEST(Gate, WhatCannotBeJudgedNeverPasses) {
 }
 
 TEST(DiffOptions, APercentageNeedsItsSign) {
-  EXPECT_EQ(parse_percentage("noise", "12.5%"), 0.125);
+  EXPECT_EQ(DiffOptions::parse({{"noise", "12.5%"}}).noise.allowance, 0.125);
   for (const char* text : {"0.05", "5", "-1%", "%", "", "nan%", "inf%", "5,5%"}) {
-    EXPECT_THROW(parse_percentage("noise", text), Error) << text;
+    EXPECT_THROW(DiffOptions::parse({{"noise", text}}), Error) << text;
   }
 }
 

@@ -129,7 +129,7 @@ TEST(HostileInput, ARowOfManyShapesIsSpreadInOrder) {
 }
 
 TEST(HostileInput, ARangeOfRanksCannotWrapPastItsLimit) {
-  EXPECT_THROW(Filter().set("ranks", "1,0-9223372036854775807"), Error);
+  EXPECT_THROW(Filter::of({{"ranks", "1,0-9223372036854775807"}}), Error);
 }
 
 TEST(HostileInput, ACachedTimeThatIsNoTimeIsAMiss) {

@@ -23,7 +23,6 @@ namespace {
 void plan_padding(const SizesToPad& sizes, const Options& given, Choices& choices) {
   const Analysis& shapes = *find_analysis("shapes");
   const Options options = make_request(shapes, given).options;
-  check_padding_options(options);
   Result result;
   for (const TableSchema& schema : shapes.tables) result.tables.push_back({schema});
   add_padding_plan(sizes, options, {}, result);
@@ -70,7 +69,7 @@ void parse_as_flags(const Options& given, Choices& choices) {
     attempt([&] { plan_padding({"sizes", {{{3, 1}, 5}, {{90, 1}, 2}}}, given, choices); });
   }
   if (given.contains("size")) attempt([&] { tune::layers_of_flags(given, warnings); });
-  if (given.contains("at")) attempt([&] { parse_instant(given.at("at")); });
+  if (given.contains("at")) attempt([&] { kAt.in(given); });
   if (given.contains("targets")) attempt([&] { parse_targets(given.at("targets")); });
   if (given.contains("version")) Version(given.at("version")).series();
 }

@@ -3,7 +3,6 @@
 import re
 import socket
 import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent.parent
 # What every Linux system has, of those that manylinux lets a wheel count on.
-SYSTEM_LIBRARIES = r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|z))\.so\.\d"
+SYSTEM_LIBRARIES = r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s))\.so\.\d"
 
 
 @pytest.fixture(scope="module")
@@ -74,34 +73,30 @@ def test_tune_runs_on_the_systems_onednn(installed):
 
 
 def test_the_tracer_records_an_nvtx_program(installed):
-    build = ["cmake", "--build", ROOT / "build", "--target", "nvtx_program"]
+    build = ["cmake", "--build", ROOT / "build/checked", "--target", "nvtx_program"]
     subprocess.run(build, check=True)
-    program = ROOT / "build" / "tracer_programs" / "nvtx_program"
+    program = ROOT / "build/checked" / "tracer_programs" / "nvtx_program"
     installed.run("opscope", "record", "-o", "traced", "--cuda", "--", program, "serve")
     assert "engine/layer" in installed.run("opscope", "ops", "traced")
 
 
-def test_it_serves_old_systems(wheel):
-    shown = subprocess.check_output([sys.executable, "-m", "auditwheel", "show", wheel], text=True)
-    tag = re.search(
-        r'consistent with the following platform tag: "manylinux_2_(\d+)', " ".join(shown.split())
-    )
+def test_no_part_needs_a_newer_glibc_than_its_name_says(wheel, installed):
+    symbols = installed.run("readelf", "--version-info", *binaries_of(installed))
 
     assert re.fullmatch(r"opscope-[\d.]+-py3-none-manylinux_2_28_\w+\.whl", wheel.name)
-    assert int(tag[1]) <= 28
+    assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", symbols)) <= 28
 
 
-def test_it_runs_on_the_c_and_cpp_libraries_of_2018(installed, tmp_path):
+def test_it_runs_on_the_c_library_of_2018_beside_an_old_cpp_library(installed, tmp_path):
     old = from_conda_forge(
         tmp_path / "old", "--no-deps", "sysroot_linux-64=2.28", "libstdcxx-ng=7.5", "libgcc-ng=7.5"
     )
     (glibc,) = old.glob("*/sysroot/lib64")
     loader = [glibc / "ld-linux-x86-64.so.2", "--inhibit-cache", "--library-path"]
-    # zlib is the one library that neither has.
-    loader.append(f"{glibc}:{old}/lib:{installed.folder}/python3.8/lib")
+    loader.append(f"{glibc}:{old}/lib")
     (program,) = installed.prefix.glob("lib/*/site-packages/opscope/bin/opscope")
 
-    assert f"{old}/lib/libstdc++" in installed.run(*loader, "--list", program)
+    assert f"{glibc}/libc.so" in installed.run(*loader, "--list", program)
     assert "1. The model waits" in installed.run(*loader, program, "logs")
 
 

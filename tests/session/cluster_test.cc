@@ -5,7 +5,6 @@
 #include <set>
 
 #include "session/chosen_run.h"
-#include "session/cluster/packed_facts.h"
 #include "session/cluster/task.h"
 #include "support/test_files.h"
 

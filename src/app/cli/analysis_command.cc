@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "app/cli/console.h"
+#include "app/cli/open_runs.h"
 #include "base/text/units.h"
 #include "session/analyse.h"
 #include "session/registry.h"
@@ -12,22 +13,8 @@
 namespace opscope {
 namespace {
 
-Result answer(const Analysis& analysis, const Options& given) {
-  const Request request = make_request(analysis, given);
-  ProgressBar bar;
-  const Archives archives = analysis.name == "info" ? Archives::kAll : Archives::kIfNeeded;
-  return analyse(analysis, request, choose_run(given.at("path"), value_of(given, "run"), archives),
-                 bar.progress());
-}
-
-// What `report` takes beyond any other analysis.
-std::vector<Flag> report_flags() {
-  return {{{"fail-on",
-            "",
-            "Exit with status 1 if a finding is this severe or worse",
-            {"high", "medium", "low"}},
-           "Gate"}};
-}
+constexpr Option kFailOn{"fail-on", "", "Exit with status 1 if a finding is this severe or worse",
+                         ChoiceValue{"high,medium,low"}};
 
 std::int64_t count_at_least(const std::vector<Finding>& findings, std::string_view severity) {
   for (const Severity least : {Severity::kHigh, Severity::kMedium, Severity::kLow}) {
@@ -39,12 +26,12 @@ std::int64_t count_at_least(const std::vector<Finding>& findings, std::string_vi
 
 }  // namespace
 
-ExitStatus apply_gate(const std::vector<Finding>& findings, const Options& given) {
-  const std::string severity = value_of(given, "fail-on");
-  const std::int64_t failures = count_at_least(findings, severity);
-  if (failures == 0) return ExitStatus::kDone;
-  print_message(fmt::format("failed --fail-on {}: {}.", severity, count_of(failures, "finding")));
-  return ExitStatus::kGateFailed;
+Answer with_gate(Result result, const Options& given) {
+  const std::string severity = kFailOn.in(given).value_or("");
+  const std::int64_t failures = count_at_least(result.findings, severity);
+  if (failures == 0) return {std::move(result)};
+  return {std::move(result), ExitStatus::kGateFailed,
+          fmt::format("failed --fail-on {}: {}.", severity, count_of(failures, "finding"))};
 }
 
 std::string describe_tables(const std::vector<TableSchema>& tables) {
@@ -55,8 +42,6 @@ std::string describe_tables(const std::vector<TableSchema>& tables) {
   return text;
 }
 
-Filter filter_in(const Options& given) { return make_request({}, given).filter; }
-
 Command analysis_command(const Analysis& analysis) {
   Command command{.name = analysis.name,
                   .summary = analysis.summary,
@@ -64,18 +49,17 @@ Command analysis_command(const Analysis& analysis) {
                   .footer = describe_tables(analysis.tables)};
   for (const OptionSpec& spec : analysis.options) command.flags.push_back({spec});
   for (const std::vector<Flag>& flags :
-       {{run_flag(), threads_flag()}, filter_flags(), output_flags()}) {
+       {{run_flag(), {kThreads}}, filter_flags(), output_flags()}) {
     command.flags.insert(command.flags.end(), flags.begin(), flags.end());
   }
-  command.run = [&analysis](const Options& given) {
-    Result result = answer(analysis, given);
-    const std::vector<Finding> findings = result.findings;
-    print_result(std::move(result), given);
-    return apply_gate(findings, given);
+  command.answer = [&analysis](const Options& given, const OpenRuns& held) {
+    const Request request = make_request(analysis, given);
+    ProgressBar bar;
+    const Archives archives = analysis.name == "info" ? Archives::kAll : Archives::kIfNeeded;
+    const ChosenRun run = held.choose(given.at("path"), value_of(given, "run"), archives);
+    return with_gate(analyse(analysis, request, run, bar.progress()), given);
   };
-  if (analysis.name == "report") {
-    std::ranges::copy(report_flags(), std::back_inserter(command.flags));
-  }
+  if (analysis.name == "report") command.flags.push_back({kFailOn, "Gate"});
   return command;
 }
 

@@ -10,9 +10,8 @@ Command analysis_command(const Analysis& analysis);
 
 // For commands that are not in the registry, and should read like those that are.
 std::string describe_tables(const std::vector<TableSchema>& tables);
-Filter filter_in(const Options& given);
 
-// Fails, and says so, if a finding is as severe as --fail-on names.
-ExitStatus apply_gate(const std::vector<Finding>& findings, const Options& given);
+// It fails if a finding is as severe as --fail-on names.
+Answer with_gate(Result result, const Options& given);
 
 }  // namespace opscope

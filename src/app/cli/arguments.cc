@@ -17,12 +17,10 @@ namespace {
 
 using Declared = std::vector<std::pair<const Flag*, CLI::Option*>>;
 
-bool is_switch(const OptionSpec& spec) { return spec.placeholder.empty() && spec.choices.empty(); }
-
 CLI::Option* declare_flag(CLI::App& app, const Flag& flag) {
   const OptionSpec& spec = flag.spec;
   const std::string names = (flag.alias.empty() ? "--" : flag.alias + ",--") + spec.name;
-  if (is_switch(spec)) return app.add_flag(names)->description(spec.help)->group(flag.group);
+  if (spec.is_switch()) return app.add_flag(names)->description(spec.help)->group(flag.group);
   const std::string fallback = spec.fallback.empty() ? "" : " (default: " + spec.fallback + ")";
   return app.add_option(names)
       ->description(spec.help + fallback)
@@ -54,10 +52,8 @@ Options collect(const Declared& declared) {
       if (!spec.fallback.empty()) given[spec.name] = spec.fallback;
       continue;
     }
-    const std::string value = is_switch(spec) ? "" : option->results().back();
-    if (!spec.choices.empty() && std::ranges::count(spec.choices, value) == 0) {
-      throw Error("--{} takes one of {}, not \"{}\".", spec.name, join(spec.choices, ", "), value);
-    }
+    const std::string value = spec.is_switch() ? "" : option->results().back();
+    spec.check(value);
     given[spec.name] = value;
   }
   return given;

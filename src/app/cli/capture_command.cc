@@ -13,15 +13,19 @@
 namespace opscope {
 namespace {
 
+constexpr Option kCaptureDuration{"duration", "TIME", "How long to capture", kDurationValue, "2s"};
+constexpr Option kCaptureDelay{
+    "delay", "TIME", "Until the common start; by default, enough to reach every host", kDelayValue};
+
 Capture capture_until_interrupted(const Options& given) {
-  const std::chrono::milliseconds duration = *time_in(given, "duration");
+  const std::chrono::milliseconds duration = *in_milliseconds(kCaptureDuration.in(given));
   const CaptureOptions options{
       .targets = parse_targets(given.at("targets")),
       .log_folder = given.at("output"),
       .run_name = value_of(given, "run"),
       .duration = duration,
-      .delay = time_in(given, "delay"),
-      .host_tracer_level = static_cast<int>(*count_in(given, "host-tracer-level", 1)),
+      .delay = in_milliseconds(kCaptureDelay.in(given)),
+      .host_tracer_level = std::stoi(given.at("host-tracer-level")),
       .python_tracer = given.contains("python-tracer"),
       .server_folder = value_of(given, "server-dir"),
       .on_start = [&](std::size_t servers) {
@@ -59,8 +63,8 @@ Command capture_command() {
       .positionals = {{.spec = {"targets", "TARGETS", "Its profiler servers, as HOST:PORT[,...]"},
                        .required = true}},
       .flags = recording_flags({
-          {{"duration", "TIME", "How long to capture", {}, "2s"}},
-          {{"delay", "TIME", "Until the common start; by default, enough to reach every host"}},
+          {kCaptureDuration},
+          {kCaptureDelay},
           {{"host-tracer-level", "", "3 adds shapes and cheap ops", {"1", "2", "3"}, "2"}},
           {{"python-tracer", "", "Record Python calls too, which slows them"}},
           {{"server-dir", "DIR", "The log folder on a server that cannot send its profile"}},

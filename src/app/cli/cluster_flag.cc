@@ -45,13 +45,11 @@ void refuse_other_flags(const std::vector<Flag>& flags, const Analysis& analysis
 }  // namespace
 
 void add_cluster_flag(Command& command, const Analysis& analysis) {
-  command.run = [&analysis, flags = command.flags,
-                 here = std::move(command.run)](const Options& given) {
-    if (!given.contains("cluster")) return here(given);
+  command.answer = [&analysis, flags = command.flags, here = std::move(command.answer)](
+                       const Options& given, const OpenRuns& held) {
+    if (!given.contains("cluster")) return here(given, held);
     refuse_other_flags(flags, analysis, given);
-    const Result result = answer_on_cluster(analysis, given);
-    print_result(result, given);
-    return apply_gate(result.findings, given);
+    return with_gate(answer_on_cluster(analysis, given), given);
   };
   command.flags.push_back(
       {{"cluster", "ADDRESS", "Read the files on the workers of this Dask scheduler"}});
@@ -60,7 +58,7 @@ void add_cluster_flag(Command& command, const Analysis& analysis) {
 Command reduce_command() {
   return {.name = "reduce",
           .summary = "A worker's part of --cluster: a task in, a summary out",
-          .flags = {threads_flag()},
+          .flags = {{kThreads}},
           .run =
               [](const Options& given) {
                 const std::string task = open_file("-")->read_all(SIZE_MAX);

@@ -57,17 +57,6 @@ const std::vector<Command>& commands() {
   return kCommands;
 }
 
-std::optional<std::int64_t> count_in(const Options& given, std::string_view name,
-                                     std::int64_t least) {
-  const auto found = given.find(name);
-  if (found == given.end()) return std::nullopt;
-  const auto count = parse_number<std::int32_t>(found->second);
-  if (!count || *count < least) {
-    throw Error("--{} takes a whole number from {} up, not \"{}\".", name, least, found->second);
-  }
-  return count;
-}
-
 std::vector<std::string> program_in(const Options& given) {
   const std::vector<std::string_view> words = split(given.at("--"), {"\0", 1});
   return {words.begin(), words.end()};
@@ -79,8 +68,6 @@ Flag path_positional() {
 }
 
 Flag run_flag() { return {{"run", "NAME", "Which run under the path; by default the newest"}}; }
-
-Flag threads_flag() { return {{"threads", "N", "Use at most this many threads"}}; }
 
 std::vector<Flag> filter_flags() {
   std::vector<Flag> flags;

@@ -4,27 +4,42 @@
 #include <string>
 #include <vector>
 
+#include "derive/selection/option_values.h"
 #include "derive/selection/request.h"
+#include "result/result.h"
 
 namespace opscope {
 
 enum class ExitStatus : std::uint8_t { kDone = 0, kGateFailed = 1, kUnusable = 2 };
 
 struct Flag {
-  OptionSpec spec;  // With no placeholder and no choices, a switch.
+  OptionSpec spec;
   std::string group = "Options";
   std::string alias;  // Such as "-o".
   bool required = false;
 };
 
+class OpenRuns;
+
+// What a command with tables gives, for the command line to print or Python to return.
+struct Answer {
+  Result result;
+  ExitStatus status = ExitStatus::kDone;
+  std::string message;              // For standard error. If a gate failed, why.
+  std::optional<std::string> text;  // What was asked for in place of the tables.
+};
+
 // `given` holds each positional and flag that was typed or has a fallback, under its spec's name.
+// Their values are checked before a command runs.
 struct Command {
   std::string name;
   std::string summary;
   std::vector<Flag> positionals;
   std::vector<Flag> flags;
   std::string footer;
+  // One of the two.
   std::function<ExitStatus(const Options& given)> run;
+  std::function<Answer(const Options& given, const OpenRuns& held)> answer;
   bool takes_program = false;  // A command line of its own, after "--".
   bool is_internal = false;    // Not listed, and not promised to stay.
   bool stays_up = false;       // It must hand back the memory that it frees.
@@ -32,17 +47,14 @@ struct Command {
 
 const std::vector<Command>& commands();
 
-// Throws unless the flag, if given, is a whole number of at least `least`.
-std::optional<std::int64_t> count_in(const Options& given, std::string_view name,
-                                     std::int64_t least);
-
 // The words after "--", for a command that takes a program.
 std::vector<std::string> program_in(const Options& given);
 
 // What every command that opens a run takes.
 Flag path_positional();
 Flag run_flag();
-Flag threads_flag();  // Applied before any command runs.
+// Applied before any command runs.
+constexpr Option kThreads{"threads", "N", "Use at most this many threads", CountValue{}};
 std::vector<Flag> filter_flags();
 
 }  // namespace opscope

@@ -7,7 +7,6 @@
 #include <mutex>
 #include <system_error>
 
-#include "app/cli/python/transcript.h"
 #include "base/io/output.h"
 #include "base/io/terminal.h"
 #include "base/text/text.h"
@@ -46,20 +45,12 @@ void paint_until_stopped(const std::stop_token& stop, const Progress& progress) 
 void print_text(std::string_view text) { write_output("-", text); }
 
 void print_message(std::string_view message) {
-  if (Transcript* transcript = Transcript::current()) {
-    transcript->last_message = message;
-    return;
-  }
   std::string text = "opscope: ";
   for (const std::string_view line : split(message, "\n")) text += printable(line) + "\n";
   print_to_error(text);
 }
 
 void print_warnings(const std::vector<Warning>& warnings) {
-  if (Transcript* transcript = Transcript::current()) {
-    transcript->warnings.insert(transcript->warnings.end(), warnings.begin(), warnings.end());
-    return;
-  }
   for (const Warning& warning : warnings) print_message("warning: " + printable(warning.message));
 }
 
@@ -67,16 +58,12 @@ std::vector<Flag> output_flags() {
   return {{{"format", "", "How to write the result", {"text", "json", "csv", "markdown"}, "text"},
            "Output"},
           {{"table", "NAME", "Only this table; CSV holds the first unless told"}, "Output"},
-          {{"top", "N", "Rows per table; text shows 20 unless told, the others all"}, "Output"}};
+          {kTop, "Output"}};
 }
 
 void print_result(Result result, const Options& given, StandardStream stream) {
-  if (Transcript* transcript = Transcript::current()) {
-    transcript->result = std::move(result);
-    return;
-  }
   if (given.contains("table")) result.keep_only(given.at("table"));
-  const std::optional<size_t> top = count_in(given, "top", 1);
+  const std::optional<size_t> top = kTop.in(given);
   const std::string format = value_of(given, "format");
   print_warnings(result.warnings);
 
@@ -86,6 +73,17 @@ void print_result(Result result, const Options& given, StandardStream stream) {
   write_result(std::move(result), format, {terminal.width, terminal.colour, top}, *output);
   if (format == "json") output->write("\n");
   output->commit();
+}
+
+ExitStatus print_answer(Answer answer, const Options& given) {
+  if (answer.text) {
+    print_warnings(answer.result.warnings);
+    print_text(*answer.text);
+  } else {
+    print_result(std::move(answer.result), given);
+  }
+  if (!answer.message.empty()) print_message(answer.message);
+  return answer.status;
 }
 
 ProgressBar::ProgressBar() {

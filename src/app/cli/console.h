@@ -18,11 +18,16 @@ void print_text(std::string_view text);
 void print_message(std::string_view message);
 void print_warnings(const std::vector<Warning>& warnings);
 
+constexpr Option kTop{"top", "N", "Rows per table; text shows 20 unless told, the others all",
+                      CountValue{}};
+
 // --format, --table and --top.
 std::vector<Flag> output_flags();
 // Writes the result to `stream` as those flags say, and its warnings to standard error.
 void print_result(Result result, const Options& given,
                   StandardStream stream = StandardStream::kOutput);
+
+ExitStatus print_answer(Answer answer, const Options& given);
 
 // While it lives, shows how far reading has come, if that takes long and someone is watching.
 class ProgressBar {

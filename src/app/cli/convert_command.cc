@@ -41,8 +41,7 @@ std::vector<Warning> unmet_options(const std::vector<Profile>& profiles,
 }
 
 ExitStatus convert(const Options& given) {
-  Filter filter;
-  for (const std::string_view name : {"hosts", "ranks"}) filter.set(name, value_of(given, name));
+  const Filter filter = Filter::of(given);
   const TraceOptions options = trace_options(given);
   const std::string target = expand_home(given.at("output"));
   const ChosenRun chosen = choose_run(given.at("path"), value_of(given, "run"));
@@ -90,7 +89,7 @@ Command convert_command() {
                   {"schedule", "gpu", "all"},
                   "schedule"}},
                 run_flag(),
-                threads_flag()},
+                {kThreads}},
       .run = convert};
   for (const Flag& flag : filter_flags()) {
     if (flag.spec.name == "hosts" || flag.spec.name == "ranks") command.flags.push_back(flag);

@@ -4,6 +4,7 @@
 
 #include "app/cli/analysis_command.h"
 #include "app/cli/console.h"
+#include "app/cli/open_runs.h"
 #include "base/error.h"
 #include "base/text/text.h"
 #include "features/diff/gate.h"
@@ -12,13 +13,16 @@
 namespace opscope {
 namespace {
 
+constexpr Option kFailOver{"fail-over", "PERCENT",
+                           "Exit with status 1 if it is worse by more than this, such as 5%",
+                           PercentageValue{}};
+
 std::optional<Gate> gate_in(const Options& given) {
   if (!given.contains("fail-over")) {
     if (!given.contains("fail-metrics") && !given.contains("fail-unsure")) return std::nullopt;
     throw Error("--fail-metrics and --fail-unsure need a limit, such as --fail-over 5%.");
   }
-  Gate gate{.limit = parse_percentage("fail-over", given.at("fail-over")),
-            .fails_if_unsure = given.contains("fail-unsure")};
+  Gate gate{.limit = *kFailOver.in(given), .fails_if_unsure = given.contains("fail-unsure")};
   if (!given.contains("fail-metrics")) return gate;
   gate.metrics.clear();
   for (const std::string_view item : split(given.at("fail-metrics"), ",")) {
@@ -31,43 +35,43 @@ std::optional<Gate> gate_in(const Options& given) {
   return gate;
 }
 
-ChosenRun choose_side(const Options& given, const std::string& which) {
+ChosenRun choose_side(const Options& given, const OpenRuns& held, const std::string& which) {
   const std::string own_flag = which + "-run";
   ChosenRun run =
-      choose_run(given.at(which), value_of(given, given.contains(own_flag) ? own_flag : "run"));
+      held.choose(given.at(which), value_of(given, given.contains(own_flag) ? own_flag : "run"));
   for (Warning& warning : run.warnings) {
     warning.message = replace_all(warning.message, "--run ", "--" + own_flag + " ");
   }
   return run;
 }
 
-Result answer(const Options& given, const DiffOptions& options) {
+Diff compare_sides(const Options& given, const OpenRuns& held, const DiffOptions& options) {
   if (given.at("before") == "-" && given.at("after") == "-") {
     throw Error("only one of the two runs can come from standard input.");
   }
-  const Filter filter = filter_in(given);
-  const ChosenRun before = choose_side(given, "before");
-  const ChosenRun after = choose_side(given, "after");
+  const Filter filter = Filter::of(given);
+  const ChosenRun before = choose_side(given, held, "before");
+  const ChosenRun after = choose_side(given, held, "after");
   ProgressBar bar;
   return diff_runs(side_of(before, after), side_of(after, before), filter, options, bar.progress());
 }
 
-ExitStatus diff(const Options& given) {
+Answer answer_diff(const Options& given, const OpenRuns& held) {
   DiffOptions options = DiffOptions::parse(given);
   const std::optional<Gate> gate = gate_in(given);
   // A limit inside the allowance for noise could never be reached.
   if (gate && !given.contains("noise")) {
     options.noise.allowance = std::min(options.noise.allowance, gate->limit / 2);
   }
-  Result result = answer(given, options);
-  const Gate::Outcome outcome = gate ? gate->apply(result) : Gate::Outcome();
-  print_result(std::move(result), given);
-  if (outcome.kind == Gate::Outcome::kPassed) return ExitStatus::kDone;
+  Diff diff = compare_sides(given, held, options);
+  const Gate::Outcome outcome = gate ? gate->apply(diff) : Gate::Outcome();
+  if (outcome.kind == Gate::Outcome::kPassed) return {std::move(diff)};
   if (outcome.kind == Gate::Outcome::kUndecided) {
-    throw Error("--fail-over could not be judged: {}.", outcome.reason);
+    return {std::move(diff), ExitStatus::kUnusable,
+            fmt::format("--fail-over could not be judged: {}.", outcome.reason)};
   }
-  print_message(fmt::format("failed --fail-over: {}.", outcome.reason));
-  return ExitStatus::kGateFailed;
+  return {std::move(diff), ExitStatus::kGateFailed,
+          fmt::format("failed --fail-over: {}.", outcome.reason)};
 }
 
 }  // namespace
@@ -80,15 +84,14 @@ Command diff_command() {
                        .required = true},
                       {.spec = {"after", "AFTER", "The run to judge"}, .required = true}},
       .footer = describe_tables(diff_schemas()),
-      .run = diff};
+      .answer = answer_diff};
   for (const OptionSpec& spec : diff_option_specs()) command.flags.push_back({spec});
   const std::vector<Flag> own{
       {{"run", "NAME", "Which run under both paths, or several with *; by default the newest"}},
       {{"before-run", "NAME", "The same under BEFORE alone"}},
       {{"after-run", "NAME", "The same under AFTER alone"}},
-      threads_flag(),
-      {{"fail-over", "PERCENT", "Exit with status 1 if it is worse by more than this, such as 5%"},
-       "Gate"},
+      {kThreads},
+      {kFailOver, "Gate"},
       {{"fail-metrics", "METRIC,...", "Which metrics of summary count (default: step_us)"}, "Gate"},
       {{"fail-unsure", "", "Exit with 1, and not with 2, if a metric cannot be judged"}, "Gate"}};
   for (const std::vector<Flag>& flags : {own, filter_flags(), output_flags()}) {

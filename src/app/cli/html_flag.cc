@@ -14,38 +14,50 @@
 namespace opscope {
 namespace {
 
-ExitStatus report_with_page(const Options& given) {
+constexpr Option kHtml{"html", "FILE", "Also write the whole page, timeline included, as one file",
+                       PathValue{}};
+
+Answer report_with_page(const Options& given, const OpenRuns& held) {
   const Analysis& analysis = *find_analysis("report");
   const Request request = make_request(analysis, given);
-  const std::string target = expand_home(given.at("html"));
+  const std::string target = expand_home(*kHtml.in(given));
   const std::unique_ptr<Output> output =
       create_named_output(target, "--html", server::kHtmlReportMark);
-  ChosenRun chosen = choose_run(given.at("path"), value_of(given, "run"));
-
-  std::optional<ProgressBar> bar(std::in_place);
-  const server::OpenRun run(chosen.alone(request.filter), false, bar->progress(), request.filter);
-  bar.reset();
-  const server::HtmlReport report = server::make_html_report(run, given);
+  ChosenRun chosen = held.choose(given.at("path"), value_of(given, "run"));
+  std::optional<server::OpenRun> own;
+  const server::OpenRun* run = run_for_page(given, held);
+  if (run == nullptr) {
+    run =
+        &own.emplace(chosen.alone(request.filter), false, ProgressBar().progress(), request.filter);
+    chosen.loaded = &run->loaded();
+  }
+  const server::HtmlReport report = server::make_html_report(*run, given);
   output->write(report.html);
   output->commit();
 
-  chosen.loaded = &run.loaded();
-  const Result result = analyse(analysis, request, chosen);
-  if (target != "-") print_result(result, given);
-  print_warnings(report.warnings);
-  if (target == "-") return apply_gate(result.findings, given);
-  print_message(fmt::format("wrote {} ({}). It opens in any browser, with no server.",
-                            printable(target), format_bytes(report.html.size())));
-  return apply_gate(result.findings, given);
+  Answer answer = with_gate(analyse(analysis, request, chosen), given);
+  std::ranges::copy(report.warnings, std::back_inserter(answer.result.warnings));
+  if (target == "-") {
+    answer.text = "";
+  } else if (answer.message.empty()) {
+    answer.message = fmt::format("wrote {} ({}). It opens in any browser, with no server.",
+                                 printable(target), format_bytes(report.html.size()));
+  }
+  return answer;
 }
 
 }  // namespace
 
+const server::OpenRun* run_for_page(const Options& given, const OpenRuns& held) {
+  // A timeline of some hosts is built from their files alone.
+  const bool is_narrowed = given.contains("hosts") || given.contains("ranks");
+  return is_narrowed ? nullptr : held.in_memory(value_of(given, "run"));
+}
+
 void add_html_flag(Command& report) {
-  report.flags.push_back(
-      {{"html", "FILE", "Also write the whole page, timeline included, as one file"}, "Output"});
-  report.run = [plain = std::move(report.run)](const Options& given) {
-    return given.contains("html") ? report_with_page(given) : plain(given);
+  report.flags.push_back({kHtml, "Output"});
+  report.answer = [plain = std::move(report.answer)](const Options& given, const OpenRuns& held) {
+    return kHtml.in(given) ? report_with_page(given, held) : plain(given, held);
   };
 }
 

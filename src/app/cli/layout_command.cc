@@ -2,18 +2,24 @@
 
 #include "app/cli/analysis_command.h"
 #include "app/cli/console.h"
+#include "app/cli/open_runs.h"
 #include "session/layout_query.h"
 #include "session/rewrite_query.h"
 
 namespace opscope {
 namespace {
 
-Result answer_with_progress(const Options& given) {
-  if (given.contains("rewrite")) {
-    return rewrite_layout(expand_home(given.at("path")), expand_home(given.at("rewrite")), given);
+constexpr Option kRewrite{
+    "rewrite", "OUT",
+    "Write a frozen GraphDef in this GPU's layout, with the fewest bytes transposed", PathValue{}};
+
+Answer answer_or_rewrite(const Options& given, const OpenRuns& held) {
+  if (const std::optional<std::string> target = kRewrite.in(given)) {
+    return {rewrite_layout(expand_home(given.at("path")), expand_home(*target), given)};
   }
   ProgressBar bar;
-  return answer_layout(given.at("path"), given, bar.progress());
+  return {
+      answer_layout(given.at("path"), given, held.find(value_of(given, "run")), bar.progress())};
 }
 
 }  // namespace
@@ -25,14 +31,8 @@ Command layout_command(const Analysis& analysis) {
       "that holds one, or -";
   for (const OptionSpec& spec : layout_graph_options())
     command.flags.push_back({spec, "For a graph"});
-  command.flags.push_back(
-      {{"rewrite", "OUT",
-        "Write a frozen GraphDef in this GPU's layout, with the fewest bytes transposed"},
-       "For a graph"});
-  command.run = [](const Options& given) {
-    print_result(answer_with_progress(given), given);
-    return ExitStatus::kDone;
-  };
+  command.flags.push_back({kRewrite, "For a graph"});
+  command.answer = answer_or_rewrite;
   return command;
 }
 

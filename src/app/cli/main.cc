@@ -4,6 +4,7 @@
 
 #include "app/cli/arguments.h"
 #include "app/cli/console.h"
+#include "app/cli/open_runs.h"
 #include "app/cli/python/child.h"
 #include "base/error.h"
 #include "base/io/file.h"
@@ -21,12 +22,13 @@ ExitStatus run(std::vector<std::string> words) {
     print_text(invocation.text);
     return ExitStatus::kDone;
   }
-  if (const auto threads = count_in(invocation.given, "threads", 1)) {
+  if (const auto threads = kThreads.in(invocation.given)) {
     set_thread_limit(static_cast<int>(*threads));
   }
   if (!invocation.command->stays_up) keep_freed_memory();
   exit_cleanly_if_mapping_breaks();
-  return invocation.command->run(invocation.given);
+  if (invocation.command->run) return invocation.command->run(invocation.given);
+  return print_answer(invocation.command->answer(invocation.given, OpenRuns()), invocation.given);
 }
 
 }  // namespace

@@ -8,7 +8,6 @@
 #include "base/io/machine.h"
 #include "import/graphs/graph_files.h"
 #include "import/reader.h"
-#include "session/held_runs.h"
 
 namespace opscope {
 namespace {
@@ -52,7 +51,8 @@ bool holds_only_graphs(const std::string& path) {
 
 const ChosenRun* OpenRuns::open(const std::string& key, const std::string& path,
                                 const std::string& name, std::uint64_t budget_bytes) {
-  ChosenRun chosen;
+  Entry opened;
+  ChosenRun& chosen = opened.chosen;
   try {
     chosen = choose_run(path, name, Archives::kAll);
   } catch (const Error&) {
@@ -67,18 +67,27 @@ const ChosenRun* OpenRuns::open(const std::string& key, const std::string& path,
     // A log is small, and only reading it for a question tells whether it can answer that one.
     if (std::ranges::any_of(run->loaded().profiles(), has_events)) {
       chosen.loaded = &run->loaded();
-      const std::uint64_t taken = run->bytes();
-      entries_[key] = {std::move(run), taken};
+      opened.bytes = run->bytes();
+      opened.run = std::move(run);
     }
   }
-  hold_run(key, std::move(chosen));
-  return held_run(key);
+  return &(entries_[key] = std::move(opened)).chosen;
 }
 
 void OpenRuns::close(const std::string& key) {
-  release_run(key);
   entries_.erase(key);
   release_free_memory();
+}
+
+ChosenRun OpenRuns::choose(const std::string& path, const std::string& name,
+                           Archives archives) const {
+  const ChosenRun* held = find(name);
+  return held != nullptr ? *held : choose_run(path, name, archives);
+}
+
+const ChosenRun* OpenRuns::find(const std::string& key) const {
+  const auto found = entries_.find(key);
+  return found == entries_.end() ? nullptr : &found->second.chosen;
 }
 
 const server::OpenRun* OpenRuns::in_memory(const std::string& key) const {

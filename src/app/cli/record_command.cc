@@ -28,7 +28,22 @@ constexpr std::int64_t kDefaultSkip = 3;
 constexpr std::int64_t kDefaultMebibytes = 256;
 // A profile is about as large as its records, and protobuf ends at 2 GiB.
 constexpr std::int64_t kMostMebibytes = 1024;
-constexpr size_t kMostRepeats = 1000;
+constexpr std::int64_t kMostRepeats = 1000;
+
+constexpr Option kSkip{"skip", "N", "Steps of warm-up before the recorded ones (default: 3)",
+                       CountValue{0}};
+constexpr Option kNumSteps{
+    "num-steps", "N", "Steps to record (default: 5, unless --duration is given)", CountValue{}};
+constexpr Option kRecordDuration{
+    "duration", "TIME", "Record until a step ends after this long, such as 10s", kDurationValue};
+constexpr Option kMaxSize{"max-size", "MIB",
+                          "End a process's recording at this size (default: 256)",
+                          CountValue{1, kMostMebibytes}};
+constexpr Option kRepeat{"repeat", "N",
+                         "Run the program N times, so that diff can tell a change from noise",
+                         CountValue{1, kMostRepeats}};
+constexpr Option kRecordDelay{"delay", "TIME", "Start this long after the program does",
+                              kDelayValue};
 
 // The newest that the driver can run comes first, as it knows the most GPUs. The tracer takes the
 // first that starts, unless the program has loaded one itself.
@@ -61,19 +76,11 @@ std::string named_cupti(const std::string& given) {
   return path;
 }
 
-std::int64_t most_bytes_in(const Options& given) {
-  const std::int64_t mebibytes = count_in(given, "max-size", 1).value_or(kDefaultMebibytes);
-  if (mebibytes > kMostMebibytes) {
-    throw Error("--max-size takes at most {} (MiB), not {}.", kMostMebibytes, mebibytes);
-  }
-  return mebibytes << 20;
-}
-
 CudaOptions cuda_options(const Options& given) {
   return {.tracer = find_tracer_library(),
           .cupti_copies = given.contains("cupti") ? std::vector{named_cupti(given.at("cupti"))}
                                                   : cupti_copies_for(program_in(given)),
-          .delay = time_in(given, "delay").value_or(std::chrono::milliseconds(0)),
+          .delay = in_milliseconds(kRecordDelay.in(given)).value_or(std::chrono::milliseconds(0)),
           .report_follows = !given.contains("no-report")};
 }
 
@@ -105,16 +112,15 @@ RecordOptions record_options(const Options& given) {
   RecordOptions options{.command = program_in(given),
                         .log_folder = given.at("output"),
                         .run_name = value_of(given, "run"),
-                        .skip = count_in(given, "skip", 0).value_or(cuda ? 0 : kDefaultSkip),
-                        .num_steps = count_in(given, "num-steps", 1),
-                        .duration = time_in(given, "duration"),
-                        .most_bytes = most_bytes_in(given),
+                        .skip = kSkip.in(given).value_or(cuda ? 0 : kDefaultSkip),
+                        .num_steps = kNumSteps.in(given),
+                        .duration = in_milliseconds(kRecordDuration.in(given)),
+                        .most_bytes = kMaxSize.in(given).value_or(kDefaultMebibytes) << 20,
                         .step_at = value_of(given, "step-at"),
                         .details = !given.contains("no-details"),
                         .run_metadata = given.contains("run-metadata"),
                         .exit_after = given.contains("exit-after")};
   if (!cuda && !options.num_steps && !options.duration) options.num_steps = kDefaultSteps;
-  count_in(given, "top", 1);  // Better refused now than after the training.
   if (cuda) options.cuda = cuda_options(given);
   return options;
 }
@@ -141,7 +147,6 @@ void make_cupti_found(RecordOptions& options, std::optional<ScratchFolder>& link
 
 // The last recording. A program that fails or is interrupted is not started again.
 Recording record_repeats(RecordOptions options, size_t count) {
-  if (count > kMostRepeats) throw Error("--repeat takes at most {}, not {}.", kMostRepeats, count);
   const std::vector<std::string> names = repeat_names(options.log_folder, options.run_name, count);
   for (size_t i = 0;; ++i) {
     options.run_name = names[i];
@@ -155,7 +160,7 @@ Recording record_repeats(RecordOptions options, size_t count) {
 
 ExitStatus run_record(const Options& given) {
   RecordOptions options = record_options(given);
-  const std::optional<size_t> repeats = count_in(given, "repeat", 1);
+  const std::optional<size_t> repeats = kRepeat.in(given);
   std::optional<ScratchFolder> links;
   if (!options.cuda) make_cupti_found(options, links);
   const Recording recording =
@@ -174,32 +179,31 @@ ExitStatus run_record(const Options& given) {
 }  // namespace
 
 Command record_command() {
-  return {
-      .name = "record",
-      .summary = "A profile of an unedited program",
-      .flags = recording_flags({
-          {{"skip", "N", "Steps of warm-up before the recorded ones (default: 3)"}},
-          {{"num-steps", "N", "Steps to record (default: 5, unless --duration is given)"}},
-          {{"duration", "TIME", "Record until a step ends after this long, such as 10s"}},
-          {{"max-size", "MIB", "End a process's recording at this size (default: 256)"}},
-          {{"repeat", "N", "Run the program N times, so that diff can tell a change from noise"}},
-          {{"exit-after", "", "End the program once the steps are recorded"}},
-          {{"step-at", "NAME", "End a step at each outermost call with this in its name"}},
-          {{"no-details", "", "Leave out shapes and memory, which slow small ops"}},
-          {{"run-metadata", "", "Record each Session.run as a RunMetadata, with its graph"}},
-          {{"cuda", "",
-            "Trace any CUDA program's kernels, copies and NVTX ranges, from start to end"},
-           "Without a framework"},
-          {{"delay", "TIME", "Start this long after the program does"}, "Without a framework"},
-          {{"cupti", "FILE", "The CUPTI library to load; by default, the newest that will run"},
-           "Without a framework"},
-      }),
-      .footer =
-          "The program follows --, and its exit status is passed on:\n"
-          "  opscope record -o logs -- python train.py --epochs 1\n"
-          "  opscope record -o logs --cuda --delay 30s --duration 5s -- ./server",
-      .run = run_record,
-      .takes_program = true};
+  return {.name = "record",
+          .summary = "A profile of an unedited program",
+          .flags = recording_flags({
+              {kSkip},
+              {kNumSteps},
+              {kRecordDuration},
+              {kMaxSize},
+              {kRepeat},
+              {{"exit-after", "", "End the program once the steps are recorded"}},
+              {{"step-at", "NAME", "End a step at each outermost call with this in its name"}},
+              {{"no-details", "", "Leave out shapes and memory, which slow small ops"}},
+              {{"run-metadata", "", "Record each Session.run as a RunMetadata, with its graph"}},
+              {{"cuda", "",
+                "Trace any CUDA program's kernels, copies and NVTX ranges, from start to end"},
+               "Without a framework"},
+              {kRecordDelay, "Without a framework"},
+              {{"cupti", "FILE", "The CUPTI library to load; by default, the newest that will run"},
+               "Without a framework"},
+          }),
+          .footer =
+              "The program follows --, and its exit status is passed on:\n"
+              "  opscope record -o logs -- python train.py --epochs 1\n"
+              "  opscope record -o logs --cuda --delay 30s --duration 5s -- ./server",
+          .run = run_record,
+          .takes_program = true};
 }
 
 }  // namespace opscope

@@ -23,15 +23,9 @@ std::vector<Flag> recording_flags(const std::vector<Flag>& own) {
   return flags;
 }
 
-std::optional<std::chrono::milliseconds> time_in(const Options& given, std::string_view name) {
-  const auto found = given.find(name);
-  if (found == given.end()) return std::nullopt;
-  const std::string_view text = found->second;
-  const double millis = parse_microseconds(text, "s").value_or(-1000) / 1000;
-  const double least = name == "delay" ? 0 : 1;
-  constexpr double kDay = 8.64e7;
-  if (millis >= least && millis <= kDay) return std::chrono::milliseconds(std::llround(millis));
-  throw Error("--{} takes a time such as 500ms, 2s or 1m, not \"{}\".", name, text);
+std::optional<std::chrono::milliseconds> in_milliseconds(std::optional<Duration> time) {
+  if (!time) return std::nullopt;
+  return std::chrono::round<std::chrono::milliseconds>(*time);
 }
 
 void report_recording(const std::string& folder, const Options& given, StandardStream stream) {

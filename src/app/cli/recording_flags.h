@@ -15,8 +15,9 @@ namespace opscope {
 // -o and --run, then --no-report and the report's output flags.
 std::vector<Flag> recording_flags(const std::vector<Flag>& own);
 
-// Throws unless the flag, if given, is a time such as 500ms, 2s or 1m. A bare number is seconds.
-std::optional<std::chrono::milliseconds> time_in(const Options& given, std::string_view name);
+constexpr TimeValue kDelayValue{.bare_unit = "s"};
+constexpr TimeValue kDurationValue{.bare_unit = "s", .least = std::chrono::milliseconds(1)};
+std::optional<std::chrono::milliseconds> in_milliseconds(std::optional<Duration> time);
 
 // Says where the run is and, unless --no-report was given, prints its report. Never throws.
 void report_recording(const std::string& folder, const Options& given, StandardStream stream);

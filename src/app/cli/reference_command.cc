@@ -5,13 +5,18 @@
 #include <algorithm>
 
 #include "app/cli/console.h"
+#include "app/cli/python/methods.h"
 #include "session/registry.h"
 #include "tune/tables.h"
 
 namespace opscope {
 namespace {
 
-ExitStatus print_reference(const Options& /*given*/) {
+ExitStatus print_reference(const Options& given) {
+  if (given.contains("python")) {
+    print_text(python_methods());
+    return ExitStatus::kDone;
+  }
   std::string text =
       "# Tables\n\nThe output of `opscope reference`. Any release may add tables and columns.\n"
       "[diff](diff.md) and [doctor](doctor.md) describe their own.\n";
@@ -38,6 +43,7 @@ ExitStatus print_reference(const Options& /*given*/) {
 Command reference_command() {
   return {.name = "reference",
           .summary = "Every analysis's tables and columns, as Markdown",
+          .flags = {{{"python", "", "The Python package's methods instead"}, ""}},
           .run = print_reference};
 }
 

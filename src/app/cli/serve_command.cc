@@ -25,6 +25,9 @@ constexpr int kDefaultPortsToTry = 100;
 // The job that is being profiled often shares the machine.
 constexpr std::uint64_t kMemoryPerCacheByte = 4;
 
+constexpr Option kCacheMebibytes{
+    "cache-mb", "N", "MiB of runs to keep open; by default a quarter of memory", CountValue{0}};
+
 void refuse_both(const Options& given, std::string_view one, std::string_view other) {
   if (given.contains(one) && given.contains(other)) {
     throw Error("give --{} or --{}, not both.", one, other);
@@ -115,7 +118,7 @@ void read_ahead(server::Site& site) {
 ExitStatus serve(const Options& given) {
   exit_when_interrupted();
   read_zeros_if_mapping_breaks();
-  const std::optional<std::int64_t> cache_mb = count_in(given, "cache-mb", 0);
+  const std::optional<std::int64_t> cache_mb = kCacheMebibytes.in(given);
   server::SiteOptions options{.path = path_in(given),
                               .path_prefix = prefix_in(given),
                               .cache_bytes = cache_mb
@@ -157,8 +160,8 @@ Command serve_command() {
                 {{"allow-capture", "HOST:PORT,...",
                   "Profiler servers that Capture may reach, beside loopback"}},
                 {{"path_prefix", "PATH", "Serve the page under this path, such as /profiler"}},
-                {{"cache-mb", "N", "MiB of runs to keep open; by default a quarter of memory"}},
-                threads_flag()},
+                {kCacheMebibytes},
+                {kThreads}},
       .footer = "With no path, it serves only the files that are dropped on the page.",
       .run = serve,
       .stays_up = true};

@@ -2,6 +2,7 @@
 
 #include "app/cli/analysis_command.h"
 #include "app/cli/console.h"
+#include "app/cli/open_runs.h"
 #include "base/error.h"
 #include "session/analyse.h"
 #include "session/pad_sizes.h"
@@ -10,7 +11,12 @@
 namespace opscope {
 namespace {
 
-Result answer_shapes(const Analysis& analysis, const Options& given) {
+constexpr Option kSizes{"sizes", "FILE", "Plan padding for these sizes: one sample a line, or CSV",
+                        PathValue{}};
+constexpr Option kColumns{"columns", "A[,B]", "Which of its columns hold them, by name or number",
+                          ListValue{}};
+
+Result answer_shapes(const Analysis& analysis, const Options& given, const OpenRuns& held) {
   const bool has_sizes = given.contains("sizes");
   if (!has_sizes && !given.contains("path")) {
     throw Error("shapes needs a profile, --sizes FILE, or both.\nSee `opscope shapes --help`.");
@@ -21,20 +27,19 @@ Result answer_shapes(const Analysis& analysis, const Options& given) {
   }
   const Request request = make_request(analysis, given);
   std::optional<ChosenRun> run;
-  if (given.contains("path")) run = choose_run(given.at("path"), value_of(given, "run"));
+  if (given.contains("path")) run = held.choose(given.at("path"), value_of(given, "run"));
   ProgressBar bar;
   if (!has_sizes) return analyse(analysis, request, *run, bar.progress());
   return pad_sizes(given.at("sizes"), value_of(given, "columns"), request, run ? &*run : nullptr,
                    bar.progress());
 }
 
-void print_bucket_code(const Result& result) {
+std::string bucket_code_in(const Result& result) {
   const Table& table = result.table("bucket_code");
-  print_warnings(result.warnings);
   if (table.rows.empty()) {
     throw Error("this profile gives no plan to print. Add --sizes FILE, with each sample's size.");
   }
-  print_text(*table.at(0, "code").text());
+  return *table.at(0, "code").text();
 }
 
 }  // namespace
@@ -44,17 +49,11 @@ Command shapes_command(const Analysis& analysis) {
   command.positionals.front().required = false;
   command.flags.insert(
       command.flags.begin(),
-      {{{"sizes", "FILE", "Plan padding for these sizes: one sample a line, or CSV"}},
-       {{"columns", "A[,B]", "Which of its columns hold them, by name or number"}},
-       {{"code", "", "Print only the plan's Python module"}}});
-  command.run = [&analysis](const Options& given) {
-    Result result = answer_shapes(analysis, given);
-    if (given.contains("code")) {
-      print_bucket_code(result);
-    } else {
-      print_result(std::move(result), given);
-    }
-    return ExitStatus::kDone;
+      {{kSizes}, {kColumns}, {{"code", "", "Print only the plan's Python module"}}});
+  command.answer = [&analysis](const Options& given, const OpenRuns& held) {
+    Answer answer{answer_shapes(analysis, given, held)};
+    if (given.contains("code")) answer.text = bucket_code_in(answer.result);
+    return answer;
   };
   return command;
 }

@@ -18,13 +18,13 @@ namespace {
 SqlLimits limits_in(const Options& given) {
   const std::string format = value_of(given, "format");
   const size_t fallback = format == "text" ? kDefaultTextRows : SIZE_MAX;
-  const std::optional<size_t> top = count_in(given, "top", 1);
+  const std::optional<size_t> top = kTop.in(given);
   return {.rows = top.value_or(fallback),
           .counts_the_rest = format == "text" || format == "markdown"};
 }
 
 Result answer(const Options& given, const SqlLimits& limits) {
-  const Filter filter = filter_in(given);
+  const Filter filter = Filter::of(given);
   const ChosenRun run = choose_run(given.at("path"), value_of(given, "run"), Archives::kAll);
   ProgressBar bar;
   return run_sql(run, given.at("query"), filter, limits, bar.progress());
@@ -66,7 +66,7 @@ Command sql_command() {
       .footer = describe_catalog(),
       .run = run_query};
   for (const std::vector<Flag>& flags :
-       {{run_flag(), threads_flag()}, filter_flags(), output_flags()}) {
+       {{run_flag(), {kThreads}}, filter_flags(), output_flags()}) {
     command.flags.insert(command.flags.end(), flags.begin(), flags.end());
   }
   return command;

@@ -21,6 +21,16 @@ namespace {
 constexpr std::string_view kTuneExample =
     "opscope tune --batch 64 --size 32 --channels 1 --filters 6 --kernel 5";
 
+constexpr Option kUntimedCalls{"warm-up", "N", "Untimed calls of each candidate", CountValue{}};
+constexpr Option kSamples{"repeats", "N", "Timed samples of each", CountValue{}};
+constexpr Option kTimeout{"timeout", "SECONDS", "Give up on a call after this long", CountValue{}};
+constexpr Option kTunedThreads{"threads", "N", "oneDNN: how many; by default its own choice",
+                               CountValue{}};
+constexpr Option kTunedDevice{"device", "N", "cuDNN: which GPU; by default 0", CountValue{0}};
+constexpr Option kWorkspace{"workspace", "MIB",
+                            "cuDNN: the most scratch memory; by default 4096, as in TensorFlow",
+                            CountValue{0}};
+
 std::vector<OptionSpec> convolution_specs() {
   return {
       {"size", "HxW", "The input's height and width; 32 is 32x32, and DxHxW makes it 3-D"},
@@ -46,16 +56,19 @@ std::vector<OptionSpec> tuned_graph_specs() {
 
 std::vector<OptionSpec> measuring_specs() {
   const tune::TunerOptions usual;
-  const auto text = [](std::int64_t number) { return std::to_string(number); };
+  const auto with_fallback = [](OptionSpec spec, std::int64_t number) {
+    spec.fallback = std::to_string(number);
+    return spec;
+  };
   return {
       {"backend", "", "cuDNN if it finds a GPU, or oneDNN", {"auto", "cudnn", "onednn"}, "auto"},
       {"library", "PATH", "That library's file, its folder, or an environment that has it"},
-      {"warm-up", "N", "Untimed calls of each candidate", {}, text(usual.settings.warm_up)},
-      {"repeats", "N", "Timed samples of each", {}, text(usual.settings.repeats)},
-      {"timeout", "SECONDS", "Give up on a call after this long", {}, text(usual.patience.count())},
-      {"threads", "N", "oneDNN: how many; by default its own choice"},
-      {"device", "N", "cuDNN: which GPU; by default 0"},
-      {"workspace", "MIB", "cuDNN: the most scratch memory; by default 4096, as in TensorFlow"},
+      with_fallback(kUntimedCalls, usual.settings.warm_up),
+      with_fallback(kSamples, usual.settings.repeats),
+      with_fallback(kTimeout, usual.patience.count()),
+      kTunedThreads,
+      kTunedDevice,
+      kWorkspace,
       {"no-tf32", "", "cuDNN: keep float32 off the tensor cores"},
   };
 }
@@ -114,18 +127,18 @@ tune::TunerOptions tuner_options_in(const Options& given) {
     throw Error("--cache and --no-cache do not go together.");
   tune::TunerOptions options{.backend = backend_in(given),
                              .library = value_of(given, "library"),
-                             .patience = std::chrono::seconds(*count_in(given, "timeout", 1)),
+                             .patience = std::chrono::seconds(*kTimeout.in(given)),
                              .cache_path = expand_home(value_of(given, "cache")),
                              .retune = given.contains("retune")};
   if (options.cache_path.empty() && !given.contains("no-cache"))
     options.cache_path = tune::default_cache_path();
   tune::Settings& settings = options.settings;
-  settings.warm_up = *count_in(given, "warm-up", 1);
-  settings.repeats = *count_in(given, "repeats", 1);
-  settings.workspace_mib = count_in(given, "workspace", 0).value_or(settings.workspace_mib);
+  settings.warm_up = *kUntimedCalls.in(given);
+  settings.repeats = *kSamples.in(given);
+  settings.workspace_mib = kWorkspace.in(given).value_or(settings.workspace_mib);
   settings.tf32 = !given.contains("no-tf32");
-  settings.gpu = count_in(given, "device", 0).value_or(0);
-  settings.threads = count_in(given, "threads", 1).value_or(0);
+  settings.gpu = kTunedDevice.in(given).value_or(0);
+  settings.threads = kTunedThreads.in(given).value_or(0);
   return options;
 }
 
@@ -159,7 +172,6 @@ tune::Tuning tune_with_progress(const std::vector<tune::Layer>& layers,
 
 // Minutes of tuning should not end in a complaint about a flag.
 void check_output_flags(const Options& given) {
-  count_in(given, "top", 1);
   Result empty;
   for (const TableSchema& schema : tune::tune_schemas()) empty.tables.push_back({schema});
   if (given.contains("table")) empty.table(given.at("table"));

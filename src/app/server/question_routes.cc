@@ -26,16 +26,16 @@ Result query_result(Site& site, const HttpRequest& request) {
                                                     : kDefaultQueryMs),
       .rows = kMostQueryRows,
       .bytes = kMostQueryBytes};
-  const Filter filter = make_request({}, request.query).filter;
+  const Filter filter = Filter::of(request.query);
   return run_sql(site.open(request)->loaded().run(), request.text("query"), filter, limits);
 }
 
-Result diff_result(Site& site, const HttpRequest& request, const std::string& after_name,
-                   const std::string& after_version) {
+Diff diff_result(Site& site, const HttpRequest& request, const std::string& after_name,
+                 const std::string& after_version) {
   if (request.text("before").empty()) {
     throw Error("before takes the name of the run to compare with, from /api/v1/runs.");
   }
-  const Filter filter = make_request({}, request.query).filter;
+  const Filter filter = Filter::of(request.query);
   const DiffOptions options = DiffOptions::parse(request.query);
   // All are held here, as the cache may have room for only one.
   std::vector<std::shared_ptr<const OpenRun>> held{site.load(after_name, after_version)->get(),

@@ -28,6 +28,7 @@ std::vector<std::int64_t> ranks_in(std::string_view text) {
 }
 
 std::string checked_pattern(std::string_view text) {
+  if (text.empty()) return "";
   const RE2 pattern(text, RE2::Quiet);
   if (!pattern.ok()) {
     throw Error(
@@ -52,12 +53,13 @@ StepRange StepRange::parse(std::string_view text) {
   return {*first, *last};
 }
 
-void Filter::set(std::string_view name, std::string_view text) {
-  if (name == "hosts") hosts = items_in(text);
-  if (name == "ranks") ranks = ranks_in(text);
-  if (name == "devices") devices = items_in(text);
-  if (name == "steps") steps = text.empty() ? std::nullopt : std::optional(StepRange::parse(text));
-  if (name == "match") match = checked_pattern(text);
+Filter Filter::of(const Options& given) {
+  const std::string steps = value_of(given, "steps");
+  return {.hosts = items_in(value_of(given, "hosts")),
+          .ranks = ranks_in(value_of(given, "ranks")),
+          .devices = items_in(value_of(given, "devices")),
+          .steps = steps.empty() ? std::nullopt : std::optional(StepRange::parse(steps)),
+          .match = checked_pattern(value_of(given, "match"))};
 }
 
 bool Filter::has_host(std::string_view host) const {

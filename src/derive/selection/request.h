@@ -29,8 +29,8 @@ struct Filter {
   std::optional<StepRange> steps;
   std::string match;
 
-  // Sets one of kFilters from its text, as a command line or an address gives it.
-  void set(std::string_view name, std::string_view text);
+  // From those of `filter_specs` that are given. Throws for a bad one.
+  static Filter of(const Options& given);
 
   bool has_host(std::string_view host) const;
   bool has_rank(std::optional<std::int64_t> rank) const;
@@ -43,7 +43,7 @@ const std::vector<OptionSpec>& filter_specs();
 
 struct Request {
   Filter filter;
-  Options options;  // Every one that its analysis declares.
+  Options options;  // Those of its analysis's that were given, checked.
 };
 
 }  // namespace opscope

@@ -31,6 +31,24 @@ constexpr double kNotableInput = 0.1;
 constexpr std::string_view kOneHasNoSteps =
     "Unsure: only one of the runs has steps. `opscope steps` on the other says how to mark them.";
 
+struct WarmUpValue {
+  static constexpr const char* kPython = "int";
+  static std::optional<std::optional<size_t>> parse(std::string_view text) {
+    const std::optional<size_t> steps = parse_number<size_t>(text);
+    return steps || text == "auto" ? std::make_optional<std::optional<size_t>>(steps)
+                                   : std::nullopt;
+  }
+  static std::string expected() { return "a number of steps or auto"; }
+};
+
+constexpr Option kDiffBy{"by", "GROUP", "What a row of ops stands for", ChoiceValue{"name,type"},
+                         "name"};
+constexpr Option kWarmUp{"warm-up", "N", "Steps to leave out at the start of each run",
+                         WarmUpValue{}, "auto"};
+constexpr Option kNoise{"noise", "PERCENT",
+                        "How far runs of one program differ, if you have measured that",
+                        PercentageValue{}};
+
 // The runs of one program.
 struct DiffSide {
   std::string_view name;  // "before" or "after"
@@ -99,18 +117,29 @@ Cell cell_of(double number, Unit unit) {
   return unit == Unit::kBytes && number < 0x1p63 ? Cell(std::llround(number)) : Cell(number);
 }
 
-Row metric_row(std::string_view metric, std::string_view label, Unit unit,
-               const EstimatedChange& change) {
-  return {metric,
-          cell_of(change.before, unit),
-          cell_of(change.after, unit),
-          change.share(),
-          change.low_share(),
-          change.high_share(),
-          name_of(change.verdict),
-          name_of(unit),
-          label,
-          Cell()};
+void add_metric(Diff& diff, std::string_view metric, std::string_view label, Unit unit,
+                const EstimatedChange& change, const Cell& headline = {}) {
+  diff.metrics.emplace(metric, change);
+  diff.tables.front().rows.push_back({metric, cell_of(change.before, unit),
+                                      cell_of(change.after, unit), change.share(),
+                                      change.low_share(), change.high_share(),
+                                      name_of(change.verdict), name_of(unit), label, headline});
+}
+
+// For a figure that only one side has.
+void add_lone_metric(Diff& diff, std::string_view metric, std::string_view label, Unit unit,
+                     const Cell& before, const Cell& after, const Cell& headline = {}) {
+  diff.metrics.emplace(metric, std::nullopt);
+  diff.tables.front().rows.push_back({metric,
+                                      before,
+                                      after,
+                                      {},
+                                      {},
+                                      {},
+                                      name_of(Verdict::kUnsure),
+                                      name_of(unit),
+                                      label,
+                                      headline});
 }
 
 std::string headline(const EstimatedChange& step, const DiffSide& before, const DiffSide& after,
@@ -143,7 +172,7 @@ std::string headline(const EstimatedChange& step, const DiffSide& before, const 
 }
 
 void add_time_metrics(const DiffSide& before, const DiffSide& after, const Noise& noise,
-                      const Table& ops, Table& summary) {
+                      const OpChanges& ops, Diff& diff) {
   const auto whole = [](const Parts& parts) { return parts.total(); };
   const auto sum = [&](auto time_of) {
     const std::vector<double> times = before.runs.front().series(time_of);
@@ -160,32 +189,25 @@ void add_time_metrics(const DiffSide& before, const DiffSide& after, const Noise
   const double computes = leading == Side::kHost ? 1 : 0;
   const Workload of_step{
       .on_cpu = computes * host_us / std::max(total_us, 1e-9),
-      .counted_change = waits_for_input ? 0 : counted_share(ops, leading, step_us)};
+      .counted_change = waits_for_input ? 0 : ops.counted_share(leading, step_us)};
   const auto compare = [&](Statistic statistic, auto time_of, Workload workload) {
     return compare_samples(before.samples(time_of), after.samples(time_of), statistic,
                            Confidence::k95, noise, workload);
   };
   const auto add = [&](std::string_view metric, std::string_view label,
                        const EstimatedChange& change) {
-    summary.rows.push_back(metric_row(metric, label, Unit::kMicroseconds, change));
+    add_metric(diff, metric, label, Unit::kMicroseconds, change);
   };
   const bool has_steps = before.has_steps();
   const EstimatedChange step = compare(Statistic::kMedian, whole, of_step);
   if (has_steps != after.has_steps()) {
-    summary.rows.push_back({"step_us",
-                            has_steps ? step.before : Cell(),
-                            has_steps ? Cell() : step.after,
-                            {},
-                            {},
-                            {},
-                            "unsure",
-                            "us",
-                            "Median step",
-                            kOneHasNoSteps});
+    add_lone_metric(diff, "step_us", "Median step", Unit::kMicroseconds,
+                    has_steps ? step.before : Cell(), has_steps ? Cell() : step.after,
+                    kOneHasNoSteps);
     return;
   }
-  add("step_us", has_steps ? "Median step" : "Whole span", step);
-  summary.rows.back().back() = headline(step, before, after, noise);
+  add_metric(diff, "step_us", has_steps ? "Median step" : "Whole span", Unit::kMicroseconds, step,
+             headline(step, before, after, noise));
   if (!before.inventory().accelerator().empty() && !after.inventory().accelerator().empty()) {
     add("device_us", has_steps ? "Median device work" : "Device work",
         compare(Statistic::kMedian, [](const Parts& parts) { return parts.device_work(); },
@@ -221,22 +243,20 @@ std::vector<double> peaks_of(const DiffSide& side, bool on_accelerator) {
   return peaks;
 }
 
-void add_peak(const DiffSide& before, const DiffSide& after, const Noise& noise, Table& summary) {
+void add_peak(const DiffSide& before, const DiffSide& after, const Noise& noise, Diff& diff) {
   const bool on_accelerator = !peaks_of(before, true).empty() || !peaks_of(after, true).empty();
   const std::vector<double> from = peaks_of(before, on_accelerator);
   const std::vector<double> to = peaks_of(after, on_accelerator);
   if (from.empty() && to.empty()) return;
   const std::string_view label = on_accelerator ? "Peak device memory" : "Peak host memory";
   if (!from.empty() && !to.empty()) {
-    summary.rows.push_back(
-        metric_row("peak_bytes", label, Unit::kBytes, compare_values(from, to, noise)));
+    add_metric(diff, "peak_bytes", label, Unit::kBytes, compare_values(from, to, noise));
     return;
   }
   const auto first = [](const std::vector<double>& peaks) {
     return peaks.empty() ? Cell() : cell_of(peaks.front(), Unit::kBytes);
   };
-  summary.rows.push_back(
-      {"peak_bytes", first(from), first(to), {}, {}, {}, "unsure", "bytes", label, {}});
+  add_lone_metric(diff, "peak_bytes", label, Unit::kBytes, first(from), first(to));
 }
 
 void add_runs(const DiffSide& side, Table& runs, Table& steps) {
@@ -334,38 +354,14 @@ std::vector<Block> op_blocks(const Table& ops) {
 
 }  // namespace
 
-double parse_percentage(std::string_view flag, std::string_view text) {
-  // A bare 0.05 could mean 5% or 0.05%.
-  const bool is_marked = text.ends_with('%');
-  const auto number = parse_number<double>(trim(text.substr(0, text.size() - (is_marked ? 1 : 0))));
-  if (!number || !std::isfinite(*number) || *number < 0 || (!is_marked && *number != 0)) {
-    throw Error("--{} takes a percentage such as 5% or 0.5%, not \"{}\".", flag, text);
-  }
-  return *number / 100;
-}
-
 DiffOptions DiffOptions::parse(const Options& given) {
-  DiffOptions options;
-  for (const auto& [name, text] : given) {
-    if (name == "noise") options.noise = {parse_percentage(name, text), 0, 0};
-    if (name == "by") options.by = text;
-    if (name != "warm-up" || text == "auto") continue;
-    options.warm_up = parse_number<size_t>(text);
-    if (!options.warm_up)
-      throw Error("--warm-up takes a number of steps or auto, not \"{}\".", text);
-  }
-  if (!equals_any(options.by, {"name", "type"})) {
-    throw Error("--by takes one of name, type, not \"{}\".", options.by);
-  }
+  DiffOptions options{.by = *kDiffBy.in(given), .warm_up = *kWarmUp.in(given)};
+  if (const std::optional<double> noise = kNoise.in(given)) options.noise = {*noise, 0, 0};
   return options;
 }
 
 const std::vector<OptionSpec>& diff_option_specs() {
-  static const std::vector<OptionSpec> kSpecs{
-      {"by", "GROUP", "What a row of ops stands for", {"name", "type"}, "name"},
-      {"warm-up", "N", "Steps to leave out at the start of each run", {}, "auto"},
-      {"noise", "PERCENT", "How far runs of one program differ, if you have measured that"},
-  };
+  static const std::vector<OptionSpec> kSpecs{kDiffBy, kWarmUp, kNoise};
   return kSpecs;
 }
 
@@ -382,17 +378,18 @@ std::vector<std::string> diff_metrics() {
 
 Needs diff_needs() { return needs<StepSamples, MemoryFacts>(); }
 
-Result present_diff(std::span<const Context> before, std::span<const Context> after,
-                    const DiffOptions& options) {
+Diff present_diff(std::span<const Context> before, std::span<const Context> after,
+                  const DiffOptions& options) {
   const DiffSide first("before", before, options);
   const DiffSide second("after", after, options);
-  Result result{.tables = {{diff_summary_schema()},
-                           op_changes_table(first.runs, second.runs, options.by, options.noise),
-                           {compared_runs_schema()},
-                           {step_times_schema()}},
-                .warnings = caveats(first, second)};
-  add_time_metrics(first, second, options.noise, result.tables[1], result.tables.front());
-  add_peak(first, second, options.noise, result.tables.front());
+  const OpChanges ops = OpChanges::between(first.runs, second.runs, options.by, options.noise);
+  Diff result{{.tables = {{diff_summary_schema()},
+                          ops.table,
+                          {compared_runs_schema()},
+                          {step_times_schema()}},
+               .warnings = caveats(first, second)}};
+  add_time_metrics(first, second, options.noise, ops, result);
+  add_peak(first, second, options.noise, result);
   for (const DiffSide* side : {&first, &second})
     add_runs(*side, result.tables[2], result.tables[3]);
 

@@ -21,8 +21,10 @@ struct DiffOptions {
   static DiffOptions parse(const Options& given);
 };
 
-// "5%" as 0.05. `flag` is for the error.
-double parse_percentage(std::string_view flag, std::string_view text);
+struct Diff : Result {
+  // The figures behind the table `summary`. Nothing for one that only one side has.
+  std::map<std::string, std::optional<EstimatedChange>, std::less<>> metrics;
+};
 
 const std::vector<OptionSpec>& diff_option_specs();
 std::vector<TableSchema> diff_schemas();
@@ -31,7 +33,7 @@ std::vector<std::string> diff_metrics();
 Needs diff_needs();
 
 // Each side has one run or several.
-Result present_diff(std::span<const Context> before, std::span<const Context> after,
-                    const DiffOptions& options);
+Diff present_diff(std::span<const Context> before, std::span<const Context> after,
+                  const DiffOptions& options);
 
 }  // namespace opscope

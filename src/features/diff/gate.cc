@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/text/text.h"
+#include "base/text/units.h"
 #include "features/diff/statistics.h"
 
 namespace opscope {
@@ -13,31 +14,25 @@ namespace {
 
 using Outcome = Gate::Outcome;
 
-Outcome judge(const Table& summary, const std::string& metric, double limit) {
-  const auto found =
-      std::ranges::find(summary.rows, Cell(metric), [](const Row& row) { return row.front(); });
-  if (found == summary.rows.end()) {
+Outcome judge(const Diff& diff, const std::string& metric, double limit) {
+  const auto found = diff.metrics.find(metric);
+  if (found == diff.metrics.end()) {
     return {Outcome::kUndecided, metric + " is not among the figures of these runs"};
   }
-  const auto at = [&](std::string_view column) {
-    return (*found)[summary.schema.index_of(column)];
-  };
-  if (at("before").is_null() || at("after").is_null()) {
+  if (!found->second)
     return {Outcome::kUndecided, metric + " was recorded in only one of the runs"};
-  }
+  const EstimatedChange& estimate = *found->second;
   // Anything is infinitely more than nothing.
-  const double change = at("change_share").number().value_or(INFINITY);
+  const double change = estimate.share().value_or(INFINITY);
   const bool is_over = change > limit;
-  const std::string rise = fmt::format("{} rose {}, over the limit of {:g}%", metric,
-                                       at("change_share").is_null()
-                                           ? "from zero"
-                                           : "by " + format_cell(at("change_share"), Unit::kShare),
-                                       limit * 100);
-  if (is_over && at("verdict") == Cell("worse")) return {Outcome::kFailed, rise};
+  const std::string rise =
+      fmt::format("{} rose {}, over the limit of {:g}%", metric,
+                  estimate.share() ? "by " + format_share(change) : "from zero", limit * 100);
+  if (is_over && estimate.verdict == Verdict::kWorse) return {Outcome::kFailed, rise};
   if (is_over)
     return {Outcome::kUndecided, rise + ", but that may be noise, which more runs would tell"};
-  if (at("verdict") != Cell("unsure")) return {};
-  const std::optional<double> highest = at("change_high_share").number();
+  if (estimate.verdict != Verdict::kUnsure) return {};
+  const std::optional<double> highest = estimate.high_share();
   if (!highest) return {Outcome::kUndecided, metric + " has too few steps to be judged"};
   if (*highest <= limit || *highest - change <= kWidestUsefulMargin) return {};
   return {Outcome::kUndecided, metric + " varies too much to be judged"};
@@ -45,11 +40,11 @@ Outcome judge(const Table& summary, const std::string& metric, double limit) {
 
 }  // namespace
 
-Outcome Gate::apply(Result& diff) const {
+Outcome Gate::apply(Diff& diff) const {
   std::vector<std::string> failures;
   std::vector<std::string> doubts;
   for (const std::string& metric : metrics) {
-    const Outcome outcome = judge(diff.table("summary"), metric, limit);
+    const Outcome outcome = judge(diff, metric, limit);
     if (outcome.kind == Outcome::kPassed) continue;
     (outcome.kind == Outcome::kFailed || fails_if_unsure ? failures : doubts)
         .push_back(outcome.reason);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "result/result.h"
+#include "features/diff/diff.h"
 
 namespace opscope {
 
@@ -20,7 +20,7 @@ struct Gate {
   };
 
   // Also adds the outcome to the layout, and as a warning if it is undecided.
-  Outcome apply(Result& diff) const;
+  Outcome apply(Diff& diff) const;
 };
 
 }  // namespace opscope

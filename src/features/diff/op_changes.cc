@@ -159,8 +159,8 @@ TableSchema op_changes_schema() {
            {"before_name", Unit::kText, "Its earlier name, if only its counters changed"}}};
 }
 
-Table op_changes_table(std::span<const SteadyRun> before, std::span<const SteadyRun> after,
-                       std::string_view by, const Noise& noise) {
+OpChanges OpChanges::between(std::span<const SteadyRun> before, std::span<const SteadyRun> after,
+                             std::string_view by, const Noise& noise) {
   const Ops before_ops = ops_of(before, by);
   const Ops after_ops = ops_of(after, by);
   std::vector<OpPair> pairs = pair_ops(before_ops, after_ops);
@@ -171,26 +171,23 @@ Table op_changes_table(std::span<const SteadyRun> before, std::span<const Steady
   std::ranges::stable_sort(pairs, {}, [](const OpPair& pair) {
     return std::pair(-std::abs(pair.change.difference()), -pair.change.after);
   });
-  Table table{op_changes_schema()};
-  for (const OpPair& pair : pairs) table.rows.push_back(row_of(pair));
-  return table;
+  OpChanges changes{.table = {op_changes_schema()}};
+  for (const OpPair& pair : pairs) {
+    changes.table.rows.push_back(row_of(pair));
+    Totals& side = changes.totals[(pair.after != nullptr ? pair.after : pair.before)->first.first];
+    const bool ran_before = pair.before != nullptr && pair.before->second.mean_count > 0;
+    side.before_us += pair.change.before;
+    side.counted_us +=
+        ran_before ? pair.change.before * workload_of(pair).counted_change : pair.change.after;
+  }
+  return changes;
 }
 
-double counted_share(const Table& op_changes, Side side, double step_us) {
-  double before_us = 0;
-  double change_us = 0;
-  for (size_t row = 0; row < op_changes.rows.size(); ++row) {
-    if (op_changes.at(row, "side") != Cell(name_of(side))) continue;
-    const auto at = [&](std::string_view column) {
-      return op_changes.at(row, column).number().value_or(0);
-    };
-    before_us += at("before_us");
-    change_us += at("before_count") > 0
-                     ? at("before_us") * counted_change(at("before_count"), at("after_count"))
-                     : at("after_us");
-  }
+double OpChanges::counted_share(Side side, double step_us) const {
+  const auto found = totals.find(side);
+  if (found == totals.end() || step_us <= 0) return 0;
   // Ops on several threads or devices add up to more than the step.
-  return step_us > 0 ? change_us / std::max(before_us, step_us) : 0;
+  return found->second.counted_us / std::max(found->second.before_us, step_us);
 }
 
 }  // namespace opscope

@@ -10,11 +10,21 @@ namespace opscope {
 
 TableSchema op_changes_schema();
 
-// Every op of either side, the largest change first. `by` is "name" or "type".
-Table op_changes_table(std::span<const SteadyRun> before, std::span<const SteadyRun> after,
-                       std::string_view by, const Noise& noise);
+struct OpChanges {
+  struct Totals {
+    double before_us = 0;
+    double counted_us = 0;  // What ops add by running more or less often, at their old pace.
+  };
 
-// The share of a step that one side's ops in that table add by running more or less often.
-double counted_share(const Table& op_changes, Side side, double step_us);
+  Table table;  // Every op of either run, the largest change first.
+  std::map<Side, Totals> totals;
+
+  // `by` is "name" or "type".
+  static OpChanges between(std::span<const SteadyRun> before, std::span<const SteadyRun> after,
+                           std::string_view by, const Noise& noise);
+
+  // One side's `counted_us`, as a share of a step.
+  double counted_share(Side side, double step_us) const;
+};
 
 }  // namespace opscope

@@ -150,7 +150,8 @@ Analysis info_analysis() {
           .summary = "What runs, files and devices are here?",
           .tables = {runs_schema(), files_schema(), devices_schema()},
           .needs = [](const Options&) { return needs<DeviceUse>(); },
-          .present = present_info};
+          .present = present_info,
+          .advisors = {no_gpu_events_advisor(), events_dropped_advisor()}};
 }
 
 }  // namespace opscope

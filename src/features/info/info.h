@@ -28,4 +28,8 @@ struct DeviceUse {
 
 Analysis info_analysis();
 
+// Findings about the recording itself, which put every other figure in doubt.
+Advisor no_gpu_events_advisor();
+Advisor events_dropped_advisor();
+
 }  // namespace opscope

@@ -118,7 +118,8 @@ Analysis input_analysis() {
           .tables = {stages_schema()},
           .uses_match = false,
           .needs = [](const Options&) { return needs<InputFacts, StepFacts>(); },
-          .present = present_input};
+          .present = present_input,
+          .advisors = {input_bound_advisor()}};
 }
 
 }  // namespace opscope

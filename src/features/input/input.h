@@ -6,4 +6,6 @@ namespace opscope {
 
 Analysis input_analysis();
 
+Advisor input_bound_advisor();
+
 }  // namespace opscope

@@ -15,6 +15,10 @@
 namespace opscope {
 namespace {
 
+constexpr Option kKernelsBy{"by", "GROUP",
+                            "A row for each name, op and launch shape, or for each name",
+                            ChoiceValue{"launch,name"}, "launch"};
+
 using enum ViewColumn::Show;
 using Kernel = std::pair<KernelFacts::Key, KernelFacts::Totals>;
 
@@ -87,9 +91,9 @@ std::string overview(const KernelFacts& facts) {
 
 Result present_kernels(const Context& context) {
   const auto& facts = context.facts.get<KernelFacts>();
-  Result result{
-      .tables = {kernels_table(facts, context.request.options.at("by")), copies_table(facts)},
-      .layout = {run_heading(context)}};
+  Result result{.tables = {kernels_table(facts, *kKernelsBy.in(context.request.options)),
+                           copies_table(facts)},
+                .layout = {run_heading(context)}};
   if (!facts.kernels.empty()) {
     result.layout.emplace_back(Paragraph{overview(facts)});
   } else if (!context.facts.get<Inventory>().accelerator().empty() ||
@@ -240,11 +244,7 @@ Table kernels_table(const KernelFacts& facts, std::string_view by) {
 Analysis kernels_analysis() {
   return {.name = "kernels",
           .summary = "Which kernels and copies take the time?",
-          .options = {{"by",
-                       "GROUP",
-                       "A row for each name, op and launch shape, or for each name",
-                       {"launch", "name"},
-                       "launch"}},
+          .options = {kKernelsBy},
           .tables = {kernels_schema(), copies_schema()},
           .needs = [](const Options&) { return needs<KernelFacts>(); },
           .present = present_kernels};

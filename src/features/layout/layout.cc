@@ -157,7 +157,8 @@ Analysis layout_analysis() {
           .tables = layout_schemas(),
           .uses_match = false,
           .needs = [](const Options&) { return needs<LayoutFacts, TransposedTensors>(); },
-          .present = present_layout};
+          .present = present_layout,
+          .advisors = {layout_advisor()}};
 }
 
 }  // namespace opscope

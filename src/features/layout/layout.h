@@ -19,4 +19,7 @@ std::optional<graph::Layout> fastest_layout(const Context& context);
 
 Analysis layout_analysis();
 
+// layout-transposes, layout-break and layout-fails, from a profile.
+Advisor layout_advisor();
+
 }  // namespace opscope

@@ -1,10 +1,7 @@
 #include "features/memory/history.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "base/error.h"
-#include "base/text/units.h"
 #include "features/memory/memory_facts.h"
 
 namespace opscope {
@@ -45,7 +42,7 @@ MemoryHistory MemoryHistory::of(const Selection& selection) {
 
 MemoryAtTime MemoryAtTime::of(const Selection& selection) {
   const Profile& profile = selection.profile();
-  const WideDuration time = parse_instant(selection.request().options.at("at")) - profile.offset;
+  const WideDuration time = *kAt.in(selection.request().options) - profile.offset;
   MemoryAtTime facts{.end = profile.offset + profile.length};
   if (time < Duration()) return facts;
   for (const Heap& heap : selection.shared<Heaps>().all) {
@@ -59,16 +56,6 @@ MemoryAtTime MemoryAtTime::of(const Selection& selection) {
 void MemoryAtTime::merge(MemoryAtTime&& other) {
   end = std::max(end, other.end);
   merge_values(allocators, std::move(other.allocators));
-}
-
-WideDuration parse_instant(std::string_view text) {
-  constexpr double kLatestUs = 9e12;
-  const std::optional<double> time_us = parse_microseconds(text, "us");
-  if (!time_us || *time_us > kLatestUs) {
-    throw Error(
-        "--at takes a time since the first event, such as 12.5ms, 2s or 1500us, not \"{}\".", text);
-  }
-  return WideDuration(std::llround(*time_us * 1e6));
 }
 
 }  // namespace opscope

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "derive/selection/option_values.h"
 #include "features/facts.h"
 #include "features/memory/heaps.h"
 
@@ -70,7 +71,7 @@ struct MemoryAtTime {
   void merge(MemoryAtTime&& other);
 };
 
-// "12.5ms", "2 s", or a bare number of microseconds. Throws for anything else.
-WideDuration parse_instant(std::string_view text);
+constexpr Option kAt{"at", "TIME", "Show what is alive at this instant, as in 12.5ms or 2s",
+                     TimeValue{.bare_unit = "us", .most = std::chrono::days(100)}};
 
 }  // namespace opscope

@@ -117,10 +117,8 @@ MemoryFacts::Ranked worth_detail(const MemoryFacts::Ranked& ranked) {
 
 void add_detail(const Context& context, const Allocator& allocator, std::vector<Block>& layout) {
   const auto& [key, facts] = allocator;
-  const std::string& at = context.request.options.at("at");
-  if (!at.empty()) {
-    const std::string title =
-        fmt::format("Alive in {} at {}", key.name, format_duration(parse_instant(at)));
+  if (const std::optional<Duration> at = kAt.in(context.request.options)) {
+    const std::string title = fmt::format("Alive in {} at {}", key.name, format_duration(*at));
     layout.emplace_back(holdings_view(title, "at_time", key.name));
   } else if (facts.allocations > 0) {
     layout.emplace_back(holdings_view("Alive at the peak of " + key.name, "at_peak", key.name));
@@ -138,7 +136,7 @@ void add_notes(const Context& context, const MemoryFacts::Ranked& ranked, size_t
         "and last read. An op's scratch space is missing. ";
   }
   if (ranked.size() > shown) notes += "--devices picks another allocator. ";
-  if (context.request.options.at("at").empty() && ranked.front()->second.allocations > 0) {
+  if (!kAt.in(context.request.options) && ranked.front()->second.allocations > 0) {
     notes += "--at TIME shows another instant, and --table usage every allocation. ";
   }
   if (notes.empty()) return;
@@ -163,13 +161,13 @@ void add_allocators(const Context& context, std::vector<Block>& layout) {
 }
 
 const MemoryAtTime* asked_instant(const Context& context) {
-  const std::string& at = context.request.options.at("at");
-  if (at.empty()) return nullptr;
+  const std::optional<Duration> at = kAt.in(context.request.options);
+  if (!at) return nullptr;
   const auto& facts = context.facts.get<MemoryAtTime>();
   if (facts.end == Duration()) throw Error("--at cannot apply: this file has no timeline.");
   // The last free can come just after the last event.
-  if (parse_instant(at) > facts.end + std::chrono::milliseconds(1)) {
-    throw Error("--at {} is past the end of this run, which lasts {}.", at,
+  if (*at > facts.end + std::chrono::milliseconds(1)) {
+    throw Error("--at {} is past the end of this run, which lasts {}.", format_duration(*at),
                 format_duration(facts.end));
   }
   return &facts;
@@ -197,8 +195,7 @@ Result present_memory(const Context& context) {
 }
 
 Needs needs_of(const Options& options) {
-  if (options.at("at").empty()) return needs<MemoryFacts, MemoryHistory>();
-  parse_instant(options.at("at"));  // Fails before any file is read.
+  if (!kAt.in(options)) return needs<MemoryFacts, MemoryHistory>();
   return needs<MemoryFacts, MemoryHistory, MemoryAtTime>();
 }
 
@@ -211,14 +208,15 @@ std::string describe_allocator(const AllocatorKey& key, const Inventory& invento
 }
 
 Analysis memory_analysis() {
-  return {
-      .name = "memory",
-      .summary = "What is alive at the peak? Why did it run out?",
-      .options = {{"at", "TIME", "Show what is alive at this instant, as in 12.5ms or 2s", {}, ""}},
-      .tables = memory_schemas(),
-      .uses_match = false,
-      .needs = needs_of,
-      .present = present_memory};
+  return {.name = "memory",
+          .summary = "What is alive at the peak? Why did it run out?",
+          .options = {kAt},
+          .tables = memory_schemas(),
+          .uses_match = false,
+          .needs = needs_of,
+          .present = present_memory,
+          .advisors = {out_of_memory_advisor(), fragmentation_advisor(), near_limit_advisor(),
+                       memory_growth_advisor(), allocator_rounding_advisor()}};
 }
 
 }  // namespace opscope

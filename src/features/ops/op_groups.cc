@@ -101,7 +101,7 @@ class GroupTally {
 
 OpGroups OpGroups::of(const Selection& selection) {
   const Profile& profile = selection.profile();
-  GroupTally tally(selection, selection.request().options.at("by") == "source");
+  GroupTally tally(selection, kOpsBy.in(selection.request().options) == "source");
   for (TrackId id = 0; id < profile.tracks.size(); ++id) {
     const Track& track = profile.tracks[id];
     if (!selection.has_device(track.device)) continue;

@@ -1,8 +1,12 @@
 #pragma once
 
+#include "derive/selection/option_values.h"
 #include "features/ops/op_facts.h"
 
 namespace opscope {
+
+constexpr Option kOpsBy{"by", "GROUP", "What a row stands for",
+                        ChoiceValue{"name,type,scope,shape,source"}, "name"};
 
 // Ops grouped by what differs between their executions: `--by shape` or `--by source`.
 // A group's total time is its self time, since its members can lie inside each other.

@@ -59,7 +59,7 @@ std::string_view how_to_record(std::string_view by) {
 }
 
 Result present_ops(const Context& context) {
-  const std::string& by = context.request.options.at("by");
+  const std::string by = *kOpsBy.in(context.request.options);
   const OpGroups* groups = groups_executions(by) ? &context.facts.get<OpGroups>() : nullptr;
   Table table = ops_table(groups != nullptr ? groups->groups : context.facts.get<OpFacts>(), by);
   Result result{.layout = {run_heading(context), view_of(Side::kDevice, by, table),
@@ -117,15 +117,12 @@ Table ops_table(const OpFacts& facts, std::string_view by) {
 Analysis ops_analysis() {
   return {.name = "ops",
           .summary = "Which ops take the time?",
-          .options = {{"by",
-                       "GROUP",
-                       "What a row stands for",
-                       {"name", "type", "scope", "shape", "source"},
-                       "name"}},
+          .options = {kOpsBy},
           .tables = {ops_schema()},
           .needs =
               [](const Options& options) {
-                return groups_executions(options.at("by")) ? needs<OpGroups>() : needs<OpFacts>();
+                return groups_executions(*kOpsBy.in(options)) ? needs<OpGroups>()
+                                                              : needs<OpFacts>();
               },
           .present = present_ops};
 }

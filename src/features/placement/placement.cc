@@ -155,7 +155,8 @@ Analysis placement_analysis() {
           .summary = "Where does each variable and op live?",
           .tables = placement_schemas(),
           .needs = [](const Options&) { return needs<VariableFacts, OpSites, Transfers>(); },
-          .present = present_placement};
+          .present = present_placement,
+          .advisors = {large_variable_advisor(), cpu_fallback_advisor()}};
 }
 
 }  // namespace opscope

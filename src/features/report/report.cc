@@ -103,7 +103,8 @@ Analysis report_analysis() {
           .tables = {summary_schema(), breakdown_schema(), top_ops_schema(), top_types_schema(),
                      top_kernels_schema()},
           .needs = [](const Options&) { return needs<StepFacts, OpFacts, KernelFacts>(); },
-          .present = present_report};
+          .present = present_report,
+          .advisors = {unsteady_steps_advisor()}};
 }
 
 }  // namespace opscope

@@ -17,31 +17,25 @@ namespace {
 
 // Each bucket also holds a compiled program and a half-filled batch, so more are seldom wise.
 constexpr int kBucketsTried = 32;
-constexpr int kMostBuckets = 128;
 // A mid-sized model and a short run. The plan says so whenever it assumes them.
 constexpr double kAssumedShapeUs = 5e6;
 constexpr double kAssumedStepUs = 1e5;
 constexpr std::int64_t kAssumedRunSteps = 10'000;
 
-template <class Number>
-std::optional<Number> number_option(const Options& options, std::string_view name, Number least,
-                                    Number most) {
-  const std::string text(trim(value_of(options, name)));
-  if (text.empty()) return std::nullopt;
-  const auto number = parse_number<Number>(text);
-  if (number && *number >= least && *number <= most) return number;
-  throw Error("--{} takes a {}number from {} to {}, not \"{}\".", name,
-              std::is_integral_v<Number> ? "whole " : "", least, most, text);
-}
-
-std::optional<double> microseconds_option(const Options& options, std::string_view name) {
-  constexpr double kDayUs = 86'400e6;
-  const std::string text = value_of(options, name);
-  if (trim(text).empty()) return std::nullopt;
-  const std::optional<double> time_us = parse_microseconds(text);
-  if (time_us && *time_us <= kDayUs) return time_us;
-  throw Error("--{} takes a time with its unit, such as 80ms or 2.5s, not \"{}\".", name, text);
-}
+constexpr Option kMultipleOf{"multiple-of", "N", "Make every bucket's size a multiple of this",
+                             CountValue{1, 1'000'000}};
+constexpr Option kExponent{"exponent", "P",
+                           "Work grows as the size to this power: 1, or 2 for attention",
+                           NumberValue{0.5, 4}};
+constexpr Option kShapeCost{"shape-cost", "TIME",
+                            "What one new shape costs, as 2s; by default from the profile",
+                            TimeValue{}};
+constexpr Option kStepTime{"step-time", "TIME",
+                           "What a step takes, as 80ms; by default from the profile", TimeValue{}};
+constexpr Option kRunSteps{"run-steps", "N", "How many steps the real run has; 10000 unless told",
+                           CountValue{1, 1'000'000'000'000}};
+constexpr Option kFramework{"framework", "", "Whose code to print",
+                            ChoiceValue{"auto,tensorflow,jax,pytorch"}, "auto"};
 
 struct PaddingOptions {
   std::optional<int> buckets;
@@ -53,18 +47,19 @@ struct PaddingOptions {
 };
 
 PaddingOptions parse_padding_options(const Options& options) {
-  constexpr std::int64_t kLargestMultiple = 1'000'000;
-  constexpr std::int64_t kLongestRun = 1'000'000'000'000;
-  return {number_option(options, "buckets", 1, kMostBuckets),
-          number_option<std::int64_t>(options, "multiple-of", 1, kLargestMultiple).value_or(1),
-          number_option(options, "exponent", 0.5, 4.0).value_or(1),
-          microseconds_option(options, "shape-cost"),
-          microseconds_option(options, "step-time"),
-          number_option<std::int64_t>(options, "run-steps", 1, kLongestRun)};
+  const auto in_us = [](std::optional<Duration> time) {
+    return time ? std::optional(to_microseconds(*time)) : std::nullopt;
+  };
+  return {kBuckets.in(options),
+          kMultipleOf.in(options).value_or(1),
+          kExponent.in(options).value_or(1),
+          in_us(kShapeCost.in(options)),
+          in_us(kStepTime.in(options)),
+          kRunSteps.in(options)};
 }
 
 Framework framework_to_write(const Options& options, const MeasuredRun& run) {
-  const std::string name = value_of(options, "framework");
+  const std::string name = *kFramework.in(options);
   if (name == "pytorch") return Framework::kPyTorch;
   if (name == "jax") return Framework::kJax;
   const bool is_known = name != "tensorflow" && run.framework != Framework::kUnknown;
@@ -175,14 +170,7 @@ double PaddingChoice::total_us(const BucketPlan& plan) const {
 }
 
 std::vector<OptionSpec> padding_options() {
-  return {
-      {"buckets", "N", "Plan this many buckets; by default, the number that costs least"},
-      {"multiple-of", "N", "Make every bucket's size a multiple of this"},
-      {"exponent", "P", "Work grows as the size to this power: 1, or 2 for attention"},
-      {"shape-cost", "TIME", "What one new shape costs, as 2s; by default from the profile"},
-      {"step-time", "TIME", "What a step takes, as 80ms; by default from the profile"},
-      {"run-steps", "N", "How many steps the real run has; 10000 unless told"},
-      {"framework", "", "Whose code to print", {"auto", "tensorflow", "jax", "pytorch"}, "auto"}};
+  return {kBuckets, kMultipleOf, kExponent, kShapeCost, kStepTime, kRunSteps, kFramework};
 }
 
 std::vector<TableSchema> padding_schemas() {
@@ -205,8 +193,6 @@ std::vector<TableSchema> padding_schemas() {
            "Python that pads to the buckets and warms each one up",
            {{"framework", Unit::kText, "Whose it is"}, {"code", Unit::kText, "A whole module"}}}};
 }
-
-void check_padding_options(const Options& options) { parse_padding_options(options); }
 
 void add_padding_plan(const SizesToPad& sizes, const Options& options, const MeasuredRun& run,
                       Result& result) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "derive/selection/option_values.h"
 #include "features/analysis.h"
 #include "features/shapes/buckets.h"
 
@@ -42,10 +43,13 @@ struct PaddingChoice {
   double total_us(const BucketPlan& plan) const;  // Over the run.
 };
 
+constexpr int kMostBuckets = 128;
+inline constexpr Option kBuckets{"buckets", "N",
+                          "Plan this many buckets; by default, the number that costs least",
+                          CountValue{1, kMostBuckets}};
+
 std::vector<OptionSpec> padding_options();
 std::vector<TableSchema> padding_schemas();
-// Throws for a bad one, whether or not there is anything to plan.
-void check_padding_options(const Options& options);
 
 // Fills the result's tables of padding_schemas(), and adds the plan to its layout.
 void add_padding_plan(const SizesToPad& sizes, const Options& options, const MeasuredRun& run,

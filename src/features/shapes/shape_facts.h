@@ -54,6 +54,24 @@ struct ShapeFacts {
   WideDuration tuning_in(const StepRow& step) const;
 };
 
+template <>
+struct FieldsOf<ShapeFacts::Episode> {
+  static auto of(ShapeFacts::Episode& episode) {
+    return std::tie(static_cast<ShapeFacts::Occasion&>(episode), episode.device, episode.shape,
+                    episode.kernels, episode.has_markers, episode.is_in_compilation, episode.steady,
+                    episode.candidates, episode.winner);
+  }
+  static_assert(packing::count_fields<ShapeFacts::Episode>() == 9);
+};
+
+template <>
+struct FieldsOf<ShapeFacts::Compilation> {
+  static auto of(ShapeFacts::Compilation& compilation) {
+    return std::tie(static_cast<ShapeFacts::Occasion&>(compilation), compilation.is_trace);
+  }
+  static_assert(packing::count_fields<ShapeFacts::Compilation>() == 2);
+};
+
 // Tells a cost that is paid once from one that keeps coming back.
 struct Recurrence {
   enum class Phase : std::uint8_t {

@@ -167,7 +167,7 @@ void plan_for_seen_sizes(const Context& context, bool shapes_cost_time, Result& 
         input.op, input.axes.size() > 1 ? "axes" : "axis", fmt::join(input.axes, " and "));
     // Sizes that cost nothing are best left as they are.
     const Options& options = context.request.options;
-    if (!shapes_cost_time && options.at("buckets").empty()) {
+    if (!shapes_cost_time && !kBuckets.in(options)) {
       result.layout.emplace_back(
           Paragraph{fmt::format("The input of {} has {}, at no recurring cost. --buckets N plans "
                                 "padding all the same.",
@@ -177,7 +177,7 @@ void plan_for_seen_sizes(const Context& context, bool shapes_cost_time, Result& 
     }
     add_padding_plan({origin, counts, static_cast<int>(input.axes.size()), input.axes}, options,
                      MeasuredRun::of(context.facts), result);
-  } else if (shapes_cost_time || !context.request.options.at("buckets").empty()) {
+  } else if (shapes_cost_time || kBuckets.in(context.request.options)) {
     result.layout.emplace_back(
         Paragraph{"This profile shows no varying size to plan padding for. Add --sizes FILE, with "
                   "each sample's size on a line. PyTorch records sizes with record_shapes=True.",
@@ -186,7 +186,6 @@ void plan_for_seen_sizes(const Context& context, bool shapes_cost_time, Result& 
 }
 
 Result present_shapes(const Context& context) {
-  check_padding_options(context.request.options);
   const auto& facts = context.facts.get<ShapeFacts>();
   const auto& steps = context.facts.get<StepFacts>();
   const Recurrence tuning = Recurrence::of_tuning(facts, steps);
@@ -218,7 +217,8 @@ Analysis shapes_analysis() {
           .tables = shapes_schemas(),
           .uses_match = false,
           .needs = [](const Options&) { return needs<ShapeFacts, SeenSizes, StepFacts>(); },
-          .present = present_shapes};
+          .present = present_shapes,
+          .advisors = {tuning_advisor(), compiling_advisor()}};
 }
 
 }  // namespace opscope

@@ -8,4 +8,9 @@ namespace opscope {
 // caller then adds a plan for sizes of its own.
 Analysis shapes_analysis();
 
+// autotune-warm-up and shape-churn.
+Advisor tuning_advisor();
+// compile-warm-up, retracing and recompilation.
+Advisor compiling_advisor();
+
 }  // namespace opscope

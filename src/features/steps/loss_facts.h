@@ -37,6 +37,11 @@ class Contributors {
   std::map<std::pair<std::string, std::string>, Entry> entries_;
 };
 
+template <>
+struct FieldsOf<Contributors> {
+  static auto of(Contributors& contributors) { return std::tie(contributors.entries_); }
+};
+
 // What each step loses to each cause, and what a replay without that cause saves.
 struct LossFacts {
   template <class T>

@@ -221,7 +221,10 @@ Analysis steps_analysis() {
                      summary_schema(), breakdown_schema()},
           .uses_match = false,
           .needs = [](const Options&) { return needs<StepFacts, IdleFacts, RankFacts>(); },
-          .present = present_steps};
+          .present = present_steps,
+          .advisors = {eager_ops_advisor(), communication_advisor(), slow_copies_advisor(),
+                       host_sync_advisor(), launch_bound_advisor(), device_idle_advisor(),
+                       tensor_cores_advisor()}};
 }
 
 }  // namespace opscope

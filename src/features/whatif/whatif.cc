@@ -180,21 +180,11 @@ Result present_whatif(const Context& context) {
 Analysis whatif_analysis() {
   return {.name = "whatif",
           .summary = "What would the step take if this were faster?",
-          .options = {{"speedup", "FACTOR",
-                       "How many times as fast what --match names would be: 2 unless told, or inf. "
-                       "Without --match, every kernel"},
-                      {"without", "CAUSE,...",
-                       "Remove the time lost to input, compile, eager, communication, copies, "
-                       "sync, launch or stalls"}},
+          .options = Hypothesis::options(),
           .tables = {prediction_schema(), critical_path_schema(), predicted_steps_schema(),
                      critical_spans_schema()},
           .names_all_work = true,
-          .needs =
-              [](const Options& options) {
-                // Wrong usage should show before a large file is read.
-                Hypothesis::parse(options, false);
-                return needs<Prediction, PathFacts>();
-              },
+          .needs = [](const Options&) { return needs<Prediction, PathFacts>(); },
           .present = present_whatif};
 }
 

@@ -6,6 +6,7 @@
 #include "base/median.h"
 #include "base/text/text.h"
 #include "derive/activity/host_states.h"
+#include "derive/selection/option_values.h"
 #include "model/sweep.h"
 #include "simulate/critical_path.h"
 
@@ -14,14 +15,44 @@ namespace {
 
 constexpr double kUsualSpeedUp = 2;
 
-Remedy remedy_named(std::string_view name) {
-  std::vector<std::string> names;
-  for (const Remedy remedy : kRemedies) {
-    if (name_of(remedy) == name) return remedy;
-    names.emplace_back(name_of(remedy));
+struct SpeedupValue {
+  static constexpr const char* kPython = "float";
+  static std::optional<double> parse(std::string_view text) {
+    if (text.ends_with('x')) text.remove_suffix(1);
+    return NumberValue{1, INFINITY}.parse(text);
   }
-  throw Error("--without takes any of {}, not \"{}\".", join(names, ", "), name);
-}
+  static std::string expected() { return "a number from 1 up, or inf"; }
+};
+
+struct RemediesValue {
+  static constexpr const char* kPython = "str | Iterable[str]";
+  static std::optional<std::vector<Remedy>> parse(std::string_view text) {
+    std::vector<Remedy> remedies;
+    for (const std::string& name : items_in(text)) {
+      const auto* found =
+          std::ranges::find(kRemedies, name, [](Remedy each) { return name_of(each); });
+      if (found == kRemedies.end()) return std::nullopt;
+      remedies.push_back(*found);
+    }
+    return remedies;
+  }
+  static std::string expected() {
+    std::string names;
+    for (const Remedy remedy : kRemedies)
+      names.append(names.empty() ? "" : ", ").append(name_of(remedy));
+    return "any of " + names;
+  }
+};
+
+constexpr Option kSpeedup{
+    "speedup", "FACTOR",
+    "How many times as fast what --match names would be: 2 unless told, or inf. "
+    "Without --match, every kernel",
+    SpeedupValue{}};
+constexpr Option kWithout{"without", "CAUSE,...",
+                          "Remove the time lost to input, compile, eager, communication, copies, "
+                          "sync, launch or stalls",
+                          RemediesValue{}};
 
 // By thread and event: whether it is a matching op, or runs inside one and so is part of it.
 using Matches = std::vector<std::vector<bool>>;
@@ -113,20 +144,11 @@ std::vector<std::optional<std::int64_t>> step_numbers(const Selection& selection
 
 }  // namespace
 
+std::vector<OptionSpec> Hypothesis::options() { return {kSpeedup, kWithout}; }
+
 Hypothesis Hypothesis::parse(const Options& options, bool has_match) {
-  Hypothesis hypothesis{.speedup = has_match ? kUsualSpeedUp : 1};
-  if (std::string_view text = options.at("speedup"); !text.empty()) {
-    if (text.ends_with('x')) text.remove_suffix(1);
-    hypothesis.speedup = parse_number<double>(text).value_or(0);
-    const bool is_faster = hypothesis.speedup >= 1;
-    if (!is_faster) {
-      throw Error("--speedup takes a number from 1 up, or inf, not \"{}\".", options.at("speedup"));
-    }
-  }
-  for (const std::string& name : items_in(options.at("without"))) {
-    hypothesis.without.push_back(remedy_named(name));
-  }
-  return hypothesis;
+  return {.speedup = kSpeedup.in(options).value_or(has_match ? kUsualSpeedUp : 1),
+          .without = kWithout.in(options).value_or(std::vector<Remedy>())};
 }
 
 Prediction Prediction::of(const Selection& selection) {

@@ -14,7 +14,7 @@ struct Hypothesis {
   double speedup = 1;
   std::vector<Remedy> without;
 
-  // Throws for a value that makes no sense.
+  static std::vector<OptionSpec> options();
   static Hypothesis parse(const Options& options, bool has_match);
 };
 

@@ -75,7 +75,7 @@ std::string series_name(const Candidate& file) {
     RE2::Replace(&name, kLastNumber, "*\\1");
   }
   return fmt::format("{}/{}\n{} {} {} {}", folder_of(file.source.path), name,
-                     name_of(file.detection.format), file.detection.lacks_events,
+                     reader_of(file.detection.format)->name, file.detection.lacks_events,
                      rank_of(file).value_or(-1), file.stated.world_size.value_or(0));
 }
 
@@ -133,7 +133,7 @@ std::string job_key(const Member& member, const std::set<std::string_view>& own_
     RE2::GlobalReplace(&name, kNumber, "*");
     folder = fmt::format("{}/{}", folder_of(folder), name);
   }
-  return fmt::format("{}\n{} {} {}", folder, name_of(file.detection.format),
+  return fmt::format("{}\n{} {} {}", folder, reader_of(file.detection.format)->name,
                      file.detection.lacks_events, file.stated.world_size.value_or(0));
 }
 

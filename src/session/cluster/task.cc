@@ -7,7 +7,6 @@
 #include "base/io/checksum.h"
 #include "base/version.h"
 #include "session/analyse.h"
-#include "session/cluster/packed_facts.h"
 
 namespace opscope {
 
@@ -59,7 +58,7 @@ Task read_task(std::string_view packed) {
 void carry_summary(Packer& packer, const Needs& needs, Summary& summary) {
   packer.carry(summary.outcome);
   if (std::ranges::any_of(summary.outcome.files, &FileOutcome::visited)) {
-    carry_facts(packer, needs, summary.facts);
+    summary.facts.carry(packer, needs);
   }
 }
 
@@ -82,8 +81,6 @@ std::string summarise(std::string_view packed_task, const std::vector<std::strin
       places.size() != task.numbers.size()) {
     throw Error("cannot take the task: it does not go with these files.");
   }
-  // An analysis counts on finding every option that it declares.
-  task.request.options.merge(make_request(*analysis, task.request.options).options);
   const Needs needs = analysis->needs(task.request.options);
   const ReadOptions options = read_options_for(needs);
   const auto read = [&](std::uint32_t number) {

@@ -9,9 +9,10 @@
 
 #include "app/cli/analysis_command.h"
 #include "app/cli/arguments.h"
+#include "app/cli/console.h"
+#include "app/cli/html_flag.h"
 #include "app/cli/open_runs.h"
 #include "app/cli/python/packed_table.h"
-#include "app/cli/python/transcript.h"
 #include "app/server/catalog.h"
 #include "app/server/html_report.h"
 #include "base/error.h"
@@ -55,7 +56,7 @@ void send_reply(Reply& reply, const ParentChannel& channel) {
 }
 
 void limit_threads(const Options& given) {
-  set_thread_limit(static_cast<int>(count_in(given, "threads", 1).value_or(0)));
+  set_thread_limit(static_cast<int>(kThreads.in(given).value_or(0)));
 }
 
 Invocation invocation_of(RequestWords words) {
@@ -74,13 +75,13 @@ void add_renderings(Result& result, std::optional<size_t> top, Reply& reply) {
 }
 
 // Unlike the command, this never holds the rows as cells: there may be millions.
-Reply reply_to_query(const Options& given) {
-  const std::optional<size_t> top = count_in(given, "top", 1);
+Reply reply_to_query(const Options& given, const OpenRuns& held) {
+  const std::optional<size_t> top = kTop.in(given);
   Reply reply;
   const SqlLimits limits{.rows = kDefaultTextRows,
                          .sink = &reply.tables.emplace_back(top.value_or(SIZE_MAX))};
-  Result result = run_sql(choose_run(given.at("path"), value_of(given, "run")), given.at("query"),
-                          filter_in(given), limits);
+  Result result = run_sql(held.choose(given.at("path"), value_of(given, "run")), given.at("query"),
+                          Filter::of(given), limits);
   if (given.contains("table")) result.table(given.at("table"));
   if (const auto cut = std::ranges::find(result.warnings, "rows-left-out", &Warning::id);
       cut != result.warnings.end()) {
@@ -99,11 +100,6 @@ Reply reply_with_schemas(const std::string& command) {
   if (analysis == nullptr) return reply;
   for (const TableSchema& schema : analysis->tables) reply.tables.emplace_back(0).begin(schema);
   return reply;
-}
-
-// A timeline of some hosts is built from their files alone.
-bool narrows_timeline(const Options& given) {
-  return given.contains("hosts") || given.contains("ranks");
 }
 
 class PythonChild {
@@ -129,7 +125,8 @@ class PythonChild {
     Options given;
     for (size_t i = 2; i + 1 < words.size(); i += 2) given[words[i]] = words[i + 1];
     limit_threads(given);
-    const std::optional<std::uint64_t> cache_mb = count_in(given, "cache-mb", 0);
+    const std::optional<std::uint64_t> cache_mb =
+        Option{"cache-mb", "", "", CountValue{0}}.in(given);
     const ChosenRun* run =
         runs_.open(words.at(0), words.at(1), value_of(given, "run"),
                    cache_mb ? *cache_mb << 20 : usable_memory_bytes() / kMemoryPerHeldByte);
@@ -142,21 +139,18 @@ class PythonChild {
     return reply;
   }
 
-  Reply run(Invocation invocation) const {
-    Options& given = invocation.given;
-    if (invocation.command->name == "sql") return reply_to_query(given);
-    const std::optional<size_t> top = count_in(given, "top", 1);
-    Transcript transcript;
-    write_report_file_from_memory(given, transcript);
-    const ExitStatus status = invocation.command->run(given);
-    if (!transcript.result)
-      throw Error("these options give no tables, so Python cannot take them.");
+  Reply run(const Invocation& invocation) const {
+    const Options& given = invocation.given;
+    if (invocation.command->name == "sql") return reply_to_query(given, runs_);
+    Answer answer = invocation.command->answer(given, runs_);
+    if (answer.text) throw Error("these options give no tables, so Python cannot take them.");
+    if (answer.status == ExitStatus::kUnusable) throw Error(answer.message);
 
-    Result& result = *transcript.result;
+    const std::optional<size_t> top = kTop.in(given);
+    Result& result = answer.result;
     if (given.contains("table")) result.keep_only(given.at("table"));
-    std::ranges::copy(transcript.warnings, std::back_inserter(result.warnings));
     Reply reply;
-    if (status == ExitStatus::kGateFailed) reply.fields["gate"] = transcript.last_message;
+    if (answer.status == ExitStatus::kGateFailed) reply.fields["gate"] = answer.message;
     for (const Table& table : result.tables) {
       reply.tables.emplace_back(top.value_or(SIZE_MAX)).fill_from(table);
     }
@@ -164,27 +158,13 @@ class PythonChild {
     return reply;
   }
 
-  // Takes --html out of `given` if so: the command would read the run again.
-  void write_report_file_from_memory(Options& given, Transcript& transcript) const {
-    const server::OpenRun* held = runs_.in_memory(value_of(given, "run"));
-    if (held == nullptr || !given.contains("html") || narrows_timeline(given)) return;
-    const std::string target = expand_home(given.extract("html").mapped());
-    const std::unique_ptr<Output> output =
-        create_named_output(target, "--html", server::kHtmlReportMark);
-    server::HtmlReport report = server::make_html_report(*held, given);
-    output->write(report.html);
-    output->commit();
-    transcript.warnings = std::move(report.warnings);
-  }
-
   Reply page(const Options& given) const {
-    const Filter filter = filter_in(given);
-    const bool is_narrowed = narrows_timeline(given);
-    const server::OpenRun* held = runs_.in_memory(value_of(given, "run"));
+    const Filter filter = Filter::of(given);
+    const server::OpenRun* held = run_for_page(given, runs_);
     std::optional<server::OpenRun> part;
-    if (is_narrowed || held == nullptr) {
-      const ChosenRun chosen = choose_run(given.at("path"), value_of(given, "run"));
-      if (!is_narrowed && chosen.run.participants() > 1) {
+    if (held == nullptr) {
+      const ChosenRun chosen = runs_.choose(given.at("path"), value_of(given, "run"));
+      if (filter.hosts.empty() && filter.ranks.empty() && chosen.run.participants() > 1) {
         throw Error("this run is not held in memory.\nPick what to show with hosts= or ranks=.");
       }
       held = &part.emplace(chosen.alone(filter), false, nullptr, filter);

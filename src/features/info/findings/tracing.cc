@@ -1,4 +1,3 @@
-#include "features/info/findings/tracing.h"
 
 #include <fmt/format.h>
 
@@ -6,6 +5,7 @@
 
 #include "base/text/text.h"
 #include "base/text/units.h"
+#include "features/info/info.h"
 #include "features/inventory.h"
 
 namespace opscope {
@@ -115,9 +115,9 @@ std::vector<Finding> find_dropped_events(const Context& context) {
 }  // namespace
 
 Advisor no_gpu_events_advisor() {
-  return {.commands = {"steps", "kernels"}, .advise = find_no_gpu_events};
+  return {.advise = find_no_gpu_events, .also_in = {"steps", "kernels"}};
 }
 
-Advisor events_dropped_advisor() { return {.commands = {"steps"}, .advise = find_dropped_events}; }
+Advisor events_dropped_advisor() { return {.advise = find_dropped_events, .also_in = {"steps"}}; }
 
 }  // namespace opscope

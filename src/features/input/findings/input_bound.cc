@@ -4,9 +4,9 @@
 
 #include "base/text/units.h"
 #include "features/input/findings/input_fixes.h"
+#include "features/input/input.h"
 #include "features/input/input_facts.h"
 #include "features/inventory.h"
-#include "features/steps/findings/advisors.h"
 #include "features/steps/pricing.h"
 
 namespace opscope {
@@ -74,9 +74,9 @@ std::vector<Finding> find_input_bound(const Context& context) {
 }  // namespace
 
 Advisor input_bound_advisor() {
-  return {.commands = {"steps", "input"},
-          .needs = needs<StepFacts, InputFacts, LossFacts>(),
-          .advise = find_input_bound};
+  return {.needs = needs<StepFacts, InputFacts, LossFacts>(),
+          .advise = find_input_bound,
+          .also_in = {"steps"}};
 }
 
 }  // namespace opscope

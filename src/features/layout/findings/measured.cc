@@ -1,4 +1,3 @@
-#include "features/layout/findings/measured.h"
 
 #include <fmt/format.h>
 
@@ -225,8 +224,7 @@ class LayoutAdvice {
 }  // namespace
 
 Advisor layout_advisor() {
-  return {.commands = {"layout"},
-          .needs = needs<StepFacts, LayoutFacts>(),
+  return {.needs = needs<StepFacts, LayoutFacts>(),
           .advise = [](const Context& context) { return LayoutAdvice(context).findings(); }};
 }
 

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "base/text/units.h"
-#include "features/memory/findings/advisors.h"
 #include "features/memory/findings/wording.h"
 #include "features/memory/memory.h"
 
@@ -62,7 +61,7 @@ std::vector<Finding> find_fragmentation(const Context& context) {
 }  // namespace
 
 Advisor fragmentation_advisor() {
-  return {.commands = {"memory"}, .needs = needs<MemoryFacts>(), .advise = find_fragmentation};
+  return {.needs = needs<MemoryFacts>(), .advise = find_fragmentation};
 }
 
 }  // namespace opscope

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text/units.h"
-#include "features/memory/findings/advisors.h"
 #include "features/memory/findings/wording.h"
 #include "features/memory/memory.h"
 
@@ -97,8 +96,6 @@ std::vector<Finding> find_growth(const Context& context) {
 
 }  // namespace
 
-Advisor memory_growth_advisor() {
-  return {.commands = {"memory"}, .needs = needs<MemoryFacts>(), .advise = find_growth};
-}
+Advisor memory_growth_advisor() { return {.needs = needs<MemoryFacts>(), .advise = find_growth}; }
 
 }  // namespace opscope

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "base/text/units.h"
-#include "features/memory/findings/advisors.h"
 #include "features/memory/findings/wording.h"
 #include "features/memory/memory.h"
 
@@ -77,8 +76,6 @@ std::vector<Finding> find_near_limit(const Context& context) {
 
 }  // namespace
 
-Advisor near_limit_advisor() {
-  return {.commands = {"memory"}, .needs = needs<MemoryFacts>(), .advise = find_near_limit};
-}
+Advisor near_limit_advisor() { return {.needs = needs<MemoryFacts>(), .advise = find_near_limit}; }
 
 }  // namespace opscope

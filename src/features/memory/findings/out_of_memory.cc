@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text/units.h"
-#include "features/memory/findings/advisors.h"
 #include "features/memory/findings/wording.h"
 #include "features/memory/memory.h"
 
@@ -108,7 +107,7 @@ std::vector<Finding> find_out_of_memory(const Context& context) {
 }  // namespace
 
 Advisor out_of_memory_advisor() {
-  return {.commands = {"memory"}, .needs = needs<MemoryFacts>(), .advise = find_out_of_memory};
+  return {.needs = needs<MemoryFacts>(), .advise = find_out_of_memory};
 }
 
 }  // namespace opscope

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text/units.h"
-#include "features/memory/findings/advisors.h"
 #include "features/memory/findings/wording.h"
 #include "features/memory/memory.h"
 
@@ -67,7 +66,7 @@ std::vector<Finding> find_rounding(const Context& context) {
 }  // namespace
 
 Advisor allocator_rounding_advisor() {
-  return {.commands = {"memory"}, .needs = needs<MemoryFacts>(), .advise = find_rounding};
+  return {.needs = needs<MemoryFacts>(), .advise = find_rounding};
 }
 
 }  // namespace opscope

@@ -6,8 +6,8 @@
 #include "base/text/units.h"
 #include "derive/dependencies/fallbacks.h"
 #include "features/entries_by.h"
-#include "features/memory/findings/advisors.h"
 #include "features/placement/fallback_facts.h"
+#include "features/placement/placement.h"
 #include "features/steps/pricing.h"
 #include "import/names/op_types.h"
 
@@ -73,9 +73,7 @@ std::vector<Finding> find_cpu_fallback(const Context& context) {
 }  // namespace
 
 Advisor cpu_fallback_advisor() {
-  return {.commands = {"placement"},
-          .needs = needs<FallbackFacts, StepFacts>(),
-          .advise = find_cpu_fallback};
+  return {.needs = needs<FallbackFacts, StepFacts>(), .advise = find_cpu_fallback};
 }
 
 }  // namespace opscope

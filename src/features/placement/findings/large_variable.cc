@@ -5,7 +5,7 @@
 #include "base/text/text.h"
 #include "base/text/units.h"
 #include "features/inventory.h"
-#include "features/memory/findings/advisors.h"
+#include "features/placement/placement.h"
 #include "features/placement/variable_facts.h"
 
 namespace opscope {
@@ -98,9 +98,7 @@ std::vector<Finding> find_large_variables(const Context& context) {
 }  // namespace
 
 Advisor large_variable_advisor() {
-  return {.commands = {"placement", "memory"},
-          .needs = needs<VariableFacts>(),
-          .advise = find_large_variables};
+  return {.needs = needs<VariableFacts>(), .advise = find_large_variables, .also_in = {"memory"}};
 }
 
 }  // namespace opscope

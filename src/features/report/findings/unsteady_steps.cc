@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "base/text/units.h"
+#include "features/report/report.h"
 #include "features/shapes/shape_facts.h"
-#include "features/steps/findings/advisors.h"
 #include "features/steps/pricing.h"
 
 namespace opscope {
@@ -95,7 +95,8 @@ std::vector<Finding> find_unsteady_steps(const Context& context) {
 }  // namespace
 
 Advisor unsteady_steps_advisor() {
-  return {{"steps"}, needs<StepFacts, ShapeFacts>(), find_unsteady_steps};
+  return {
+      .needs = needs<StepFacts, ShapeFacts>(), .advise = find_unsteady_steps, .also_in = {"steps"}};
 }
 
 }  // namespace opscope

@@ -3,8 +3,8 @@
 #include <set>
 
 #include "base/text/units.h"
-#include "features/shapes/findings/advisors.h"
 #include "features/shapes/findings/recurring.h"
+#include "features/shapes/shapes.h"
 #include "features/steps/pricing.h"
 
 namespace opscope {
@@ -125,6 +125,8 @@ std::vector<Finding> find_compiling(const Context& context) {
 
 }  // namespace
 
-Advisor compiling_advisor() { return {{"steps", "shapes"}, shape_advice_needs(), find_compiling}; }
+Advisor compiling_advisor() {
+  return {.needs = shape_advice_needs(), .advise = find_compiling, .also_in = {"steps"}};
+}
 
 }  // namespace opscope

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text/units.h"
-#include "features/shapes/findings/advisors.h"
 #include "features/shapes/findings/recurring.h"
+#include "features/shapes/shapes.h"
 #include "features/steps/pricing.h"
 
 namespace opscope {
@@ -121,6 +121,8 @@ std::vector<Finding> find_tuning(const Context& context) {
 
 }  // namespace
 
-Advisor tuning_advisor() { return {{"steps", "shapes"}, shape_advice_needs(), find_tuning}; }
+Advisor tuning_advisor() {
+  return {.needs = shape_advice_needs(), .advise = find_tuning, .also_in = {"steps"}};
+}
 
 }  // namespace opscope

@@ -4,9 +4,9 @@
 
 #include "base/text/text.h"
 #include "base/text/units.h"
-#include "features/steps/findings/advisors.h"
 #include "features/steps/pricing.h"
 #include "features/steps/rank_facts.h"
+#include "features/steps/steps.h"
 
 namespace opscope {
 namespace {
@@ -100,7 +100,7 @@ std::vector<Finding> find_communication(const Context& context) {
 }  // namespace
 
 Advisor communication_advisor() {
-  return {{"steps"}, needs<StepFacts, LossFacts, RankFacts>(), find_communication};
+  return {.needs = needs<StepFacts, LossFacts, RankFacts>(), .advise = find_communication};
 }
 
 }  // namespace opscope

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "base/text/units.h"
-#include "features/steps/findings/advisors.h"
 #include "features/steps/pricing.h"
+#include "features/steps/steps.h"
 
 namespace opscope {
 namespace {
@@ -115,11 +115,11 @@ std::vector<Finding> find_device_idle(const Context& context) {
 }  // namespace
 
 Advisor launch_bound_advisor() {
-  return {{"steps"}, needs<StepFacts, LossFacts>(), find_launch_bound};
+  return {.needs = needs<StepFacts, LossFacts>(), .advise = find_launch_bound};
 }
 
 Advisor device_idle_advisor() {
-  return {{"steps"}, needs<StepFacts, LossFacts>(), find_device_idle};
+  return {.needs = needs<StepFacts, LossFacts>(), .advise = find_device_idle};
 }
 
 }  // namespace opscope

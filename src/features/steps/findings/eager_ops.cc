@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "features/steps/findings/advisors.h"
 #include "features/steps/pricing.h"
+#include "features/steps/steps.h"
 
 namespace opscope {
 namespace {
@@ -33,6 +33,8 @@ std::vector<Finding> find_eager_ops(const Context& context) {
 
 }  // namespace
 
-Advisor eager_ops_advisor() { return {{"steps"}, needs<StepFacts, LossFacts>(), find_eager_ops}; }
+Advisor eager_ops_advisor() {
+  return {.needs = needs<StepFacts, LossFacts>(), .advise = find_eager_ops};
+}
 
 }  // namespace opscope

@@ -2,8 +2,8 @@
 
 #include "base/text/text.h"
 #include "base/text/units.h"
-#include "features/steps/findings/advisors.h"
 #include "features/steps/pricing.h"
+#include "features/steps/steps.h"
 
 namespace opscope {
 namespace {
@@ -58,6 +58,8 @@ std::vector<Finding> find_host_sync(const Context& context) {
 
 }  // namespace
 
-Advisor host_sync_advisor() { return {{"steps"}, needs<StepFacts, LossFacts>(), find_host_sync}; }
+Advisor host_sync_advisor() {
+  return {.needs = needs<StepFacts, LossFacts>(), .advise = find_host_sync};
+}
 
 }  // namespace opscope

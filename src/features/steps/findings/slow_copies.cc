@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "base/text/units.h"
-#include "features/steps/findings/advisors.h"
 #include "features/steps/pricing.h"
+#include "features/steps/steps.h"
 
 namespace opscope {
 namespace {
@@ -65,7 +65,7 @@ std::vector<Finding> find_slow_copies(const Context& context) {
 }  // namespace
 
 Advisor slow_copies_advisor() {
-  return {{"steps"}, needs<StepFacts, LossFacts>(), find_slow_copies};
+  return {.needs = needs<StepFacts, LossFacts>(), .advise = find_slow_copies};
 }
 
 }  // namespace opscope

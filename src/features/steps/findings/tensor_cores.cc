@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "base/text/units.h"
-#include "features/steps/findings/advisors.h"
 #include "features/steps/pricing.h"
+#include "features/steps/steps.h"
 
 namespace opscope {
 namespace {
@@ -67,7 +67,7 @@ std::vector<Finding> find_unused_tensor_cores(const Context& context) {
 }  // namespace
 
 Advisor tensor_cores_advisor() {
-  return {{"steps"}, needs<StepFacts, LossFacts>(), find_unused_tensor_cores};
+  return {.needs = needs<StepFacts, LossFacts>(), .advise = find_unused_tensor_cores};
 }
 
 }  // namespace opscope
