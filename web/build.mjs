@@ -1,19 +1,34 @@
 // Bundles the page into one script and one style sheet, as the C++ file that the argument names.
 import { createHash } from "node:crypto";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { buildSync } from "esbuild";
 
-function bundle(entry, options = {}) {
-  const { outputFiles } = buildSync({
+/** A comment with the licence of every package that has code among `inputs`. */
+function licencesOf(inputs) {
+  const folders = Object.entries(inputs)
+    .filter(([, { bytesInOutput }]) => bytesInOutput > 0)
+    .flatMap(([path]) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []);
+  const notices = [...new Set(folders)].sort().map((folder) => {
+    const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
+    if (!file) throw new Error(`${folder} has no licence file to put in the bundle.`);
+    // A browser drops carriage returns before it checks the script's hash.
+    const text = readFileSync(`${folder}/${file}`, "utf8").replaceAll("\r", "");
+    return `/* Includes ${folder.split("node_modules/").at(-1)}.\n${text}*/\n`;
+  });
+  return notices.join("");
+}
+
+function bundle(entry) {
+  const { outputFiles, metafile } = buildSync({
     entryPoints: [entry],
     bundle: true,
     minify: true,
     write: false,
     target: ["chrome111", "firefox113", "safari16.4"],
-    ...options,
+    metafile: true,
   });
-  const text = outputFiles[0].text;
+  const text = licencesOf(Object.values(metafile.outputs)[0].inputs) + outputFiles[0].text;
   if (/<\/(script|style)|<!--|\)bundle"/i.test(text)) {
     throw new Error(`${entry} holds text that would end its element or its C++ string.`);
   }
@@ -21,8 +36,6 @@ function bundle(entry, options = {}) {
   return `R"bundle(${text})bundle"sv,\n      "sha256-${hash}"`;
 }
 
-const licence = readFileSync("node_modules/preact/LICENSE", "utf8");
-const script = bundle("src/main.tsx", { banner: { js: `/* Includes Preact.\n${licence}*/` } });
 const target = process.argv[2];
 mkdirSync(dirname(target), { recursive: true });
 writeFileSync(
@@ -32,7 +45,7 @@ writeFileSync(
 const opscope::server::Bundle& opscope::server::bundle() {
   using namespace std::string_view_literals;
   static constexpr Bundle kBundle{
-      ${script},
+      ${bundle("src/main.tsx")},
       ${bundle("src/style.css")}};
   return kBundle;
 }

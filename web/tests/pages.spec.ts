@@ -68,10 +68,12 @@ for (const mode of MODES) {
     });
 
     test("names stay text, in the page and in CSV", async ({ page, opscope }) => {
-      const files = { "<b>x/trace.json": opsNamed([MARKUP, "=1+1"]) };
+      const files = { "<b>x/trace.json": opsNamed([MARKUP, 'a;@b,"c"', "=1+1"]) };
       await page.goto(`${await opscope.address(mode, files)}#ops`);
       const table = region(page, "On the host");
-      expect((await csvOf(page, table))[1]).toMatch(/^host,'=1\+1,/);
+      const csv = await csvOf(page, table);
+      expect(csv[1]).toMatch(/^host,'=1\+1,/);
+      expect(csv[2]).toMatch(/^host,"a;'@b,""c""",/);
       await table.getByRole("link", { name: MARKUP }).click();
       await expect(selection(page).getByRole("heading").first()).toHaveText(MARKUP);
       await expect(page.locator("img, b")).toHaveCount(0);

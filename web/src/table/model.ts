@@ -1,4 +1,8 @@
 // Choosing, filtering, sorting and grouping a table's rows, apart from how they are drawn.
+// TanStack Table is not used: it sorts again at each letter of a filter, which takes a second on
+// 100,000 rows, and it triples the page's memory.
+import { group } from "d3-array";
+import { csvFormatRows } from "d3-dsv";
 import {
   type Cell,
   type Column,
@@ -111,33 +115,27 @@ export interface Group {
 }
 
 export function grouped(table: Table, rows: readonly Row[], index: number, order?: Order): Group[] {
-  const members = new Map<Cell | undefined, Row[]>();
-  for (const row of rows) {
-    const group = members.get(row[index]);
-    if (group) group.push(row);
-    else members.set(row[index], [row]);
-  }
-  const groups = [...members.values()].map((group) => ({
+  const groups = [...group(rows, (row) => row[index]).values()].map((members) => ({
     row: table.columns.map((column, i) =>
       combined(
         column,
-        group.map((row) => row[i] ?? null),
+        members.map((row) => row[i] ?? null),
       ),
     ),
-    members: group,
+    members,
   }));
   const compare = order && comparer(order);
   return compare ? groups.sort((a, b) => compare(a.row, b.row)) : groups;
 }
 
+/** A spreadsheet would run "=1+1" as a formula, and some also start a cell at ";" or a tab. */
+function defused(cell: Cell): string {
+  if (typeof cell !== "string") return `${cell ?? ""}`;
+  return cell.replace(/(^|[;\t])(?=\s*[=+\-@])/g, "$1'");
+}
+
 /** Every column in its own unit, as `--format csv` writes it. */
 export function toCsv(table: Table, rows: readonly Row[]): string {
-  const field = (cell: Cell) => {
-    if (typeof cell !== "string") return cell === null ? "" : String(cell);
-    // A spreadsheet would run such a name as a formula.
-    const text = /^\s*[=+\-@]/.test(cell) ? `'${cell}` : cell;
-    return /[",;\n\r\t]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
-  };
   const lines = [table.columns.map((column) => column.name), ...rows];
-  return lines.map((cells) => `${cells.map(field).join(",")}\n`).join("");
+  return `${csvFormatRows(lines.map((cells) => cells.map(defused)))}\n`;
 }

@@ -1,6 +1,6 @@
 import type { Params } from "../address";
 import type { Fields, Table } from "../data/types";
-import { linkToEvents, linkToPlaces, placeOf } from "../timeline/links";
+import { linkToEvents, linkToOp, linkToPlaces, placeOf } from "../timeline/links";
 
 /** Where a row leads, if anywhere. */
 export type RowLink = (row: Fields) => string | undefined;
@@ -28,7 +28,7 @@ function byColumns({ start_us, duration_us, end_us, file, track, op }: Fields): 
   if (typeof start_us === "number" && typeof end === "number") {
     return linkToPlaces([placeOf({ file, track, start_us, end_us: end })]);
   }
-  return typeof op === "string" && !op.startsWith("(") ? linkToEvents(`op:${op}`) : undefined;
+  return linkToOp(op);
 }
 
 export function rowLinkFor(table: Table, params: Params): RowLink {
