@@ -39,6 +39,14 @@ export function formatShare(share: number): string {
   return `${fixed(percent, Math.abs(percent) < 9.95 ? 1 : 0)}%`;
 }
 
+/** A share that may be a gain or a loss. */
+export function formatChange(share?: Cell): string {
+  if (typeof share !== "number") return "–";
+  const size = formatShare(Math.abs(share));
+  if (size.startsWith("<")) return "0.0%";
+  return share === 0 ? size : `${share < 0 ? "-" : "+"}${size}`;
+}
+
 export function formatCount(count: number): string {
   return count.toLocaleString("en-US");
 }
@@ -56,7 +64,10 @@ export function formatCell(cell: Cell, unit: Unit): string {
   if (unit === "share") return formatShare(cell);
   if (unit === "count") return formatCount(cell);
   if (unit !== "number" || Number.isInteger(cell)) return String(cell);
-  return Math.abs(cell) < 100 ? cell.toPrecision(3) : cell.toFixed(0);
+  if (Math.abs(cell) >= 100) return cell.toFixed(0);
+  // As C's "%.3g", which drops trailing zeros and writes 0.0000123 as 1.23e-05.
+  const short = Number(cell.toPrecision(3));
+  return Math.abs(short) < 1e-4 ? short.toExponential().replace(/-(\d)$/, "-0$1") : `${short}`;
 }
 
 /** 1, 2 or 5 times a power of ten, and at least `least`. */

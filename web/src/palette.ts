@@ -14,7 +14,7 @@ export const PARTS = [
 
 const FREE = ["#72a7db", "#7ccdf2", "#ab9cdc", "#b2c34c", "#e6d06a", "#8fd0c1"];
 
-/** By the index that src/server/appearance.cc gives. All take dark text. */
+/** By the index that src/app/server/appearance.cc gives. All take dark text. */
 export const EVENT_COLOURS = [
   "#b4bdc7",
   "#f0ad2e",

@@ -3,7 +3,7 @@ import { type EmbeddedData, embeddedTimeline } from "./embedded_timeline";
 import type { DataSource, Run } from "./source";
 import type { Registry, Result } from "./types";
 
-/** As src/server/html_report.cc writes it. A result that failed is its message. */
+/** As src/app/server/html_report.cc writes it. A result that failed is its message. */
 interface Report {
   run: string;
   filters: Params;

@@ -1,4 +1,5 @@
 // Answers a report file's timeline from the events inside it, as src/timeline does on a server.
+// tests/twins.spec.ts holds the two to the same answers.
 import { firstWhere } from "../search_sorted";
 import type { TimelineSource } from "./source";
 import type * as T from "./timeline_types";
@@ -38,10 +39,14 @@ interface Event extends T.EventSummary {
 
 const TICKS_PER_PIXEL = 8;
 const BUCKET_PIXELS = 2;
-const NAME_PIXELS = 12;
+const BUCKETS_PER_NAME = 6;
 
 const endOf = (event: Event) => event.start_us + event.duration_us;
 const order = (a: T.Cursor, b: T.Cursor) => a.start_us - b.start_us || a.id - b.id;
+
+function placeOf({ id, caption, level, start_us, duration_us }: Event): T.EventPlace {
+  return { id, caption, level, start_us, duration_us };
+}
 
 function overlap(start: number, end: number, span: T.Span): number {
   return Math.max(Math.min(end, span.end) - Math.max(start, span.start), 0);
@@ -98,7 +103,7 @@ function matcher({ find, side }: T.Query): (event: Event) => boolean {
   const finds = ({ name, op, type, self_us }: Event) => {
     if (field === "name") return name === exact;
     if (field === "op") return (op || (self_us === undefined ? "" : "(no op)")) === exact;
-    if (field === "type") return (type || op) === exact;
+    if (field === "type") return op !== "" && (type || op) === exact;
     if (field === "scope") return op.startsWith(`${exact}/`);
     return [name, op, type].some((text) => text.toLowerCase().includes(lower));
   };
@@ -116,6 +121,16 @@ function bunches(events: readonly Event[], bucket: number): Event[][] {
     open = number;
   }
   return all;
+}
+
+/** The event that is running when half of the bunch's busy time has passed. */
+function sampleOf(events: readonly Event[], busy: number): Event {
+  let passed = 0;
+  const middle = events.find((event) => {
+    passed += event.duration_us;
+    return passed > busy / 2;
+  });
+  return middle ?? (events.at(-1) as Event);
 }
 
 function addTo(totals: Map<string, T.Total>, ...[side, name, type, events, time]: T.Total): void {
@@ -145,33 +160,38 @@ class EmbeddedTimeline implements TimelineSource {
     const tick_us = pixel / TICKS_PER_PIXEL;
     const ticks = (time: number) => Math.round(overlap(span.start, time, span) / tick_us);
     const found = request.find ? this.matches(request) : undefined;
-    const names: string[] = [];
+    const names = new Map<string, number>();
+    const numberOf = (name: string) => {
+      if (!names.has(name)) names.set(name, names.size + 1);
+      return names.get(name) ?? 0;
+    };
     const levels = request.levels.map((level) => {
       let previous = 0;
       const slices = bunches(within(this.levels[level], span), bucket).flatMap((events) => {
-        const longest = events.reduce((a, b) => (b.duration_us > a.duration_us ? b : a));
         const busy = events.reduce((sum, event) => sum + event.duration_us, 0);
-        const start = ticks(events[0]?.start_us ?? 0);
+        const sample = sampleOf(events, busy);
+        const [from, to] = [(events[0] ?? sample).start_us, endOf(events.at(-1) ?? sample)];
+        const start = ticks(from);
         const gap = start - previous;
         previous = start;
         const fill = Math.min(Math.floor((busy / bucket) * 16), 15);
         const isFound = found && events.some((event) => found.has(event));
         return [
           gap,
-          ticks(endOf(events.at(-1) ?? longest)) - start,
-          longest.id,
+          ticks(to) - start,
+          sample.id,
           events.length,
-          longest.record[3] + 16 * fill + (isFound ? 256 : 0),
-          busy >= pixel * NAME_PIXELS ? names.push(longest.caption) : 0,
+          sample.record[3] + 16 * fill + (isFound ? 256 : 0),
+          to - from >= bucket * BUCKETS_PER_NAME ? numberOf(sample.caption) : 0,
         ];
       });
       return { level, slices };
     });
     const counters = request.counters.map((counter) => ({
       counter,
-      points: this.points(counter, span, (time) => ticks(time) - (ticks(time) % TICKS_PER_PIXEL)),
+      points: this.points(counter, span, bucket, ticks),
     }));
-    return { start_us: span.start, tick_us, levels, counters, names };
+    return { start_us: span.start, tick_us, levels, counters, names: [...names.keys()] };
   }
 
   async summary(id: number): Promise<Event> {
@@ -188,7 +208,7 @@ class EmbeddedTimeline implements TimelineSource {
       for (let i = 0; i < list.length; i += 2) {
         const incoming = list[i] === id;
         const other = incoming ? from : from === event && this.events.get(list[i] ?? -1);
-        if (other) arrows.push({ ...other, incoming, label: this.text(list[i + 1]) });
+        if (other) arrows.push({ ...placeOf(other), incoming, label: this.text(list[i + 1]) });
       }
     }
     arrows.sort((a, b) => Number(b.incoming) - Number(a.incoming) || a.id - b.id);
@@ -241,15 +261,18 @@ class EmbeddedTimeline implements TimelineSource {
     return this.lastSearch.found;
   }
 
-  private points(counter: number, span: T.Span, place: (time: number) => number): number[] {
+  /** The value from before the span, and then a point for each bucket that has samples. */
+  private points(counter: number, span: T.Span, bucket: number, ticks: (time: number) => number) {
     const samples = this.data.counters[counter] ?? [];
     const at = (i: number) => samples[i] ?? 0;
-    const first = firstWhere(samples.length / 3, (i) => at(i * 3) >= span.start);
-    const points: number[] = [];
-    for (let i = Math.max(first - 1, 0) * 3; i < samples.length && at(i) <= span.end; i += 3) {
-      const x = place(at(i));
-      const [, highest = -Infinity] = points.at(-3) === x ? points.splice(-3) : [];
+    const first = 3 * firstWhere(samples.length / 3, (i) => at(i * 3) >= span.start);
+    const points = first > 0 ? [0, at(first - 1), at(first - 1)] : [];
+    let open = Number.NaN;
+    for (let i = first; i < samples.length && at(i) <= span.end; i += 3) {
+      const number = Math.floor(at(i) / bucket);
+      const [x = ticks(at(i)), highest = -Infinity] = number === open ? points.splice(-3) : [];
       points.push(x, Math.max(highest, at(i + 1)), at(i + 2));
+      open = number;
     }
     return points;
   }

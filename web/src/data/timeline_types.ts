@@ -1,4 +1,4 @@
-// As src/server/timeline_json.cc writes them. Times are in microseconds.
+// As src/app/server/timeline_json.cc writes them. Times are in microseconds.
 
 export interface Span {
   start: number;

@@ -1,4 +1,4 @@
-// As src/server/page_json.cc and src/result/json.cc write them.
+// As src/app/server/page_json.cc and src/result/json.cc write them.
 
 export type Cell = string | number | boolean | null;
 export type Row = readonly Cell[];
