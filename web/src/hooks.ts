@@ -75,7 +75,7 @@ export function useSize<T extends HTMLElement>(): [RefObject<T | null>, Size] {
   return [element, size];
 }
 
-export const FONT = "11px Inter, system-ui, sans-serif";
+const FONT = "11px Inter, system-ui, sans-serif";
 
 /** Paints after every rendering, in CSS pixels and as sharply as the screen allows. */
 export function useCanvas(

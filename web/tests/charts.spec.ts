@@ -1,6 +1,8 @@
+import { readFileSync } from "node:fs";
+import { gunzipSync } from "node:zlib";
 import { expect } from "@playwright/test";
 import { EXAMPLES, MODES, param, test } from "./harness";
-import { training } from "./traces";
+import { MARKUP, training } from "./traces";
 
 const chart = (page, name) => page.getByRole("region", { name, exact: true });
 const bar = (card, label) => card.getByRole("listitem").filter({ hasText: label });
@@ -160,6 +162,47 @@ test("the roofline has a point for each known op, and counts the others", async 
   }
 });
 
+test("one slow step among thousands has a bar, at any width and by keyboard", async ({
+  page,
+  opscope,
+}) => {
+  const steps = Array.from({ length: 5000 }, (_, i) => ({
+    ...op(`ProfilerStep#${i}`, 1000 * i, i === 3210 ? 900 : 100),
+    cat: "user_annotation",
+  }));
+  await page.goto(`${await opscope.address("serve", kineto(steps))}#steps`);
+  const card = chart(page, "Every step");
+  const bars = card.getByRole("link");
+  const slow = card.getByRole("link", { name: "Step 3210: 900 µs" });
+  await expect(slow).toHaveCount(1);
+  await expect(card).toContainText("each bar is the slowest of");
+  const wide = await bars.count();
+  expect(wide).toBeLessThan(720);
+
+  await page.setViewportSize({ width: 500, height: 900 });
+  await expect.poll(() => bars.count()).toBeLessThan(Math.min(wide, 250));
+  await slow.focus();
+  await page.keyboard.press("ArrowLeft");
+  await expect(page.getByRole("tooltip")).toContainText(/^Step 31\d\d: 100 µs/);
+  await page.keyboard.press("ArrowRight");
+  await page.keyboard.press("Enter");
+  await expect.poll(() => param(page, "marks")).toMatch(/:3210000:3210900$/);
+});
+
+for (const mode of MODES) {
+  test(`${mode}: a name in a plot stays text`, async ({ page, opscope }) => {
+    const trace = gunzipSync(
+      readFileSync(`${EXAMPLES}/jax/plugins/profile/run/example.trace.json.gz`),
+    );
+    const name = JSON.stringify(MARKUP).slice(1, -1);
+    const files = { "host.trace.json": `${trace}`.replaceAll("train_step", name) };
+    await page.goto(`${await opscope.address(mode, files)}#shapes`);
+    await chart(page, "When new shapes cost time").getByRole("link").first().hover();
+    await expect(page.getByRole("tooltip")).toContainText(MARKUP);
+    await expect(page.locator("img")).toHaveCount(0);
+  });
+}
+
 test("a click or a key on the memory curve shows what is alive then", async ({ page, opscope }) => {
   await page.goto(`${await opscope.address("serve", allocating())}#memory`);
   const card = chart(page, "Use over time");
@@ -175,6 +218,10 @@ test("a click or a key on the memory curve shows what is alive then", async ({ p
   await expect(card).toContainText("Alive at 100 µs: 1.00 MiB");
   await card.getByRole("button", { name: "Back to the peak" }).click();
   expect(param(page, "at")).toBeNull();
+
+  // The page reads an instant's unit as the program does.
+  await page.goto(`${page.url()}&at=0.45ms`);
+  await expect(card).toContainText("Alive at 450 µs: 4.00 MiB");
 });
 
 test("fifty regions and their breaks fit on one screen", async ({ page, opscope }) => {

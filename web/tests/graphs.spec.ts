@@ -88,12 +88,21 @@ for (const mode of MODES) {
     const card = chart(page, "What each number of buckets costs over the run");
     const column = (count) => card.locator(`[aria-label^="${count} bucket"]`);
     const padding = async (count) =>
-      Number(await column(count).locator(".point").last().getAttribute("height"));
+      Number(
+        await card
+          .locator('rect[fill="#9aa3ad"]')
+          .nth(count - 1)
+          .getAttribute("height"),
+      );
     // Lengths 10 to 120 sum to 780. One bucket adds 660 to that, and two add 300.
     await expect(column(12)).toHaveAttribute("aria-label", /This is the plan/);
     expect((await padding(2)) / (await padding(1))).toBeCloseTo(300 / 660, 3);
     if (mode === "report") return;
     await column(3).click();
     await expect(column(3)).toHaveAttribute("aria-label", /This is the plan/);
+    // The plot is drawn again for the new plan, and the keyboard keeps its place.
+    await page.keyboard.press("ArrowRight");
+    await page.keyboard.press("Enter");
+    await expect(column(4)).toHaveAttribute("aria-label", /This is the plan/);
   });
 }

@@ -22,13 +22,12 @@ for (const mode of MODES) {
       await expect(page.getByText("A step takes 1.00 ms")).toContainText("works for 35%");
       await expect(page.locator(".figure")).toContainText("Waiting for input400 µs40%");
 
-      const chart = region(page, "Every step").locator("canvas");
-      const thirdBar = { position: { x: 56 + 2.5 * 56, y: 80 } };
-      await chart.hover(thirdBar);
+      const thirdBar = region(page, "Every step").getByRole("link").nth(2);
+      await thirdBar.hover();
       await expect(page.getByRole("tooltip")).toContainText(
         "Step 2: 1.00 ms Device compute: 350 µs (35%)",
       );
-      await chart.click(thirdBar);
+      await thirdBar.click();
       await expect(page.locator("[data-span]")).toHaveText("1.50 ms");
       await page.goBack();
 

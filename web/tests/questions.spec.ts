@@ -61,7 +61,9 @@ test("two runs stand side by side, either way round", async ({ page, opscope }) 
   expect(
     (await bars.nth(1).boundingBox()).width / (await bars.nth(0).boundingBox()).width,
   ).toBeCloseTo(2, 1);
-  await expect(region(page, "Steps after").locator("rect")).toHaveCount(8);
+  await expect(
+    region(page, "Steps after").getByRole("img", { name: /^Step \d: 2.00 ms$/ }),
+  ).toHaveCount(8);
   const ops = await rowsOf(region(page, "Every op, per step"));
   expect(ops).toContainEqual(expect.stringContaining(`${MARKUP} | device | new | 0 | 200 µs`));
   expect(ops).toContainEqual(expect.stringContaining("aten::relu | device | gone | 100 µs | 0"));

@@ -1,12 +1,13 @@
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { change, go } from "../address";
-import { Tooltip } from "../components/states";
 import { columnIndex, type Table, tableIn } from "../data/types";
 import { formatCount, formatShare, formatTime } from "../format";
 import { useLoaded, useSize } from "../hooks";
 import { colourOf, EVENT_COLOURS } from "../palette";
 import { linkToEvents } from "../timeline/links";
+import { Card } from "./parts";
 import type { ChartProps } from "./registry";
+import { attachTip, type Tip } from "./tips";
 
 const LEVEL_PIXELS = 21;
 const NARROWEST_PIXELS = 3;
@@ -93,9 +94,15 @@ function boxesOf(focus: Scope, narrowest: number): Box[] {
   return boxes;
 }
 
+function tipOf({ name, path, time, children }: Scope, root: Scope): Tip {
+  const hint = (
+    <span class="quiet">Click to {children.size > 0 ? "zoom" : "see it in the timeline"}</span>
+  );
+  return [path || name, `${formatTime(time)}, ${formatShare(time / root.time)} of all`, hint];
+}
+
 function Flames({ root, path, side }: { root: Scope; path?: string; side: string }) {
   const [element, { width }] = useSize<HTMLDivElement>();
-  const [hover, setHover] = useState<{ scope: Scope; at: MouseEvent }>();
   const focus = (path ? partsOf(path) : []).reduce(
     (scope, name) => scope.children.get(name) ?? scope,
     root,
@@ -140,24 +147,12 @@ function Flames({ root, path, side }: { root: Scope; path?: string; side: string
               background: scope === root ? EVENT_COLOURS[0] : colourOf(scope.name),
             }}
             onClick={() => open(scope)}
-            onMouseMove={(at) => setHover({ scope, at })}
-            onMouseLeave={() => setHover(undefined)}
+            ref={(button) => attachTip(button, tipOf(scope, root))}
           >
             {share * width >= 24 && scope.name}
           </button>
         );
       })}
-      {hover && (
-        <Tooltip at={hover.at}>
-          <strong>{hover.scope.path || hover.scope.name}</strong>
-          <div>
-            {formatTime(hover.scope.time)}, {formatShare(hover.scope.time / root.time)} of all
-          </div>
-          <div class="quiet">
-            Click to {hover.scope.children.size > 0 ? "zoom" : "see it in the timeline"}
-          </div>
-        </Tooltip>
-      )}
     </div>
   );
 }
@@ -173,23 +168,21 @@ export function FlameGraph({ run, result, options, params }: ChartProps) {
   const side = sides.find((each) => each === params.flame) ?? sides[0];
   const root = useMemo(() => (table && side ? scopesOf(table, side) : undefined), [table, side]);
   if (!root || !side || root.time <= 0) return null;
+  const tools =
+    sides.length > 1 &&
+    sides.map((each) => (
+      <button
+        key={each}
+        type="button"
+        aria-pressed={each === side}
+        onClick={() => change({ flame: each, scope: "" })}
+      >
+        {each}
+      </button>
+    ));
   return (
-    <section class="card flame" aria-label="Self time by name scope">
-      <header>
-        <h2>Self time by name scope</h2>
-        {sides.length > 1 &&
-          sides.map((each) => (
-            <button
-              key={each}
-              type="button"
-              aria-pressed={each === side}
-              onClick={() => change({ flame: each, scope: "" })}
-            >
-              {each}
-            </button>
-          ))}
-      </header>
+    <Card title="Self time by name scope" tools={tools}>
       <Flames root={root} path={params.scope} side={side} />
-    </section>
+    </Card>
   );
 }

@@ -1,9 +1,10 @@
+import { group } from "d3-array";
 import type { Fields } from "../data/types";
 import { formatShare, formatTime } from "../format";
 import { BACKDROP, COLOURS } from "./colours";
 import { type BarRow, Bars, Card, type Key, Legend } from "./parts";
 import type { ChartProps } from "./registry";
-import { groupBy, mostOf, namer, rowsIn, sumOf } from "./rows";
+import { mostOf, namer, rowsIn, sumOf } from "./rows";
 
 /** In the order in which they stack. A cause that is also a part of a step has that part's hue. */
 const CAUSES = new Map([
@@ -33,7 +34,7 @@ export function IdleChart({ result }: ChartProps) {
   if (idle.length === 0) return null;
   const inOrder = (rows: readonly Fields[]) =>
     rows.toSorted((a, b) => order.indexOf(`${a.cause}`) - order.indexOf(`${b.cause}`));
-  const rows = [...groupBy(idle, namer(idle, "device"))].map(([label, causes]): BarRow => {
+  const rows = [...group(idle, namer(idle, "device"))].map(([label, causes]): BarRow => {
     const share = sumOf(causes, "total_share");
     const segments = inOrder(causes).map((row) => ({
       size: Number(row.total_share),

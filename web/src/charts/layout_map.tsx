@@ -1,18 +1,20 @@
+import { group } from "d3-array";
 import { useMemo, useState } from "preact/hooks";
 import type { Fields } from "../data/types";
 import { countOf, formatBytes, formatCount, formatTime } from "../format";
 import { linkToOp } from "../timeline/links";
 import { COLOURS } from "./colours";
-import { Card, Legend, type Tip, useTips } from "./parts";
+import { Card, Legend } from "./parts";
 import type { ChartProps } from "./registry";
-import { groupBy, rowsIn, sumOf } from "./rows";
+import { rowsIn, sumOf } from "./rows";
+import { type Tip, tipped } from "./tips";
 
 /** Beyond this many regions, each is drawn small, so that a whole network fits a screen. */
 const MOST_ROOMY_REGIONS = 8;
 
 /** One transpose can lie on several edges. */
 function transposesOf(crossings: readonly Fields[]): Fields[] {
-  const edges = groupBy(crossings, ({ transpose }) => transpose);
+  const edges = group(crossings, ({ transpose }) => transpose);
   return [...edges.values()].flatMap((same) => same.slice(0, 1));
 }
 
@@ -57,11 +59,10 @@ interface StretchProps {
   linkOf(op: unknown): string | undefined;
   /** Hears which regions the break under the pointer joins. */
   light(regions: readonly unknown[]): void;
-  tipped: ReturnType<typeof useTips>["tipped"];
 }
 
 /** A region, the transposes into and out of it, and the breaks that end it. */
-function Stretch({ region, crossings, breaks, isLit, linkOf, light, tipped }: StretchProps) {
+function Stretch({ region, crossings, breaks, isLit, linkOf, light }: StretchProps) {
   const entering = transposesOf(crossings.filter(({ enters }) => enters));
   const leaving = transposesOf(crossings.filter(({ enters }) => !enters));
   const arrow = (sign: string, rows: readonly Fields[]) => (
@@ -70,7 +71,7 @@ function Stretch({ region, crossings, breaks, isLit, linkOf, light, tipped }: St
       {rows.length > 0 && <span class="detail"> · {costOf(rows)}</span>}
     </span>
   );
-  const kinds = [...groupBy(breaks, ({ type, avoidable }) => `${type} ${avoidable}`).values()];
+  const kinds = [...group(breaks, ({ type, avoidable }) => `${type} ${avoidable}`).values()];
   return (
     <li style={{ flexGrow: Math.sqrt(Number(region.ops)) }}>
       <a
@@ -113,12 +114,11 @@ function Stretch({ region, crossings, breaks, isLit, linkOf, light, tipped }: St
 
 export function LayoutMap({ result }: Pick<ChartProps, "result">) {
   const { regions, crossings, breaks } = useMemo(() => {
-    const byRegion = (name: string) => groupBy(rowsIn(result, name), ({ region }) => region);
+    const byRegion = (name: string) => group(rowsIn(result, name), ({ region }) => region);
     const regions = rowsIn(result, "regions");
     return { regions, crossings: byRegion("crossings"), breaks: byRegion("breaks") };
   }, [result]);
   const [lit, light] = useState<readonly unknown[]>([]);
-  const { tooltip, tipped } = useTips();
   if (regions.length === 0) return null;
   // A graph has no timeline.
   const linkOf = rowsIn(result, "layout")[0]?.predicted ? () => undefined : linkToOp;
@@ -147,12 +147,11 @@ export function LayoutMap({ result }: Pick<ChartProps, "result">) {
             crossings={crossings.get(region.region) ?? []}
             breaks={breaks.get(region.region) ?? []}
             isLit={lit.includes(region.region)}
-            {...{ region, linkOf, light, tipped }}
+            {...{ region, linkOf, light }}
           />
         ))}
       </ol>
       <Legend keys={keys} />
-      {tooltip}
     </Card>
   );
 }

@@ -1,3 +1,4 @@
+import { group } from "d3-array";
 import { useMemo } from "preact/hooks";
 import { change } from "../address";
 import { Choice } from "../components/controls";
@@ -8,7 +9,7 @@ import { COLOURS } from "./colours";
 import { type Level, MemoryCurve } from "./memory_curve";
 import { type BarRow, Bars, Card } from "./parts";
 import type { ChartProps } from "./registry";
-import { groupBy, largestFirst, namer, rowsIn, sumOf } from "./rows";
+import { largestFirst, namer, rowsIn, sumOf } from "./rows";
 
 const MOST_HOLDINGS = 6;
 const MICROSECONDS = { ns: 1e-3, us: 1, µs: 1, ms: 1e3, s: 1e6, m: 6e7, min: 6e7, h: 3.6e9 };
@@ -50,7 +51,7 @@ export function MemoryChart({ run, result, options, params }: ChartProps) {
   const { allocators, nameOf, usages } = useMemo(() => {
     const allocators = rowsIn(result, "allocators");
     const nameOf = namer(allocators, "allocator");
-    return { allocators, nameOf, usages: groupBy(rowsIn(result, "usage"), nameOf) };
+    return { allocators, nameOf, usages: group(rowsIn(result, "usage"), nameOf) };
   }, [result]);
   const names = [...usages.keys()];
   const name = names.find((each) => each === params.allocator) ?? names[0];

@@ -1,9 +1,11 @@
-import { useMemo, useState } from "preact/hooks";
+import { areaY, dot, lineY, type PlotOptions, ruleX, ruleY, text } from "@observablehq/plot";
+import { greatest, range } from "d3-array";
+import { useCallback, useMemo, useState } from "preact/hooks";
 import { Tooltip } from "../components/states";
 import type { Fields } from "../data/types";
 import { clamp, formatBytes, formatInstant } from "../format";
 import { useSize } from "../hooks";
-import { type Area, Axes, timeTicks } from "./axes";
+import { AXIS, LABEL, MARGINS, Plot, timeScale } from "./plot";
 import { mostOf } from "./rows";
 
 const HEIGHT = 240;
@@ -41,6 +43,64 @@ function columnsOf(usage: readonly Fields[], start: number, end: number, count: 
   return columns;
 }
 
+/** A limit or a pool further above the peak than this would flatten the curve. */
+const MOST_HEADROOM = 4;
+
+/** All that is drawn, on a frame of that many pixels. */
+function curveOf(usage: readonly Fields[], peak: Level, capacity: number, pixels: number) {
+  const start = Math.min(Number(usage[0]?.time_us), peak.time);
+  const end = Math.max(Number(usage.at(-1)?.time_us), start + 1);
+  const columns = columnsOf(usage, start, end, pixels);
+  const fits = (bytes: number) => (bytes <= peak.bytes * MOST_HEADROOM ? bytes : 0);
+  const [pool, limit] = [fits(mostOf(columns, ({ reserved }) => reserved)), fits(capacity)];
+  // Plot's ticks are round in tens, and sizes are round in twos.
+  const highest = Math.max(peak.bytes, pool, limit, 4);
+  const unit = 2 ** Math.ceil(Math.log2(highest / 6));
+  const ceiling = Math.ceil(highest / unit) * unit;
+  return { start, end, pixels, columns, peak, pool, limit, unit, ceiling };
+}
+
+function plotOf(curve: ReturnType<typeof curveOf>, chosen?: number): PlotOptions {
+  const { start, end, pixels, columns, peak, pool, limit, unit, ceiling } = curve;
+  const x = (_: PixelColumn, i: number) => start + (i / pixels) * (end - start);
+  const use = { x, y: ({ top }: PixelColumn) => top.bytes, curve: "step-after" } as const;
+  const limits = limit > 0 ? [limit] : [];
+  const isOnLeft = peak.time < (start + end) / 2;
+  return {
+    x: { ...timeScale(start, end, pixels / 120), clamp: true },
+    y: {
+      ...AXIS,
+      domain: [0, ceiling],
+      ticks: range(0, ceiling + unit, unit),
+      tickFormat: (bytes: number) => formatBytes(bytes).replace(/\.0+ /, " "),
+    },
+    marks: [
+      areaY(pool > 0 ? columns : [], { ...use, y: "reserved", fillOpacity: 0.14 }),
+      areaY(columns, { ...use, fill: "var(--accent)", fillOpacity: 0.3 }),
+      lineY(columns, { ...use, stroke: "var(--accent)", strokeWidth: 1 }),
+      ruleY(limits, { stroke: "var(--text)", strokeDasharray: "5 4" }),
+      text(limits, {
+        y: limits,
+        text: [`capacity ${formatBytes(limit)}`],
+        frameAnchor: "left",
+        dx: 4,
+        dy: -8,
+      }),
+      ruleX(chosen === undefined ? [] : [chosen], { stroke: "var(--text)" }),
+      dot([peak], { x: "time", y: "bytes", r: 4, fill: "var(--mark)" }),
+      text([peak], {
+        ...LABEL,
+        x: "time",
+        y: "bytes",
+        text: [`peak ${formatBytes(peak.bytes)}`],
+        textAnchor: isOnLeft ? "start" : "end",
+        dx: isOnLeft ? 7 : -7,
+        dy: -9,
+      }),
+    ],
+  };
+}
+
 interface Props {
   /** One allocator's rows, in order of time. */
   usage: readonly Fields[];
@@ -51,40 +111,26 @@ interface Props {
   choose?: (level: Level, mode?: "replace") => void;
 }
 
-/** A limit or a pool further above the peak than this would flatten the curve. */
-const MOST_HEADROOM = 4;
-
 export function MemoryCurve({ usage, peak, capacity = 0, chosen, choose }: Props) {
   const [box, { width }] = useSize<HTMLDivElement>();
   const [pointer, setPointer] = useState<MouseEvent>();
-  const area: Area = { left: 64, top: 20, right: Math.max(width - 24, 65), bottom: HEIGHT - 22 };
-  const count = area.right - area.left;
-  const start = Math.min(Number(usage[0]?.time_us), peak.time);
-  const end = Math.max(Number(usage.at(-1)?.time_us), start + 1);
-  const columns = useMemo(() => columnsOf(usage, start, end, count), [usage, start, end, count]);
-
-  const fits = (bytes: number) => (bytes <= peak.bytes * MOST_HEADROOM ? bytes : 0);
-  const [pool, limit] = [fits(mostOf(columns, ({ reserved }) => reserved)), fits(capacity)];
-  const highest = Math.max(peak.bytes, pool, limit, 4);
-  const unit = 2 ** Math.ceil(Math.log2(highest / 6));
-  const units = Math.ceil(highest / unit);
-  const x = (time: number) => area.left + clamp((time - start) / (end - start), 0, 1) * count;
-  const y = (bytes: number) => area.bottom - (bytes / (units * unit)) * (area.bottom - area.top);
-  const up = Array.from({ length: units + 1 }, (_, i) => ({
-    at: y(i * unit),
-    label: formatBytes(i * unit).replace(/\.0+ /, " "),
-  }));
-  const outline = (bytesOf: (column: PixelColumn) => number) =>
-    `M${area.left} ${area.bottom}${columns.map((each) => `V${y(bytesOf(each)).toFixed(1)}h1`).join("")}V${area.bottom}`;
+  const { marginLeft, marginRight, marginTop, marginBottom } = MARGINS;
+  const count = Math.max(width - marginLeft - marginRight, 1);
+  const curve = useMemo(
+    () => curveOf(usage, { time: peak.time, bytes: peak.bytes }, capacity || 0, count),
+    [usage, peak.time, peak.bytes, capacity, count],
+  );
+  const draw = useCallback(() => plotOf(curve, chosen), [curve, chosen]);
+  const { start, end, columns, pool, ceiling } = curve;
+  const x = (time: number) => marginLeft + clamp((time - start) / (end - start), 0, 1) * count;
+  const y = (bytes: number) =>
+    marginTop + (1 - bytes / ceiling) * (HEIGHT - marginTop - marginBottom);
 
   const highestNear = (pixel: number) => {
-    const index = Math.round(clamp(pixel - area.left, 0, columns.length - 1));
-    return columns
-      .slice(Math.max(index - REACH_PIXELS, 0), index + REACH_PIXELS + 1)
-      .reduce(
-        (best, { top }) => (best && top.bytes > best.bytes ? top : best),
-        columns[index]?.top,
-      );
+    const index = Math.round(clamp(pixel - marginLeft, 0, columns.length - 1));
+    const near = columns.slice(Math.max(index - REACH_PIXELS, 0), index + REACH_PIXELS + 1);
+    // The column under the pointer comes first, and so wins a tie.
+    return greatest([columns[index], ...near], (column) => column?.top.bytes)?.top;
   };
   const under = ({ clientX }: MouseEvent) =>
     highestNear(clientX - (box.current?.getBoundingClientRect().left ?? 0));
@@ -103,11 +149,10 @@ export function MemoryCurve({ usage, peak, capacity = 0, chosen, choose }: Props
     const level = under(event);
     if (level) choose?.(level);
   };
-  const isOnLeft = x(peak.time) < width / 2;
   return (
     <div
       ref={box}
-      class={choose && "pointing"}
+      class={choose ? "curve pointing" : "curve"}
       role="slider"
       tabIndex={0}
       aria-label="The instant to look at"
@@ -120,29 +165,13 @@ export function MemoryCurve({ usage, peak, capacity = 0, chosen, choose }: Props
       onMouseLeave={() => setPointer(undefined)}
       {...{ onClick, onKeyDown }}
     >
-      <svg width={width} height={HEIGHT} aria-hidden="true">
-        <Axes area={area} across={timeTicks(start, end, area)} up={up} />
-        {pool > 0 && <path class="pool" d={outline(({ reserved }) => reserved)} />}
-        <path class="use" d={outline(({ top }) => top.bytes)} />
-        {limit > 0 && (
-          <g class="limit">
-            <path d={`M${area.left} ${y(limit)}H${area.right}`} />
-            <text x={area.left + 4} y={y(limit) - 5}>
-              capacity {formatBytes(limit)}
-            </text>
-          </g>
-        )}
-        {chosen !== undefined && (
-          <path class="cursor" d={`M${x(chosen)} ${area.top}V${area.bottom}`} />
-        )}
-        <g class="peak" transform={`translate(${x(peak.time)} ${y(peak.bytes)})`}>
-          <circle r={4} />
-          <text x={isOnLeft ? 7 : -7} y={-6} text-anchor={isOnLeft ? "start" : "end"}>
-            peak {formatBytes(peak.bytes)}
-          </text>
-        </g>
-        {hovered && <circle class="probe" cx={x(hovered.time)} cy={y(hovered.bytes)} r={4} />}
-      </svg>
+      <Plot label="Memory in use over time" height={HEIGHT} draw={draw} />
+      {hovered && (
+        <span
+          class="probe"
+          style={{ left: `${x(hovered.time)}px`, top: `${y(hovered.bytes)}px` }}
+        />
+      )}
       {pointer && hovered && (
         <Tooltip at={pointer}>
           <strong>

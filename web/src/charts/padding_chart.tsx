@@ -1,18 +1,15 @@
-import { useMemo } from "preact/hooks";
+import { text } from "@observablehq/plot";
+import { useCallback, useMemo } from "preact/hooks";
 import { linkTo } from "../address";
 import type { Fields } from "../data/types";
-import { countOf, formatInstant, formatShare, formatTime, roundStep } from "../format";
-import { useSize } from "../hooks";
-import { type Area, Axes } from "./axes";
+import { countOf, formatShare, formatTime } from "../format";
 import { COLOURS } from "./colours";
-import { Card, Legend, type Tip, useTips } from "./parts";
+import { columns } from "./columns";
+import { Card, Legend } from "./parts";
+import { LABEL, Plot } from "./plot";
 import type { ChartProps } from "./registry";
-import { mostOf, rowsIn } from "./rows";
-
-const HEIGHT_PIXELS = 220;
-const WIDEST_COLUMN_PIXELS = 56;
-const LABEL_PIXELS = 22;
-const TICKS_UP = 6;
+import { rowsIn } from "./rows";
+import type { Tip } from "./tips";
 
 /** From the bottom of a column up. */
 const PARTS = [
@@ -29,85 +26,34 @@ function tipOf({ buckets, chosen, padding_share, padding_us, warm_up_us, total_u
   ];
 }
 
-interface ColumnsProps {
-  plans: readonly Fields[];
-  linkOf(plan: Fields): string | undefined;
-}
-
-function Columns({ plans, linkOf }: ColumnsProps) {
-  const [box, { width }] = useSize<HTMLDivElement>();
-  const { tooltip, tipped } = useTips();
-  const left = 68;
-  const pitch = Math.min(Math.max(width - left, 1) / plans.length, WIDEST_COLUMN_PIXELS);
-  const area: Area = { left, top: 18, right: left + pitch * plans.length, bottom: HEIGHT_PIXELS };
-  const most = Math.max(
-    mostOf(plans, ({ total_us }) => Number(total_us)),
-    1,
-  );
-  const step = roundStep(most / TICKS_UP);
-  const pixels = (time: unknown) => (Number(time) / most) * (area.bottom - area.top);
-  const up = Array.from({ length: Math.floor(most / step) + 1 }, (_, i) => ({
-    at: area.bottom - pixels(i * step),
-    label: formatInstant(i * step, step, most),
-  }));
-  const column = (plan: Fields, i: number) => {
-    const middle = left + (i + 0.5) * pitch;
-    let top = area.bottom;
-    return (
-      <a key={plan.buckets} href={linkOf(plan)} tabindex={0} {...tipped(tipOf(plan))}>
-        <rect x={middle - pitch / 2} width={pitch} height={area.bottom} fill="transparent" />
-        {PARTS.map(({ column, colour }) => {
-          const height = pixels(plan[column]);
-          top -= height;
-          const place = { x: middle - 0.4 * pitch, y: top, width: 0.8 * pitch, height };
-          return <rect key={column} class="point" {...place} fill={colour} />;
-        })}
-        {plan.chosen && (
-          <g class="peak">
-            <text x={middle} y={top - 6} text-anchor="middle">
-              ▼ plan
-            </text>
-          </g>
-        )}
-        {i % Math.ceil(LABEL_PIXELS / pitch) === 0 && (
-          <text x={middle} y={area.bottom + 15} text-anchor="middle">
-            {plan.buckets}
-          </text>
-        )}
-      </a>
-    );
-  };
-  return (
-    <div ref={box}>
-      <svg
-        width={width}
-        height={HEIGHT_PIXELS + 22}
-        aria-label="The cost of each number of buckets"
-      >
-        <Axes area={area} across={[]} up={up}>
-          <text x={left - 6} y={area.bottom + 15} text-anchor="end">
-            buckets
-          </text>
-        </Axes>
-        {plans.map(column)}
-      </svg>
-      {tooltip}
-    </div>
-  );
+function markPlan(plans: readonly Fields[]) {
+  const place = { x: (_: Fields, i: number) => i, y: "total_us", dy: -10 };
+  return text(plans, { ...LABEL, ...place, filter: "chosen", text: () => "▼ plan" });
 }
 
 export function PaddingChart({ run, result, params }: ChartProps) {
   const plans = useMemo(() => rowsIn(result, "tradeoff"), [result]);
+  const draw = useCallback(
+    (pixels: number) =>
+      columns(pixels, {
+        rows: plans,
+        name: "buckets",
+        total: "total_us",
+        parts: PARTS,
+        tipOf,
+        // A report file holds only the plan that it was written with.
+        linkOf: run.get && ((plan) => linkTo("shapes", { ...params, buckets: `${plan.buckets}` })),
+        notes: markPlan,
+      }),
+    [plans, run.get, params],
+  );
   if (plans.length < 2) return null;
-  // A report file holds only the plan that it was written with.
-  const linkOf = ({ buckets }: Fields) =>
-    run.get && linkTo("shapes", { ...params, buckets: `${buckets}` });
   return (
     <Card
       title="What each number of buckets costs over the run"
       tools={run.get && <span class="quiet">click a column for its plan</span>}
     >
-      <Columns {...{ plans, linkOf }} />
+      <Plot label="The cost of each number of buckets" height={260} draw={draw} />
       <Legend keys={PARTS} />
     </Card>
   );

@@ -1,24 +1,31 @@
-// What the charts share: a card, a legend, tooltips and labelled bars.
+// What the charts share: a card, a legend and labelled bars.
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
-import { Swatch, Tooltip } from "../components/states";
+import { Swatch } from "../components/states";
 import { Elided } from "../table/cells";
+import { type Tip, tipped, useTips } from "./tips";
 
 interface CardProps {
   title: string;
+  /** For screen readers, if not the title. */
+  label?: string;
+  /** A class for the style sheet. */
+  kind?: string;
   /** They go beside the title. */
   tools?: ComponentChildren;
   children: ComponentChildren;
 }
 
-export function Card({ title, tools, children }: CardProps) {
+/** It shows the tips of everything inside it. */
+export function Card({ title, label = title, kind = "", tools, children }: CardProps) {
+  const { tooltip, listeners } = useTips();
   return (
-    <section class="card drawing" aria-label={title}>
+    <section class={`card drawing ${kind}`} aria-label={label} {...listeners}>
       <header>
         <h2>{title}</h2>
         {tools}
       </header>
       {children}
+      {tooltip}
     </section>
   );
 }
@@ -42,34 +49,6 @@ export function Legend({ keys }: { keys: readonly Key[] }) {
   );
 }
 
-/** A heading, and the lines under it. Those that are not text are left out. */
-export type Tip = readonly [heading: string, ...lines: unknown[]];
-
-/** The tooltip, and the attributes that make an element show one to the pointer and the keyboard. */
-export function useTips() {
-  const [shown, show] = useState<{ tip: Tip; at: { clientX: number; clientY: number } }>();
-  const hide = () => show(undefined);
-  const tipped = (tip: Tip) => ({
-    "aria-label": tip.filter((line) => typeof line === "string").join("; "),
-    onMouseMove: (at: MouseEvent) => show({ tip, at }),
-    onFocus: ({ target }: FocusEvent) => {
-      if (!(target instanceof Element)) return;
-      const { left, width, bottom } = target.getBoundingClientRect();
-      show({ tip, at: { clientX: left + width / 2, clientY: bottom } });
-    },
-    onMouseLeave: hide,
-    onBlur: hide,
-  });
-  const [heading, ...lines] = shown?.tip ?? [];
-  const tooltip = shown && (
-    <Tooltip at={shown.at}>
-      <strong>{heading}</strong>
-      {lines.map((line, i) => typeof line === "string" && <div key={`${i}`}>{line}</div>)}
-    </Tooltip>
-  );
-  return { tooltip, tipped };
-}
-
 export interface Segment {
   size: number;
   colour: string;
@@ -91,9 +70,11 @@ export interface BarRow {
 /** The share of a bar from which a few letters fit on a segment. */
 const LEAST_FOR_TEXT = 0.06;
 
-/** One stacked bar a row. `full` is the size that fills one. */
+/**
+ * One stacked bar a row. `full` is the size that fills one. It is a list and not a plot, because
+ * Plot cannot fit a margin to its labels, or shorten a label to the room that it has.
+ */
 export function Bars({ rows, full }: { rows: readonly BarRow[]; full: number }) {
-  const { tooltip, tipped } = useTips();
   const segment = ({ size, colour, tip, text }: Segment, i: number) => {
     const style = { width: `${(100 * size) / full}%`, background: colour };
     return (
@@ -103,29 +84,26 @@ export function Bars({ rows, full }: { rows: readonly BarRow[]; full: number }) 
     );
   };
   return (
-    <>
-      <ul class="bars">
-        {rows.map(({ label, lead, badge, href, segments, value }, i) => (
-          <li key={`${i}`}>
-            <span class="label" title={label}>
-              {lead}
-              {href ? (
-                <a href={href}>
-                  <Elided text={label} />
-                </a>
-              ) : (
-                <span class="name">
-                  <Elided text={label} />
-                </span>
-              )}
-              {badge && <span class="badge">{badge}</span>}
-            </span>
-            <span class="stack">{segments.filter(({ size }) => size > 0).map(segment)}</span>
-            <span class="number">{value}</span>
-          </li>
-        ))}
-      </ul>
-      {tooltip}
-    </>
+    <ul class="bars">
+      {rows.map(({ label, lead, badge, href, segments, value }, i) => (
+        <li key={`${i}`}>
+          <span class="label" title={label}>
+            {lead}
+            {href ? (
+              <a href={href}>
+                <Elided text={label} />
+              </a>
+            ) : (
+              <span class="name">
+                <Elided text={label} />
+              </span>
+            )}
+            {badge && <span class="badge">{badge}</span>}
+          </span>
+          <span class="stack">{segments.filter(({ size }) => size > 0).map(segment)}</span>
+          <span class="number">{value}</span>
+        </li>
+      ))}
+    </ul>
   );
 }

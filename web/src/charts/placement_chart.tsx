@@ -1,10 +1,11 @@
+import { group } from "d3-array";
 import type { Fields } from "../data/types";
 import { countOf, formatBytes, formatCount } from "../format";
 import { colourOf } from "../palette";
 import { COLOURS } from "./colours";
 import { type BarRow, Bars, Card, type Segment } from "./parts";
 import type { ChartProps } from "./registry";
-import { groupBy, largestFirst, mostOf, namer, rowsIn, sumOf } from "./rows";
+import { largestFirst, mostOf, namer, rowsIn, sumOf } from "./rows";
 
 /** A variable under this share of the fullest bar would be a sliver. */
 const LEAST_SHARE = 0.004;
@@ -33,7 +34,7 @@ export function PlacementChart({ result }: ChartProps) {
   const sized = all.filter(({ bytes }) => typeof bytes === "number");
   if (sized.length === 0) return null;
   const deviceOf = namer(sized, "device");
-  const places = groupBy(
+  const places = group(
     largestFirst(sized, "bytes"),
     (row) => `${deviceOf(row) || "Unknown device"}${row.memory ? `, ${row.memory} memory` : ""}`,
   );

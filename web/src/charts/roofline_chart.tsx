@@ -1,17 +1,18 @@
-import { useMemo } from "preact/hooks";
+import { dot, line, type PlotOptions, scale, text } from "@observablehq/plot";
+import { group, ticks } from "d3-array";
+import { useCallback, useMemo } from "preact/hooks";
 import type { Fields } from "../data/types";
 import { countOf, formatCell, formatCount, formatShare, formatTime } from "../format";
-import { useSize } from "../hooks";
 import { linkToEvents } from "../timeline/links";
-import { type Area, Axes } from "./axes";
 import { COLOURS } from "./colours";
-import { Card, type Key, Legend, type Tip, useTips } from "./parts";
+import { Card, type Key, Legend } from "./parts";
+import { AXIS, interactive, LABEL, MARGINS, Plot } from "./plot";
 import type { ChartProps } from "./registry";
-import { groupBy, mostOf, rowsIn } from "./rows";
+import { mostOf, rowsIn } from "./rows";
+import type { Tip } from "./tips";
 
 const HEIGHT = 380;
-/** The table reaches the rest, without hundreds of stops for Tab. */
-const MOST_TAB_STOPS = 10;
+const BOTTOM = 38;
 const MOST_POINTS = 2000;
 
 interface Roof {
@@ -30,53 +31,57 @@ function roofsOf(ops: readonly Fields[]): Roof[] {
     terabytes: Number(op.peak_gigabytes_per_second) / 1000 || undefined,
   }));
   const known = roofs.filter(({ teraflops }) => teraflops > 0);
-  return [...groupBy(known, (roof) => JSON.stringify(roof)).values()].flatMap((same) =>
+  return [...group(known, (roof) => JSON.stringify(roof)).values()].flatMap((same) =>
     same.slice(0, 1),
   );
 }
 
 /** Whole powers of ten around the values, laid between two pixels. */
-function logScale(values: readonly number[], from: number, to: number) {
-  const MARGIN = 0.1;
-  const first = Math.floor(Math.log10(Math.min(...values)) - MARGIN);
-  const last = Math.ceil(Math.log10(Math.max(...values)) + MARGIN);
-  const at = (value: number) => from + ((Math.log10(value) - first) / (last - first)) * (to - from);
-  const ticks = Array.from({ length: last - first + 1 }, (_, i) => {
-    const power = first + i;
-    return {
-      at: at(10 ** power),
-      label: power < 0 ? (10 ** power).toFixed(Math.min(-power, 20)) : formatCount(10 ** power),
-    };
-  });
-  return { at, ticks, least: 10 ** first, most: 10 ** last };
+function logScale(values: readonly number[], range: readonly [number, number]) {
+  const ends = [Math.min(...values) / 1.25, Math.max(...values) * 1.25];
+  const { apply, domain = [] } = scale({ x: { type: "log", domain: ends, range, nice: true } });
+  const [least, most] = domain;
+  const [first, last] = [Math.round(Math.log10(least)), Math.round(Math.log10(most))];
+  const powers = ticks(first, last, last - first).map((power) => Number(`1e${power}`));
+  const tickFormat = (n: number) => n.toLocaleString("en-US", { maximumSignificantDigits: 3 });
+  const options = { ...AXIS, type: "log", domain, range, ticks: powers, tickFormat } as const;
+  return { at: apply, least, most, options };
 }
 
 type Scale = ReturnType<typeof logScale>;
 
-function RoofLine({ roof, x, y }: { roof: Roof; x: Scale; y: Scale }) {
+function roofMarks(roof: Roof, x: Scale, y: Scale) {
   const { teraflops, terabytes } = roof;
-  const [ridge = x.least] = ridgeOf(roof);
   const start = terabytes ? Math.max(x.least, y.least / terabytes) : x.least;
-  const [x0, y0] = [x.at(start), y.at(terabytes ? start * terabytes : teraflops)];
-  const [x1, y1] = [x.at(ridge), y.at(teraflops)];
-  const degrees = (Math.atan2(y1 - y0, x1 - x0) * 180) / Math.PI;
-  return (
-    <g class="roof">
-      <path d={`M${x0} ${y0}L${x1} ${y1}H${x.at(x.most)}`} />
-      <text x={x.at(x.most) - 4} y={y1 - 6} text-anchor="end">
-        {figure(teraflops)} TFLOP/s
-      </text>
-      {terabytes && (
-        <text
-          transform={`translate(${x0} ${y0}) rotate(${degrees})`}
-          x={Math.min(160, (x1 - x0) / 3)}
-          y={-6}
-        >
-          {figure(terabytes * 1000)} GB/s
-        </text>
-      )}
-    </g>
-  );
+  const foot = [start, terabytes ? start * terabytes : teraflops];
+  const ridge = [ridgeOf(roof)[0] ?? x.least, teraflops];
+  const end = [x.most, teraflops];
+  const slope = Math.atan2(y.at(ridge[1]) - y.at(foot[1]), x.at(ridge[0]) - x.at(foot[0]));
+  // A rotated label keeps its line's distance only if the gap turns with it.
+  const [dx, dy] = [
+    40 * Math.cos(slope) + 9 * Math.sin(slope),
+    40 * Math.sin(slope) - 9 * Math.cos(slope),
+  ];
+  return [
+    line([foot, ridge, end], { stroke: "var(--text)", strokeWidth: 1.25 }),
+    text([end], {
+      ...LABEL,
+      text: [`${figure(teraflops)} TFLOP/s`],
+      textAnchor: "end",
+      dx: -4,
+      dy: -9,
+    }),
+    terabytes
+      ? text([foot], {
+          ...LABEL,
+          text: [`${figure(terabytes * 1000)} GB/s`],
+          textAnchor: "start",
+          rotate: (slope * 180) / Math.PI,
+          dx,
+          dy,
+        })
+      : null,
+  ];
 }
 
 function boundOf({ bound }: Fields): Key {
@@ -96,60 +101,43 @@ function tipOf(op: Fields): Tip {
   ];
 }
 
-function Plot({ ops }: { ops: readonly Fields[] }) {
-  const [box, { width }] = useSize<HTMLDivElement>();
-  const { tooltip, tipped } = useTips();
-  const area: Area = { left: 68, top: 10, right: Math.max(width - 20, 69), bottom: HEIGHT - 38 };
-  const roofs = useMemo(() => roofsOf(ops), [ops]);
-  const column = (name: string) => ops.map((op) => Number(op[name]));
-  const x = logScale(
-    [...column("flops_per_byte"), ...roofs.flatMap(ridgeOf)],
-    area.left,
-    area.right,
-  );
-  const peaks = roofs.map(({ teraflops }) => teraflops);
-  const y = logScale([...column("tflops_per_second"), ...peaks], area.bottom, area.top);
+const linkOf = (op: Fields) => linkToEvents(`op:${op.name}`, `${op.side}`);
+
+function roofline(pixels: number, ops: readonly Fields[]): PlotOptions {
+  const { marginLeft, marginTop } = MARGINS;
+  const roofs = roofsOf(ops);
+  const across = [...ops.map((op) => Number(op.flops_per_byte)), ...roofs.flatMap(ridgeOf)];
+  const up = [...ops.map((op) => Number(op.tflops_per_second)), ...roofs.map((r) => r.teraflops)];
+  const x = logScale(across, [marginLeft, marginLeft + pixels]);
+  const y = logScale(up, [HEIGHT - BOTTOM, marginTop]);
   const longest = mostOf(ops, (op) => Number(op.total_us));
-  return (
-    <div ref={box}>
-      <svg width={width} height={HEIGHT} aria-label="Each op's rate against its FLOPs a byte">
-        <Axes area={area} across={x.ticks} up={y.ticks}>
-          <text x={(area.left + area.right) / 2} y={HEIGHT - 4} text-anchor="middle">
-            FLOPs for each byte read or written
-          </text>
-          <text transform={`translate(11 ${area.bottom / 2}) rotate(-90)`} text-anchor="middle">
-            TFLOP/s
-          </text>
-        </Axes>
-        {roofs.map((roof) => (
-          <RoofLine key={roof} {...{ roof, x, y }} />
-        ))}
-        {ops.map((op, i) => (
-          <a
-            key={op}
-            href={linkToEvents(`op:${op.name}`, `${op.side}`)}
-            tabindex={i < MOST_TAB_STOPS ? 0 : -1}
-            {...tipped(tipOf(op))}
-          >
-            <circle
-              class="point"
-              cx={x.at(Number(op.flops_per_byte))}
-              cy={y.at(Number(op.tflops_per_second))}
-              r={Math.max(12 * Math.sqrt(Number(op.total_us) / longest), 3)}
-              fill={boundOf(op).colour}
-            />
-          </a>
-        ))}
-      </svg>
-      {tooltip}
-    </div>
-  );
+  const titled = { labelAnchor: "center", labelArrow: "none" } as const;
+  return {
+    height: HEIGHT,
+    marginBottom: BOTTOM,
+    x: { ...x.options, ...titled, label: "FLOPs for each byte read or written" },
+    y: { ...y.options, ...titled, label: "TFLOP/s" },
+    r: { type: "identity" },
+    marks: [
+      roofs.map((roof) => roofMarks(roof, x, y)),
+      dot(ops, {
+        x: "flops_per_byte",
+        y: "tflops_per_second",
+        r: (op) => Math.max(12 * Math.sqrt(op.total_us / longest), 3),
+        fill: (op) => boundOf(op).colour,
+        fillOpacity: 0.75,
+        className: "points",
+        ...interactive(ops, tipOf, linkOf),
+      }),
+    ],
+  };
 }
 
 export function RooflineChart({ result }: ChartProps) {
   const all = useMemo(() => rowsIn(result, "roofline"), [result]);
   const placed = useMemo(() => all.filter(isPlaced), [all]);
   const ops = useMemo(() => placed.slice(0, MOST_POINTS), [placed]);
+  const draw = useCallback((pixels: number) => roofline(pixels, ops), [ops]);
   if (all.length === 0) return null;
   const unknown = all.length - placed.length;
   const notes = [
@@ -163,7 +151,9 @@ export function RooflineChart({ result }: ChartProps) {
   ];
   return (
     <Card title="Roofline">
-      {ops.length > 0 && <Plot ops={ops} />}
+      {ops.length > 0 && (
+        <Plot label="Each op's rate against its FLOPs a byte" height={HEIGHT} draw={draw} />
+      )}
       {ops.length > 0 && <Legend keys={ops.map(boundOf)} />}
       <p class="quiet">{notes.filter(Boolean).join(" ")}</p>
     </Card>

@@ -7,21 +7,6 @@ export function rowsIn(result: Result, name: string): Fields[] {
   return table?.rows.map((row) => fieldsOf(table, row)) ?? [];
 }
 
-/** In the order in which each key first appears. */
-export function groupBy<Item, Key>(
-  items: readonly Item[],
-  keyOf: (item: Item) => Key,
-): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
-}
-
 /** An unknown value adds nothing. */
 export function sumOf(rows: readonly Fields[], column: string): number {
   return rows.reduce((sum, row) => sum + Number(row[column] ?? 0), 0);

@@ -1,19 +1,22 @@
-import { useMemo, useState } from "preact/hooks";
+import { barX, type PlotOptions, text } from "@observablehq/plot";
+import { group } from "d3-array";
+import { useCallback, useMemo, useState } from "preact/hooks";
 import { Choice } from "../components/controls";
 import type { Fields } from "../data/types";
 import { countOf, formatTime } from "../format";
-import { useLoaded, useSize } from "../hooks";
+import { useLoaded } from "../hooks";
 import { linkToPlaces, placeOf } from "../timeline/links";
-import { type Area, Axes, timeTicks } from "./axes";
-import { COLOURS } from "./colours";
-import { Card, type Key, Legend, type Tip, useTips } from "./parts";
+import { BACKDROP, COLOURS } from "./colours";
+import { Card, type Key, Legend } from "./parts";
+import { AXIS, interactive, MARGINS, Plot, timeScale } from "./plot";
 import type { ChartProps } from "./registry";
-import { groupBy, hostOf, mostOf, rowsIn, scopeOf } from "./rows";
+import { hostOf, mostOf, rowsIn, scopeOf } from "./rows";
+import type { Tip } from "./tips";
 
 const LANE_PIXELS = 28;
 const NARROWEST_PIXELS = 2;
-/** The tables reach the rest, without hundreds of stops for Tab. */
-const MOST_TAB_STOPS = 10;
+/** Steps that start closer together than this share a box. */
+const STEP_PIXELS = 6;
 
 const endOf = (row: Fields) => Number(row.start_us) + Number(row.duration_us);
 
@@ -40,76 +43,62 @@ function tipOf(row: Fields): Tip {
   ];
 }
 
-function Lanes({ events, steps }: { events: readonly Fields[]; steps: readonly Fields[] }) {
-  const [box, { width }] = useSize<HTMLDivElement>();
-  const { tooltip, tipped } = useTips();
-  const lanes = [...groupBy(events, laneOf)];
-  const first = steps.length > 0 ? 1 : 0;
-  const bottom = (first + lanes.length) * LANE_PIXELS;
-  const area: Area = { left: 68, top: 0, right: Math.max(width - 24, 69), bottom };
+function lanesOf(events: readonly Fields[], steps: readonly Fields[]): string[] {
+  return [...(steps.length > 0 ? ["Steps"] : []), ...new Set(events.map(laneOf))];
+}
+
+function lanes(pixels: number, events: readonly Fields[], steps: readonly Fields[]): PlotOptions {
   const end = Math.max(mostOf([...events, ...steps], endOf), 1);
-  const pixels = (time: unknown) => (Number(time) / end) * (area.right - area.left);
-  const boxOf = (row: Fields, lane: number) => ({
-    x: area.left + pixels(row.start_us),
-    y: lane * LANE_PIXELS + 4,
-    width: Math.max(pixels(row.duration_us), NARROWEST_PIXELS),
-    height: LANE_PIXELS - 8,
-  });
-  const titles = [...(first ? ["Steps"] : []), ...lanes.map(([title]) => title)];
-  return (
-    <div ref={box}>
-      <svg width={width} height={bottom + 22} aria-label="Tuning, tracing and compiling over time">
-        <Axes area={area} across={timeTicks(0, end, area)}>
-          {titles.map((title, lane) => (
-            <text
-              key={title}
-              x={area.left - 8}
-              y={(lane + 0.5) * LANE_PIXELS + 4}
-              text-anchor="end"
-            >
-              {title}
-            </text>
-          ))}
-        </Axes>
-        {steps.map((step) => {
-          const place = boxOf(step, 0);
-          return (
-            <g key={step} class="step">
-              <rect {...place} />
-              {place.width > 8 * `${step.step}`.length + 6 && (
-                <text x={place.x + 4} y={place.y + 14}>
-                  {step.step}
-                </text>
-              )}
-            </g>
-          );
-        })}
-        {lanes.flatMap(([, rows], lane) =>
-          rows.map((row, i) => (
-            <a
-              key={row}
-              href={linkToPlaces([placeOf({ ...row, file: steps[0]?.file, end_us: endOf(row) })])}
-              tabindex={i < MOST_TAB_STOPS ? 0 : -1}
-              {...tipped(tipOf(row))}
-            >
-              <rect class="point" {...boxOf(row, first + lane)} fill={phaseOf(row).colour} />
-            </a>
-          )),
-        )}
-      </svg>
-      {tooltip}
-    </div>
-  );
+  const pixel = end / pixels;
+  const boxes = group(steps, (step) => Math.floor(Number(step.start_us) / pixel / STEP_PIXELS));
+  const named = steps.filter((s) => Number(s.duration_us) / pixel > 8 * `${s.step}`.length + 6);
+  const linkOf = (row: Fields) =>
+    linkToPlaces([placeOf({ ...row, file: steps[0]?.file, end_us: endOf(row) })]);
+  return {
+    marginTop: 0,
+    x: timeScale(0, end, pixels / 120),
+    y: { ...AXIS, type: "band", grid: false, domain: lanesOf(events, steps), padding: 0.2 },
+    marks: [
+      barX([...boxes.values()], {
+        x1: ([first]) => first.start_us,
+        x2: (some) => mostOf(some, endOf),
+        y: () => "Steps",
+        fill: BACKDROP,
+        stroke: (some) => (some.length > 1 ? BACKDROP : "var(--surface)"),
+      }),
+      text(named, {
+        x: "start_us",
+        y: () => "Steps",
+        text: (s) => `${s.step}`,
+        textAnchor: "start",
+        dx: 4,
+      }),
+      barX(events, {
+        x1: "start_us",
+        x2: (row) => Math.max(endOf(row), row.start_us + NARROWEST_PIXELS * pixel),
+        y: laneOf,
+        fill: (row) => phaseOf(row).colour,
+        className: "points",
+        ...interactive(events, tipOf, linkOf),
+      }),
+    ],
+  };
+}
+
+function Lanes({ events, steps }: { events: readonly Fields[]; steps: readonly Fields[] }) {
+  const draw = useCallback((pixels: number) => lanes(pixels, events, steps), [events, steps]);
+  const height = lanesOf(events, steps).length * LANE_PIXELS + MARGINS.marginBottom;
+  return <Plot label="Tuning, tracing and compiling over time" height={height} draw={draw} />;
 }
 
 export function ShapesChart({ run, result, options }: ChartProps) {
   const hosts = useMemo(
-    () => groupBy([...rowsIn(result, "episodes"), ...rowsIn(result, "compilations")], hostOf),
+    () => group([...rowsIn(result, "episodes"), ...rowsIn(result, "compilations")], hostOf),
     [result],
   );
   const scope = scopeOf(options);
-  const { value: steps = [] } = useLoaded(JSON.stringify([scope, hosts.size]), async () =>
-    hosts.size > 0 ? rowsIn(await run.result("steps", scope), "steps") : [],
+  const { value: steps } = useLoaded(JSON.stringify([scope, hosts.size]), async () =>
+    group(hosts.size > 0 ? rowsIn(await run.result("steps", scope), "steps") : [], hostOf),
   );
   const [chosen, choose] = useState("");
   const names = [...hosts.keys()];
@@ -121,7 +110,7 @@ export function ShapesChart({ run, result, options }: ChartProps) {
   );
   return (
     <Card title="When new shapes cost time" tools={tools}>
-      <Lanes events={events} steps={steps.filter((step) => hostOf(step) === host)} />
+      <Lanes events={events} steps={steps?.get(host ?? "") ?? []} />
       <Legend keys={events.map(phaseOf)} />
     </Card>
   );

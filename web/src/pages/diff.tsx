@@ -89,7 +89,7 @@ function Changes({ result, params }: { result: Result; params: Params }) {
     <div class="blocks">
       <Warnings warnings={result.notes.warnings} />
       <p class="strong">{summary[0]?.headline}</p>
-      <StepTimes runs={rowsIn(result, "compared_runs")} steps={rowsIn(result, "step_times")} />
+      <StepTimes result={result} />
       <Comparison title="Summary" subject="metric" rows={summary} />
       {ops?.rows.length ? (
         <OpChanges table={ops} params={params} />

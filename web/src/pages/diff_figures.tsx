@@ -1,16 +1,15 @@
+import { useCallback, useMemo } from "preact/hooks";
+import { columns } from "../charts/columns";
+import { Card } from "../charts/parts";
+import { Plot } from "../charts/plot";
+import { mostOf, rowsIn } from "../charts/rows";
 import { Swatch } from "../components/states";
-import type { Cell, Fields } from "../data/types";
-import { countOf, formatCell, formatShare, formatTime } from "../format";
+import type { Cell, Fields, Result } from "../data/types";
+import { countOf, formatCell, formatChange, formatTime } from "../format";
 import { Bar, Elided } from "../table/cells";
 
 const BEFORE = "var(--before)";
 const AFTER = "var(--accent)";
-
-function formatChange(share?: Cell): string {
-  if (typeof share !== "number") return "–";
-  const size = formatShare(Math.abs(share));
-  return share === 0 || size.startsWith("<") ? size : `${share < 0 ? "-" : "+"}${size}`;
-}
 
 function ComparedRow({ row, full }: { row: Fields; full: number }) {
   const unit = row.unit === "bytes" ? "bytes" : "us";
@@ -94,63 +93,57 @@ function describe({ framework, steps, warm_up_steps }: Fields): string {
     .join(" · ");
 }
 
-/** Each run's steps, side by side on one scale. */
-export function StepTimes({ runs, steps }: { runs: readonly Fields[]; steps: readonly Fields[] }) {
-  // Warm-up can take a hundred times as long, and would flatten the rest.
-  const full = steps.reduce(
-    (most, step) => (step.warm_up ? most : Math.max(most, Number(step.duration_us))),
-    0,
+interface SideProps {
+  run: Fields;
+  steps: readonly Fields[];
+  frame: { rows: number; time: number };
+}
+
+function Side({ run, steps, frame }: SideProps) {
+  const [title, colour] = run.which === "before" ? ["Before", BEFORE] : ["After", AFTER];
+  const draw = useCallback(
+    (pixels: number) =>
+      columns(pixels, {
+        rows: steps,
+        name: "step",
+        total: "duration_us",
+        parts: [{ column: "duration_us", colour }],
+        tipOf: ({ step, duration_us }) => [`Step ${step}: ${formatTime(Number(duration_us))}`],
+        isPale: ({ warm_up }) => Boolean(warm_up),
+        frame,
+      }),
+    [steps, colour, frame],
   );
+  return (
+    <Card title={`${title}: ${run.run}`} label={`Steps ${run.which}`} kind="side">
+      <p class="quiet">{describe(run)}</p>
+      {steps.length > 0 && frame.time > 0 && (
+        <Plot label="Each step's duration" height={150} draw={draw} />
+      )}
+    </Card>
+  );
+}
+
+function sidesOf(result: Result): SideProps[] {
+  const [runs, all] = [rowsIn(result, "compared_runs"), rowsIn(result, "step_times")];
   // In pairs, so that each side keeps its column.
   const turn = (run: Fields) => runs.filter((each) => each.which === run.which).indexOf(run);
-  const paired = [...runs].sort((a, b) => turn(a) - turn(b));
-  const sides = paired.map((run) => ({
-    run,
-    own: steps.filter((step) => step.which === run.which && step.run === run.run),
-  }));
-  const slots = Math.max(...sides.map(({ own }) => own.length));
-  return (
-    <>
-      {sides.map(({ run, own }) => (
-        <section
-          key={`${run.which} ${run.run}`}
-          class="card side"
-          aria-label={`Steps ${run.which}`}
-        >
-          <h2>
-            {run.which === "before" ? "Before" : "After"}: {run.run}
-          </h2>
-          <p class="quiet">{describe(run)}</p>
-          {own.length > 0 && full > 0 && (
-            <div class="step-bars">
-              <span class="quiet">{formatTime(full)}</span>
-              <svg
-                role="img"
-                aria-label="Each step's duration"
-                viewBox={`0 0 ${slots} 1`}
-                preserveAspectRatio="none"
-                fill={run.which === "before" ? BEFORE : AFTER}
-              >
-                {own.map((step, i) => {
-                  const height = Math.min(Number(step.duration_us) / full, 1);
-                  return (
-                    <rect
-                      key={`${i}`}
-                      x={i}
-                      y={1 - height}
-                      width={0.85}
-                      height={height}
-                      opacity={step.warm_up ? 0.35 : 1}
-                    >
-                      <title>{`Step ${step.step}: ${formatTime(Number(step.duration_us))}`}</title>
-                    </rect>
-                  );
-                })}
-              </svg>
-            </div>
-          )}
-        </section>
-      ))}
-    </>
-  );
+  const sides = runs
+    .toSorted((a, b) => turn(a) - turn(b))
+    .map((run) => ({
+      run,
+      steps: all.filter((step) => step.which === run.which && step.run === run.run),
+    }));
+  const frame = {
+    rows: mostOf(sides, ({ steps }) => steps.length),
+    // Warm-up can take a hundred times as long, and would flatten the rest.
+    time: mostOf(all, (step) => (step.warm_up ? 0 : Number(step.duration_us))),
+  };
+  return sides.map((side) => ({ ...side, frame }));
+}
+
+/** Each run's steps, side by side on one scale. */
+export function StepTimes({ result }: { result: Result }) {
+  const sides = useMemo(() => sidesOf(result), [result]);
+  return sides.map((side) => <Side key={`${side.run.which} ${side.run.run}`} {...side} />);
 }

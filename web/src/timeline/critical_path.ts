@@ -1,7 +1,8 @@
 // The critical path has too many pieces for an address, so the address only asks for it.
+import { group } from "d3-array";
 import { useMemo } from "preact/hooks";
 import { linkTo, type Params } from "../address";
-import { groupBy, rowsIn, scopeOf } from "../charts/rows";
+import { rowsIn, scopeOf } from "../charts/rows";
 import type { Run } from "../data/source";
 import type { Fields, Place } from "../data/types";
 import { useLoaded } from "../hooks";
@@ -48,7 +49,7 @@ export function useCriticalPath(run: Run, params: Params): CriticalPath {
   const spans = isWanted && !loading ? value : undefined;
   return useMemo(() => {
     const places = joined(spans ?? []);
-    const steps = [...groupBy(spans ?? [], ({ step }) => step).keys()].filter((n) => n !== null);
+    const steps = [...group(spans ?? [], ({ step }) => step).keys()].filter((n) => n !== null);
     const which =
       steps.length > 1 ? "each host's median step" : `the median step (${steps.join("")})`;
     const found =
