@@ -44,6 +44,11 @@ opscope_folder(app/record USES base)
 opscope_folder(app/doctor USES result)
 opscope_folder(app/cli USES server doctor)
 
+# These do little work for each event, and compile a third sooner this way.
+foreach(name cli doctor graph record session tune)
+  target_compile_options(opscope_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
+
 add_executable(opscope src/app/cli/main.cc)
 target_link_libraries(opscope PRIVATE opscope_cli)
 include(cmake/version.cmake)

@@ -48,7 +48,8 @@ build/dependencies/installed: dependencies.txt
 
 checked-build:
 	@scripts/install-packages build capture unit
-	@cmake -S . -B $(CHECKED) -G Ninja --log-level=WARNING $(TOOLCHAIN) -DOPSCOPE_TESTS=ON \
+	@cmake -S . -B $(CHECKED) -G Ninja --log-level=WARNING --no-warn-unused-cli $(TOOLCHAIN) \
+	  -DOPSCOPE_TESTS=ON \
 	  -DOPSCOPE_WERROR=ON -DOPSCOPE_NVIDIA=ON
 
 checked-program: checked-build
@@ -59,7 +60,7 @@ unit: checked-build
 	$(CHECKED)/unit_tests --gtest_brief=1
 
 end-to-end: checked-program $(VENV)/tests.installed
-	$(PYTHON) -m pytest -q --ignore tests/install
+	$(PYTHON) -m pytest -q -n $(JOBS) --dist loadfile --ignore tests/install
 
 # clang-tidy reads the system's headers, so it also shows that the code compiles against those.
 lint: $(VENV)/tests.installed

@@ -17,8 +17,8 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 # Designated initialisers leave out the fields that keep their defaults.
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # GCC reports these inside the standard library's own string, vector and optional code.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds)
+  # GCC reports these inside the standard library's own string and optional code.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
 endif()
 if(OPSCOPE_WERROR)
   add_compile_options(-Werror)

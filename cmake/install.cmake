@@ -1,8 +1,7 @@
 install(TARGETS opscope)
 install(FILES LICENSE DESTINATION share/doc/opscope)
 
-# The page carries Preact inside it.
-install(FILES web/node_modules/preact/LICENSE DESTINATION share/doc/opscope/licenses/preact)
+# The page's script opens with the licences of its own packages.
 # A build from the system's libraries compiles these in, and loads the others. The release wheel's
 # script adds the licences of its own.
 if(INCLUDE_CLI_CLI_hpp STREQUAL /usr/include)
@@ -23,7 +22,10 @@ if(NOT SKBUILD)
     add_custom_command(TARGET opscope POST_BUILD
                        COMMAND opscope completion ${shell} > ${completions}/${shell})
   endforeach()
-  install(FILES ${completions}/bash DESTINATION share/bash-completion/completions RENAME opscope)
-  install(FILES ${completions}/zsh DESTINATION share/zsh/site-functions RENAME _opscope)
-  install(FILES ${completions}/fish DESTINATION share/fish/vendor_completions.d RENAME opscope.fish)
+  install(FILES ${completions}/bash DESTINATION share/bash-completion/completions RENAME opscope
+          COMPONENT completions)
+  install(FILES ${completions}/zsh DESTINATION share/zsh/site-functions RENAME _opscope
+          COMPONENT completions)
+  install(FILES ${completions}/fish DESTINATION share/fish/vendor_completions.d RENAME opscope.fish
+          COMPONENT completions)
 endif()

@@ -94,7 +94,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as work:
         content = unpack_python_package(Path(work))
         prefix = content / "opscope"
-        run("cmake", "--install", BUILD, "--component", "Unspecified", "--strip", "--prefix", prefix)
+        run("cmake", "--install", BUILD, "--component=Unspecified", "--strip", "--prefix", prefix)
         add_licenses(prefix, bundle_libraries(prefix))
         pack(content, Path(work), ROOT / "dist")
 

@@ -1,10 +1,12 @@
 """Paths, formats, exit statuses and messages, as a shell sees them."""
 
+import ast
 import csv
 import gzip
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -100,7 +102,16 @@ def test_wrong_usage_exits_2_and_says_why(opscope, xspace, tmp_path, arguments, 
 
 def test_the_manuals_tables_are_the_programs(opscope, examples):
     manual = (examples.parent / "docs/tables.md").read_text()
-    assert opscope.run("reference").stdout == manual, "run: opscope reference > docs/tables.md"
+    assert opscope.run("reference").stdout == manual, "run: make reference"
+
+
+def test_the_python_methods_are_the_programs(opscope, examples):
+    def code(text):
+        # The formatter only moves spaces and changes quotes.
+        return re.sub(r"(\\n|\s)+", "", ast.unparse(ast.parse(text)))
+
+    package = (examples.parent / "python/opscope/_analyses.py").read_text()
+    assert code(opscope.run("reference", "--python").stdout) == code(package), "run: make reference"
 
 
 def test_a_name_cannot_drive_the_terminal(opscope):

@@ -1,5 +1,6 @@
 """The folders of src/ are what docs/architecture.md says, and includes run one way."""
 
+import graphlib
 import json
 import re
 import shlex
@@ -13,14 +14,14 @@ SRC = ROOT / "src"
 
 
 def libraries_in(root):
-    paths = [*root.iterdir(), *root.glob("app/*")]
+    paths = [*root.iterdir(), *root.glob("app/*"), *root.glob("import/names")]
     return [path for path in paths if path.is_dir() and path.name != "app"]
 
 
 def documented_uses():
     """By folder, every folder that it may include: itself, those in its row, and theirs."""
     text = (ROOT / "docs/architecture.md").read_text().split("## Folders")[1].split("\n## ")[0]
-    rows = re.findall(r"^\| `(?:app/)?(\w+)` \|.*\|(.*)\|$", text, re.MULTILINE)
+    rows = re.findall(r"^\| `(?:app/|import/)?(\w+)` \|.*\|(.*)\|$", text, re.MULTILINE)
     uses = {}
     for folder, cell in rows:
         named = list(uses) if cell.strip().startswith("all") else re.findall(r"`(\w+)`", cell)
@@ -35,7 +36,7 @@ def visible(opscope):
     """By target of the build, the folders of src/ that are on its include path."""
     by_target = {}
     for entry in json.loads((opscope.path.parent / "compile_commands.json").read_text()):
-        target = re.search(r"CMakeFiles/([\w-]+)\.dir/", entry["command"])[1]
+        target = re.search(r"-o CMakeFiles/([\w-]+)\.dir/", entry["command"])[1]
         paths = [Path(word[2:]) for word in shlex.split(entry["command"]) if word.startswith("-I")]
         reached = {each.resolve() for path in paths for each in libraries_in(path)}
         by_target[target] = {each.name for each in libraries_in(SRC) if each.resolve() in reached}
@@ -48,8 +49,26 @@ def test_the_table_lists_every_folder():
 
 def test_each_library_sees_exactly_the_folders_of_its_row(visible):
     uses = documented_uses()
+    del uses["names"]  # It is compiled with `import`.
 
     assert {folder: visible[f"opscope_{folder}"] for folder in uses} == uses
+
+
+@pytest.mark.parametrize("library", ["derive", "features"])
+def test_no_subfolders_include_each_other_in_a_circle(library):
+    uses = {
+        folder.name: {
+            other
+            for path in folder.rglob("*.*")
+            for other in re.findall(rf'#include "{library}/(\w+)/', path.read_text())
+            if other != folder.name
+        }
+        for folder in (SRC / library).iterdir()
+        if folder.is_dir()
+    }
+
+    assert any(uses.values())
+    graphlib.TopologicalSorter(uses).prepare()
 
 
 def test_the_helper_programs_see_only_their_own_folders(visible):

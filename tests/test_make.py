@@ -53,7 +53,10 @@ def write_program(path, text):
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_target_works_the_first_time(tmp_path, target):
     inputs = [
+        "dependencies.txt",
         "tests/python/oldest.txt",
+        "docs/tables.md",
+        "python/opscope/_analyses.py",
         *(f"{each}/requirements.txt" for each in ("tests", "bench", "release")),
     ]
     for name in MAKEFILES + inputs:

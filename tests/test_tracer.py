@@ -256,7 +256,7 @@ def test_skip_and_num_steps_count_a_named_range(tracer):
         (["--cuda", "--exit-after"], "needs an end"),
         (["--cuda", "--run-metadata"], "is for a framework's profiler"),
         (["--cuda", "--cupti", "nowhere.so"], "nowhere.so is no file"),
-        (["--cuda", "--max-size", "5000"], "at most 1024"),
+        (["--cuda", "--max-size", "5000"], "from 1 to 1024"),
         (["--delay", "1s"], "goes with --cuda"),
     ],
 )

@@ -42,7 +42,9 @@ std::string format_cell(const Cell& cell, Unit unit) {
   }
   // The last digits of a double are the noise of its sums.
   if (unit != Unit::kNumber) return fmt::format("{:.15g}", *number);
-  return fmt::format(fmt::runtime(std::abs(*number) < 100 ? "{:.3g}" : "{:.0f}"), *number);
+  // fmt rounds an exact half to the even digit, and the page away from zero.
+  const double past_half = std::nextafter(*number, *number * 2);
+  return fmt::format(fmt::runtime(std::abs(*number) < 100 ? "{:.3g}" : "{:.0f}"), past_half);
 }
 
 std::string format_change(const Cell& cell, Unit unit) {

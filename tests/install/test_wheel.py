@@ -127,5 +127,5 @@ def test_the_licences_of_what_it_bundles_ship_with_it(installed):
     (folder,) = installed.prefix.glob("lib/*/site-packages/opscope/share/doc/opscope/licenses")
     covered = " ".join(package.name for package in folder.iterdir() if any(package.iterdir()))
 
-    for library in ["archive", "boost", "grpc", "isa-l", "openssl", "preact", "protobuf", "zstd"]:
+    for library in ["archive", "boost", "grpc", "isa-l", "openssl", "protobuf", "zstd"]:
         assert library in covered

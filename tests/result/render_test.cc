@@ -64,6 +64,11 @@ Result wide() {
                                            {"share", "", kAsBar}}}}};
 }
 
+TEST(Cells, AnExactHalfRoundsAwayFromZeroAsOnThePage) {
+  EXPECT_EQ(format_cell(1.125, Unit::kNumber), "1.13");
+  EXPECT_EQ(format_cell(-100.5, Unit::kNumber), "-101");
+}
+
 TEST(Csv, QuotesWhatWouldSplitAField) {
   EXPECT_EQ(csv(names({"a,b", "say \"hi\"", "a;b", "two\nlines", "plain"})),
             "name\n\"a,b\"\n\"say \"\"hi\"\"\"\n\"a;b\"\n\"two\nlines\"\nplain\n");

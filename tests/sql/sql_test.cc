@@ -146,20 +146,28 @@ TEST_F(Sql, EveryTableOfEveryAnalysisIsThere) {
   }
 }
 
-TEST_F(Sql, ANewAnalysisTakesNoNameAndNoOptionThatCouldBeAFile) {
+TEST_F(Sql, ANewAnalysisGetsTablesThatTakeItsOptionsAndNoOthersName) {
+  static constexpr Option kFactor{"factor", "N", "", CountValue{}, "2"};
   const TableSchema summary{"summary", "", {{"factor", Unit::kText}}};
   all.push_back({.name = "extra",
-                 .options = {{"out", "FILE"}, {"factor", "N", "", {}, "2"}},
+                 .options = {kFactor},
                  .tables = {summary},
                  .needs = [](const Options&) { return Needs(); },
                  .present =
                      [&](const Context& context) {
-                       return Result{{{summary, {{context.request.options.at("factor")}}}}};
+                       return Result{{{summary, {{kFactor.in(context.request.options)}}}}};
                      }});
 
   EXPECT_EQ(rows("SELECT steps FROM summary"), "2");
   EXPECT_EQ(rows("SELECT * FROM extra_summary UNION ALL SELECT * FROM extra_summary(3)"), "2 3");
-  EXPECT_THROW(run("SELECT * FROM extra_summary WHERE _out = 'x'"), Error);
+}
+
+TEST(Analyses, NoOptionThatAQueryOrABrowserCanSetIsFreeTextSuchAsAPath) {
+  for (const Analysis& analysis : analyses()) {
+    for (const OptionSpec& option : analysis.options) {
+      EXPECT_THROW(option.check("/etc/passwd"), Error) << analysis.name << " --" << option.name;
+    }
+  }
 }
 
 TEST_F(Sql, OptionsAreArgumentsOfTheTable) {
@@ -213,7 +221,7 @@ TEST_F(Sql, RefusesAllButReading) {
 TEST_F(Sql, AWrongQueryGetsSqlitesMessage) {
   EXPECT_THAT([&] { run("SELEC 1"); }, ThrowsMessage<Error>(HasSubstr("syntax error")));
   EXPECT_THAT([&] { run("SELECT \"nmae\" FROM events"); },
-              ThrowsMessage<Error>(HasSubstr("no such column: nmae")));
+              ThrowsMessage<Error>(testing::ContainsRegex("no such column: .?nmae")));
 }
 
 TEST_F(Sql, AnEndlessQueryIsStopped) {

@@ -6,7 +6,7 @@ import { pathToFileURL } from "node:url";
 import { test as base, expect } from "@playwright/test";
 
 const ROOT = resolve(import.meta.dirname, "../..");
-export const OPSCOPE = resolve(process.env.OPSCOPE ?? join(ROOT, "build/opscope"));
+export const OPSCOPE = resolve(process.env.OPSCOPE ?? join(ROOT, "build/checked/opscope"));
 export const EXAMPLES = join(ROOT, "examples");
 
 /** Starts servers and writes report files for one test, and watches what its page does. */

@@ -5,8 +5,8 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <filesystem>
-#include <sstream>
 
+#include "app/cli/help.h"
 #include "base/error.h"
 #include "base/io/file.h"
 #include "base/text/text.h"
@@ -20,27 +20,20 @@ using Declared = std::vector<std::pair<const Flag*, CLI::Option*>>;
 CLI::Option* declare_flag(CLI::App& app, const Flag& flag) {
   const OptionSpec& spec = flag.spec;
   const std::string names = (flag.alias.empty() ? "--" : flag.alias + ",--") + spec.name;
-  if (spec.is_switch()) return app.add_flag(names)->description(spec.help)->group(flag.group);
-  const std::string fallback = spec.fallback.empty() ? "" : " (default: " + spec.fallback + ")";
-  return app.add_option(names)
-      ->description(spec.help + fallback)
-      ->expected(1)
-      ->option_text(spec.choices.empty() ? spec.placeholder : join(spec.choices, "|"))
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
-      ->group(flag.group);
+  if (spec.is_switch()) return app.add_flag(names);
+  return app.add_option(names)->expected(1)->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 }
 
 Declared declare(CLI::App& app, const Command& command) {
   Declared declared;
   for (const Flag& flag : command.positionals) {
     // A positional's name must differ from every flag's, so its placeholder serves.
-    CLI::Option* option = app.add_option(flag.spec.placeholder)->description(flag.spec.help);
-    declared.emplace_back(&flag, option->expected(1)->option_text(" ")->required(flag.required));
+    CLI::Option* option = app.add_option(flag.spec.placeholder);
+    declared.emplace_back(&flag, option->expected(1)->required(flag.required));
   }
   for (const Flag& flag : command.flags) {
     declared.emplace_back(&flag, declare_flag(app, flag)->required(flag.required));
   }
-  app.footer(command.footer);
   return declared;
 }
 
@@ -119,32 +112,26 @@ std::string take_program(const Command& command, std::vector<std::string>& words
 Invocation parse_arguments(std::vector<std::string> words) {
   supply_command(words);
   shield_comments(words);
-  CLI::App app("Says where the time and memory of a TensorFlow, JAX or PyTorch run go.", "opscope");
-  app.set_version_flag("--version", fmt::format("opscope {}", version()));
-  app.footer("`opscope PATH` is short for `opscope report PATH`. Each command has its own --help.");
-  app.require_subcommand(1);
   Invocation invocation{.command = command_named(words.front())};
-  Declared declared;
-  for (const Command& command : commands()) {
-    CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
-    subcommand->group(command.is_internal ? "" : "Commands");
-    if (&command == invocation.command) declared = declare(*subcommand, command);
+  if (invocation.command == nullptr) {
+    return {.text = words.front() == "--version" ? fmt::format("opscope {}\n", version())
+                                                 : help_of_program()};
   }
-  const bool takes_program = invocation.command != nullptr && invocation.command->takes_program;
-  const std::string program = takes_program ? take_program(*invocation.command, words) : "";
+  const Command& command = *invocation.command;
+  words.erase(words.begin());
+  CLI::App app;
+  const Declared declared = declare(app, command);
+  const std::string program = command.takes_program ? take_program(command, words) : "";
   std::ranges::reverse(words);
   try {
     app.parse(words);
-  } catch (const CLI::Success& request) {
-    std::ostringstream text;
-    app.exit(request, text, text);
-    return {.text = text.str()};
+  } catch (const CLI::CallForHelp&) {
+    return {.text = help_of(command)};
   } catch (const CLI::ParseError& error) {
-    throw Error("{}.\nSee `opscope {}--help`.", error.what(),
-                invocation.command != nullptr ? invocation.command->name + " " : "");
+    throw Error("{}.\nSee `opscope {} --help`.", error.what(), command.name);
   }
   invocation.given = collect(declared);
-  if (takes_program) invocation.given["--"] = program;
+  if (command.takes_program) invocation.given["--"] = program;
   return invocation;
 }
 

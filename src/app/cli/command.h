@@ -14,8 +14,8 @@ enum class ExitStatus : std::uint8_t { kDone = 0, kGateFailed = 1, kUnusable = 2
 
 struct Flag {
   OptionSpec spec;
-  std::string group = "Options";
-  std::string alias;  // Such as "-o".
+  std::string group = "Options";  // Its heading in the help. Empty hides it.
+  std::string alias;              // Such as "-o".
   bool required = false;
 };
 
@@ -54,7 +54,7 @@ std::vector<std::string> program_in(const Options& given);
 Flag path_positional();
 Flag run_flag();
 // Applied before any command runs.
-constexpr Option kThreads{"threads", "N", "Use at most this many threads", CountValue{}};
+inline constexpr Option kThreads{"threads", "N", "Use at most this many threads", CountValue{}};
 std::vector<Flag> filter_flags();
 
 }  // namespace opscope

@@ -18,8 +18,8 @@ void print_text(std::string_view text);
 void print_message(std::string_view message);
 void print_warnings(const std::vector<Warning>& warnings);
 
-constexpr Option kTop{"top", "N", "Rows per table; text shows 20 unless told, the others all",
-                      CountValue{}};
+inline constexpr Option kTop{
+    "top", "N", "Rows per table; text shows 20 unless told, the others all", CountValue{}};
 
 // --format, --table and --top.
 std::vector<Flag> output_flags();

@@ -165,8 +165,7 @@ Command serve_command() {
       .footer = "With no path, it serves only the files that are dropped on the page.",
       .run = serve,
       .stays_up = true};
-  // Commands pasted from TensorBoard often have these, which mean nothing here. No group hides
-  // them.
+  // Commands pasted from TensorBoard often have these, which mean nothing here.
   for (const char* name : {"load_fast", "reload_interval", "reload_multifile", "samples_per_plugin",
                            "max_reload_threads", "window_title"}) {
     command.flags.push_back({{name, "VALUE", "Ignored"}, ""});

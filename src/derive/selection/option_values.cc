@@ -42,6 +42,11 @@ std::optional<Duration> TimeValue::parse(std::string_view text) const {
   return Duration(std::llround(time_us * 1e6));
 }
 
+std::string TimeValue::expected() const {
+  return fmt::format("a time {}such as 12.5ms, 2s or 1m",
+                     bare_unit.empty() ? "with its unit, " : "");
+}
+
 std::optional<double> PercentageValue::parse(std::string_view text) {
   // A bare 0.05 could mean 5% or 0.05%.
   const bool is_marked = text.ends_with('%');

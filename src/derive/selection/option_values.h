@@ -68,7 +68,7 @@ struct TimeValue {
 
   static constexpr const char* kPython = "str";
   std::optional<Duration> parse(std::string_view text) const;
-  static std::string expected() { return "a time such as 500ms, 2s or 1m"; }
+  std::string expected() const;
 };
 
 // "5%" as 0.05.

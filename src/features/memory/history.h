@@ -71,7 +71,7 @@ struct MemoryAtTime {
   void merge(MemoryAtTime&& other);
 };
 
-constexpr Option kAt{"at", "TIME", "Show what is alive at this instant, as in 12.5ms or 2s",
-                     TimeValue{.bare_unit = "us", .most = std::chrono::days(100)}};
+inline constexpr Option kAt{"at", "TIME", "Show what is alive at this instant, as in 12.5ms or 2s",
+                            TimeValue{.bare_unit = "us", .most = std::chrono::days(100)}};
 
 }  // namespace opscope

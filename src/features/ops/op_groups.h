@@ -5,8 +5,8 @@
 
 namespace opscope {
 
-constexpr Option kOpsBy{"by", "GROUP", "What a row stands for",
-                        ChoiceValue{"name,type,scope,shape,source"}, "name"};
+inline constexpr Option kOpsBy{"by", "GROUP", "What a row stands for",
+                               ChoiceValue{"name,type,scope,shape,source"}, "name"};
 
 // Ops grouped by what differs between their executions: `--by shape` or `--by source`.
 // A group's total time is its self time, since its members can lie inside each other.

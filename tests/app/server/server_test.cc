@@ -5,6 +5,7 @@
 
 #include "app/server/folder_watch.h"
 #include "app/server/html_report.h"
+#include "app/server/http.h"
 #include "app/server/run_cache.h"
 #include "app/server/timeline_json.h"
 #include "base/io/output.h"
@@ -95,7 +96,7 @@ TEST(Window, StaysUnderItsLimitHoweverMuchIsInSight) {
 
 TEST(HtmlReport, IsCutOnlyWhenItMustBeAndThenFits) {
   const TestFolder folder;
-  const OpenRun run(choose_run(folder.write("t.json", trace(1, 20'000))), false, nullptr);
+  const OpenRun run(choose_run(folder.write("t.json", trace(1, 40'000))), false, nullptr);
   const HtmlReport whole = make_html_report(run, {});
   EXPECT_THAT(whole.warnings, IsEmpty());
   const size_t limit = whole.html.size() / 5;
@@ -103,6 +104,10 @@ TEST(HtmlReport, IsCutOnlyWhenItMustBeAndThenFits) {
   EXPECT_LE(cut.html.size(), limit);
   EXPECT_THAT(cut.warnings,
               ElementsAre(Field(&Warning::id, "table-cut"), Field(&Warning::id, "timeline-cut")));
+}
+
+TEST(Failures, RunningOutOfMemoryIsA503) {
+  EXPECT_EQ(failure_response(std::bad_alloc()).status, Status::kUnavailable);
 }
 
 TEST(Mapping, AFileThatShrinksReadsAsZeros) {
