@@ -8,13 +8,13 @@ namespace opscope::names {
 
 // What the events of tracing and compiling say.
 
-constexpr NameSet kTracingEvents{.prefixes = {"tf.function-graph_building", "trace_to_jaxpr"}};
+const NameSet kTracingEvents{.prefixes = {"tf.function-graph_building", "trace_to_jaxpr"}};
 // PyTorch compiles gradients on their first use, after the function that they belong to.
-constexpr NameSet kGradientCompilations{.parts = {"backward", "bw_compiler"}};
+const NameSet kGradientCompilations{.parts = {"backward", "bw_compiler"}};
 // TensorFlow optimises a newly traced graph, and then runs it with this.
-constexpr NameSet kGraphExecutions{.prefixes = {"EagerKernelExecute"}};
+const NameSet kGraphExecutions{.prefixes = {"EagerKernelExecute"}};
 // "Torch-Compiled Region: 0/1" is frame 0 at its second attempt.
-constexpr NameSet kCompiledRegions{.prefixes = {"Torch-Compiled Region: "}};
+const NameSet kCompiledRegions{.prefixes = {"Torch-Compiled Region: "}};
 
 struct CompiledRegion {
   std::string function = "torch.compile";

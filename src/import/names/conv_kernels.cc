@@ -14,10 +14,10 @@ struct ConvRule {
   std::string_view with;  // A part that it must have too.
 };
 
-constexpr Words kWinogradStages{"winograd_nonfused", "winogradforward", "winogradwgrad"};
+const Words kWinogradStages{"winograd_nonfused", "winogradforward", "winogradwgrad"};
 
 // The first that fits the name in lower case.
-constexpr ConvRule kConvRules[] = {
+const ConvRule kConvRules[] = {
     {{"redzone", "repeatbufferkernel"}, ConvRole::kMarker},
     {{"xla_"}, ConvRole::kMarker, "", "_comparison"},
     {{"offsetskernel", "flip_filter", "im2col", "scalepackedtensor", "generatewinogradtiles",

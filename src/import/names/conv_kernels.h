@@ -9,9 +9,8 @@ namespace opscope {
 
 namespace names {
 // For kernels whose op is unknown.
-constexpr NameSet kConvolutionKernels{
-    .parts = {"cudnn", "implicit_gemm", "ImplicitGemm", "convolve"}};
-constexpr NameSet kHalfPrecisionKernels{
+const NameSet kConvolutionKernels{.parts = {"cudnn", "implicit_gemm", "ImplicitGemm", "convolve"}};
+const NameSet kHalfPrecisionKernels{
     .parts = {"half", "fp16", "f16f16", "bf16", "bfloat16", "h884", "h1688"}};
 }  // namespace names
 

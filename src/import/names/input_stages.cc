@@ -10,7 +10,7 @@ struct StageRule {
   NameSet kinds;
 };
 
-constexpr StageRule kStageRules[] = {
+const StageRule kStageRules[] = {
     {StageRole::kMap, {.exact = {"Map"}}},
     {StageRole::kParallelMap, {.prefixes = {"ParallelMap", "MapAndBatch"}}},
     {StageRole::kFileReader, {.prefixes = {"TFRecord", "TextLine", "FixedLengthRecord", "CSV"}}},

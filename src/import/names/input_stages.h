@@ -10,9 +10,9 @@ namespace opscope {
 // The stages of an input pipeline. One of tf.data is named by its path from the root.
 
 namespace names {
-constexpr NameSet kDatasetStages{.prefixes = {"Iterator::"}};
+const NameSet kDatasetStages{.prefixes = {"Iterator::"}};
 // Waits for a DataLoader that has workers.
-constexpr NameSet kWorkerLoaders{.parts = {"_MultiProcessing"}};
+const NameSet kWorkerLoaders{.parts = {"_MultiProcessing"}};
 }  // namespace names
 
 // "Map" for "Iterator::Root::BatchV2::Map", "TFRecord" for "...::FlatMap[0]::TFRecord".

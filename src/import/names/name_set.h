@@ -7,6 +7,7 @@
 namespace opscope {
 
 // A class of names, as one row of a table. A name is in it if any of the four lists takes it.
+// GCC 12.2 cannot make one `constexpr`.
 struct NameSet {
   Words exact;
   Words prefixes;

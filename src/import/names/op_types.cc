@@ -4,7 +4,7 @@ namespace opscope::names {
 namespace {
 
 // PyTorch has too many ops that only make views to list those, so this lists the ones that work.
-constexpr NameSet kComputingAtenOps{
+const NameSet kComputingAtenOps{
     .exact = {"add",      "sub",         "mul",    "div",     "pow",     "exp",       "log",
               "sqrt",     "tanh",        "sin",    "cos",     "sigmoid", "relu",      "gelu",
               "clamp",    "clamp_min",   "abs",    "sum",     "mean",    "var",       "std",
@@ -17,9 +17,9 @@ constexpr NameSet kComputingAtenOps{
               "fft",         "dist",   "loss",   "grid_sampler", "einsum",  "foreach"}};
 
 // They are meant to run where their variable is.
-constexpr NameSet kOpsBesideVariables{.parts = {"Apply", "Gather", "Scatter"}};
+const NameSet kOpsBesideVariables{.parts = {"Apply", "Gather", "Scatter"}};
 // TensorFlow's ops that compute nothing, or exist only on a host.
-constexpr NameSet kBookkeepingOps{
+const NameSet kBookkeepingOps{
     .exact = {"NoOp",         "Const",   "HostConst",      "Reshape",  "Squeeze",
               "ExpandDims",   "Size",    "Rank",           "Switch",   "Merge",
               "Enter",        "Exit",    "NextIteration",  "LoopCond", "If",

@@ -8,19 +8,19 @@ namespace opscope::names {
 // What the frameworks' op types say, beyond an event's Kind.
 
 // Convolutions whose library times its algorithms for each new shape.
-constexpr NameSet kTunedOps{.parts = {"Conv2D", "Conv3D", "Conv2d", "convolution"}};
+const NameSet kTunedOps{.parts = {"Conv2D", "Conv3D", "Conv2d", "convolution"}};
 // They compute the input's gradient and the filter's in one op.
-constexpr NameSet kBothGradientOps{.suffixes = {"convolution_backward"}};
+const NameSet kBothGradientOps{.suffixes = {"convolution_backward"}};
 // PyTorch's own, as against the ranges that a program or autograd puts around them.
-constexpr NameSet kAtenOps{.prefixes = {"aten::"}};
-constexpr NameSet kContiguousOps{.exact = {"aten::contiguous"}};
+const NameSet kAtenOps{.prefixes = {"aten::"}};
+const NameSet kContiguousOps{.exact = {"aten::contiguous"}};
 // What contiguous() copies through.
-constexpr NameSet kCopyOps{.exact = {"aten::copy_"}};
-constexpr NameSet kSendOps{.exact = {"_Send"}};
-constexpr NameSet kQueueOps{.prefixes = {"Queue"}};
-constexpr NameSet kPythonFunctionOps{.parts = {"PyFunc"}};
-constexpr NameSet kLookupOps{.prefixes = {"ResourceGather"}};
-constexpr NameSet kUpdateOps{.prefixes = {"ResourceApply"}};
+const NameSet kCopyOps{.exact = {"aten::copy_"}};
+const NameSet kSendOps{.exact = {"_Send"}};
+const NameSet kQueueOps{.prefixes = {"Queue"}};
+const NameSet kPythonFunctionOps{.parts = {"PyFunc"}};
+const NameSet kLookupOps{.prefixes = {"ResourceGather"}};
+const NameSet kUpdateOps{.prefixes = {"ResourceApply"}};
 
 // By op: whether its type is in the set. For a loop over events.
 std::vector<bool> ops_among(const Profile& profile, const NameSet& types);
@@ -32,14 +32,14 @@ OpRole role_of_op(Framework framework, std::string_view type);
 // The rest are about TensorFlow's layout optimizer.
 
 // Fusions come after it, and keep their first op's layout.
-constexpr NameSet kFusedImageOps{.prefixes = {"_FusedConv", "_FusedBatchNorm"}};
+const NameSet kFusedImageOps{.prefixes = {"_FusedConv", "_FusedBatchNorm"}};
 // The executor runs these between a model's layers: random masks, weight updates and the like.
-constexpr NameSet kOpsBetweenLayers{.prefixes = {"_", "Resource", "Random", "Stateless", "Read",
-                                                 "Assign", "Apply", "Const", "Variable", "NoOp",
-                                                 "Iterator", "DataFormat", "Dynamic"}};
+const NameSet kOpsBetweenLayers{.prefixes = {"_", "Resource", "Random", "Stateless", "Read",
+                                             "Assign", "Apply", "Const", "Variable", "NoOp",
+                                             "Iterator", "DataFormat", "Dynamic"}};
 // In lower case. Such a layer wraps its 2-D op in ExpandDims and Squeeze, which run no kernel.
-constexpr NameSet kOneDimensionalLayers{.parts = {"conv1d", "pooling1d"}};
-constexpr NameSet kSelectOps{.prefixes = {"Select"}};
+const NameSet kOneDimensionalLayers{.parts = {"conv1d", "pooling1d"}};
+const NameSet kSelectOps{.prefixes = {"Select"}};
 
 constexpr bool is_dropout_select(std::string_view name, std::string_view type) {
   return type == "SelectV2" && contains(name, "dropout");
