@@ -49,13 +49,16 @@ foreach(name cli doctor graph record session tune)
   target_compile_options(opscope_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 
+# Beast would use up GCC's budget for inlining, which the timeline's routes need.
+set_source_files_properties(src/app/server/listener.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 add_executable(opscope src/app/cli/main.cc)
 target_link_libraries(opscope PRIVATE opscope_cli)
 include(cmake/version.cmake)
 include(cmake/cluster.cmake)
 include(cmake/install.cmake)
 include(cmake/record.cmake)
-if(OPSCOPE_HELPERS)
+if(OPSCOPE_HELPERS OR OPSCOPE_TESTS)
   include(cmake/capture.cmake)
   include(cmake/tracer.cmake)
   include(cmake/tune.cmake)

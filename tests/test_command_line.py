@@ -114,6 +114,25 @@ def test_the_python_methods_are_the_programs(opscope, examples):
     assert code(opscope.run("reference", "--python").stdout) == code(package), "run: make reference"
 
 
+def test_help_before_a_command_is_that_commands(opscope):
+    assert opscope.run("--help", "ops").stdout == opscope.run("ops", "--help").stdout
+
+
+def test_a_blank_option_of_an_analysis_counts_as_none_but_a_blank_gate_does_not(opscope, examples):
+    run = examples / "pytorch"
+    assert opscope.json("memory", run, "--at", "") == opscope.json("memory", run)
+    opscope.run("diff", run, run, "--fail-over", "", status=2)
+
+
+def test_one_event_at_time_zero_does_not_cost_the_one_at_a_real_time(opscope):
+    events = [
+        {"ph": "X", "name": name, "pid": 1, "tid": 1, "ts": ts, "dur": 5}
+        for name, ts in [("stray", 0), ("real", 1_700_000_000_000_000)]
+    ]
+    rows = opscope.table("ops", "ops", "-", stdin=json.dumps(events).encode())
+    assert [row["name"] for row in rows] == ["real"]
+
+
 def test_a_name_cannot_drive_the_terminal(opscope):
     trace = rb'[{"ph":"X","name":"a\u001b[2Jb","pid":1,"tid":1,"ts":0,"dur":5}]'
     text = opscope.run("ops", "-", stdin=trace).stdout

@@ -137,7 +137,7 @@ def test_an_installed_tree_finds_one_back_end_and_explains_the_other(opscope, tm
     assert "oneDNN" in subprocess.check_output([*command, "--threads", "1"], text=True)
     done = subprocess.run([*command, "--backend", "cudnn"], capture_output=True, text=True)
     assert done.returncode == 2
-    assert "-DOPSCOPE_NVIDIA=ON" in done.stderr
+    assert "Run `make` with a network" in done.stderr
 
 
 # cuDNN

@@ -100,11 +100,11 @@ class Analyses(ABC):
         columns: int | str | Iterable[int | str] | None = None,
         buckets: int | None = None,
         multiple_of: int | None = None,
-        exponent: float | None = None,
         shape_cost: str | None = None,
         step_time: str | None = None,
         run_steps: int | None = None,
         framework: Literal["auto", "tensorflow", "jax", "pytorch"] | None = None,
+        exponent: float | None = None,
         **options: Unpack[Options],
     ) -> Result:
         """What do autotuning and retracing cost, and how should I pad?
@@ -113,11 +113,11 @@ class Analyses(ABC):
         columns: Which of its columns hold them, by name or number.
         buckets: Plan this many buckets; by default, the number that costs least.
         multiple_of: Make every bucket's size a multiple of this.
-        exponent: Work grows as the size to this power: 1, or 2 for attention.
         shape_cost: What one new shape costs, as 2s; by default from the profile.
         step_time: What a step takes, as 80ms; by default from the profile.
         run_steps: How many steps the real run has; 10000 unless told.
         framework: Whose code to print.
+        exponent: Work grows as the size to this power: 1, or 2 for attention.
         """
         return self._ask(
             "shapes",
@@ -127,11 +127,11 @@ class Analyses(ABC):
                 columns=columns,
                 buckets=buckets,
                 multiple_of=multiple_of,
-                exponent=exponent,
                 shape_cost=shape_cost,
                 step_time=step_time,
                 run_steps=run_steps,
                 framework=framework,
+                exponent=exponent,
             ),
         )
 

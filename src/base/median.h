@@ -3,13 +3,21 @@
 #include <algorithm>
 #include <vector>
 
-// Both need at least one value.
+// Each needs at least one value.
 namespace opscope {
 
 // Of an even number, the lesser of the middle two: always one of the values.
 template <class T>
 T lower_median_of(std::vector<T> values) {
   const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+// The greater of the middle two. Of times, half of which may be garbled to zero, it is a real one.
+template <class T>
+T upper_median_of(std::vector<T> values) {
+  const auto middle = values.begin() + (std::ssize(values) / 2);
   std::ranges::nth_element(values, middle);
   return *middle;
 }

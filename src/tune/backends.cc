@@ -118,9 +118,8 @@ std::string how_to_get_program(BackendKind kind) {
       "{} needs the program opscope-{}, which is neither in {} nor in ../libexec/opscope.\n{}",
       title_of(kind), name_of(kind), own_folder(),
       kind == BackendKind::kCudnn
-          ? "It is built when CMake can fetch NVIDIA's headers. With a network, configure with "
-            "-DOPSCOPE_NVIDIA=ON, then build and install opscope again."
-          : "Every build makes it, so install opscope again.");
+          ? "Run `make` with a network, so that it can fetch NVIDIA's headers."
+          : "Run `make`, which builds it. `make demo` leaves it out.");
 }
 
 std::string how_to_get_library(BackendKind kind, std::string_view problems) {

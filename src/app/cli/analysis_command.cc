@@ -47,7 +47,8 @@ Command analysis_command(const Analysis& analysis) {
                   .summary = analysis.summary,
                   .positionals = {path_positional()},
                   .footer = describe_tables(analysis.tables)};
-  for (const OptionSpec& spec : analysis.options) command.flags.push_back({spec});
+  for (const OptionSpec& spec : analysis.options)
+    command.flags.push_back({.spec = spec, .may_be_blank = true});
   for (const std::vector<Flag>& flags :
        {{run_flag(), {kThreads}}, filter_flags(), output_flags()}) {
     command.flags.insert(command.flags.end(), flags.begin(), flags.end());

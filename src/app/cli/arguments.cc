@@ -46,6 +46,7 @@ Options collect(const Declared& declared) {
       continue;
     }
     const std::string value = spec.is_switch() ? "" : option->results().back();
+    if (value.empty() && flag->may_be_blank) continue;
     spec.check(value);
     given[spec.name] = value;
   }
@@ -62,6 +63,10 @@ void supply_command(std::vector<std::string>& words) {
   if (words.empty() || words.front() == "help") {
     if (!words.empty()) words.erase(words.begin());
     words.emplace_back("--help");
+  }
+  if (words.size() > 1 && equals_any(words[0], {"-h", "--help"}) &&
+      command_named(words[1]) != nullptr) {
+    std::swap(words[0], words[1]);
   }
   const std::string& first = words.front();
   if (command_named(first) != nullptr || equals_any(first, {"-h", "--help", "--version"})) return;

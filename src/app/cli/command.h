@@ -17,6 +17,7 @@ struct Flag {
   std::string group = "Options";  // Its heading in the help. Empty hides it.
   std::string alias;              // Such as "-o".
   bool required = false;
+  bool may_be_blank = false;  // An empty value then counts as none.
 };
 
 class OpenRuns;
@@ -25,8 +26,9 @@ class OpenRuns;
 struct Answer {
   Result result;
   ExitStatus status = ExitStatus::kDone;
-  std::string message;              // For standard error. If a gate failed, why.
+  std::string message;              // Why, if the status is another.
   std::optional<std::string> text;  // What was asked for in place of the tables.
+  std::string note;                 // For standard error, as what was written.
 };
 
 // `given` holds each positional and flag that was typed or has a fallback, under its spec's name.

@@ -82,6 +82,7 @@ ExitStatus print_answer(Answer answer, const Options& given) {
   } else {
     print_result(std::move(answer.result), given);
   }
+  if (!answer.note.empty()) print_message(answer.note);
   if (!answer.message.empty()) print_message(answer.message);
   return answer.status;
 }

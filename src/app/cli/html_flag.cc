@@ -39,9 +39,9 @@ Answer report_with_page(const Options& given, const OpenRuns& held) {
   std::ranges::copy(report.warnings, std::back_inserter(answer.result.warnings));
   if (target == "-") {
     answer.text = "";
-  } else if (answer.message.empty()) {
-    answer.message = fmt::format("wrote {} ({}). It opens in any browser, with no server.",
-                                 printable(target), format_bytes(report.html.size()));
+  } else {
+    answer.note = fmt::format("wrote {} ({}). It opens in any browser, with no server.",
+                              printable(target), format_bytes(report.html.size()));
   }
   return answer;
 }

@@ -30,7 +30,7 @@ Command layout_command(const Analysis& analysis) {
       "A profile or a graph (GraphDef, MetaGraphDef, SavedModel, event file), a folder or archive "
       "that holds one, or -";
   for (const OptionSpec& spec : layout_graph_options())
-    command.flags.push_back({spec, "For a graph"});
+    command.flags.push_back({.spec = spec, .group = "For a graph", .may_be_blank = true});
   command.flags.push_back({kRewrite, "For a graph"});
   command.answer = answer_or_rewrite;
   return command;

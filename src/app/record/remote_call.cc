@@ -12,7 +12,7 @@ std::string find_grpc_program() {
   if (std::string path = find_helper("opscope-grpc"); !path.empty()) return path;
   throw Error(
       "capture needs the program opscope-grpc, which is not beside opscope in {}.\n"
-      "Install gRPC (libgrpc++-dev on Debian), then build and install opscope again.",
+      "Run `make`, which builds it. `make demo` leaves it out.",
       own_folder());
 }
 

@@ -67,8 +67,10 @@ class AtomicOutput final : public Output {
     if (error) target_ = name_;
     draft_ = target_.parent_path() / fmt::format(".opscope-{}.tmp", random_token());
     // A file with no name leaves nothing behind after Ctrl-C, but NFS cannot make one.
-    descriptor_ =
-        ::open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode);
+    if (::access("/proc/self/fd", F_OK) == 0) {
+      descriptor_ =
+          ::open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode);
+    }
     if (descriptor_ < 0) {
       descriptor_ = ::open(draft_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kNewFileMode);
       draft_has_name_ = descriptor_ >= 0;

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/io/child_process.h"
 #include "base/io/file.h"
 #include "base/io/output.h"
 #include "base/text/text.h"
@@ -13,12 +14,12 @@ namespace opscope {
 
 ScratchFolder::ScratchFolder(const std::string& parent) {
   std::error_code error;
-  const std::filesystem::path place =
-      parent.empty() ? std::filesystem::temp_directory_path(error) : std::filesystem::path(parent);
-  if (error) throw Error("TMPDIR names no folder. Make it, or name another.");
-  std::string name = std::filesystem::absolute(place) / ".opscope-XXXXXX";
+  std::string place = parent.empty() ? variable("TMPDIR") : parent;
+  // A scheduler often leaves TMPDIR empty, or naming another node's folder.
+  if (parent.empty() && !std::filesystem::is_directory(place, error)) place = "/tmp";
+  std::string name = std::filesystem::absolute(place, error) / ".opscope-XXXXXX";
   if (::mkdtemp(name.data()) == nullptr) {
-    throw Error("cannot make a folder in {}: {}.", place.string(),
+    throw Error("cannot make a folder in {}: {}.", place,
                 to_lower(std::generic_category().message(errno)));
   }
   root_ = name;

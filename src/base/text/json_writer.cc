@@ -12,8 +12,20 @@
 
 namespace opscope {
 
-using JsonBuffer = rapidjson::StringBuffer;
-using RapidWriter = rapidjson::Writer<JsonBuffer>;
+// RapidJSON writes through whatever its allocator returns, null included.
+// NOLINTNEXTLINE(misc-use-internal-linkage): GCC wants the linkage of State, which holds it.
+struct CheckedAllocator : rapidjson::CrtAllocator {
+  // NOLINTNEXTLINE(*-identifier-naming, *-shadowing-base-method): RapidJSON's name.
+  void* Realloc(void* block, size_t size, size_t new_size) {
+    void* const moved = CrtAllocator::Realloc(block, size, new_size);
+    if (moved == nullptr && new_size > 0) throw std::bad_alloc();
+    return moved;
+  }
+};
+
+using JsonBuffer = rapidjson::GenericStringBuffer<rapidjson::UTF8<>, CheckedAllocator>;
+using RapidWriter =
+    rapidjson::Writer<JsonBuffer, rapidjson::UTF8<>, rapidjson::UTF8<>, CheckedAllocator>;
 
 namespace {
 

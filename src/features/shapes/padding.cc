@@ -170,7 +170,8 @@ double PaddingChoice::total_us(const BucketPlan& plan) const {
 }
 
 std::vector<OptionSpec> padding_options() {
-  return {kBuckets, kMultipleOf, kExponent, kShapeCost, kStepTime, kRunSteps, kFramework};
+  // SQL takes them in this order, as a table's arguments.
+  return {kBuckets, kMultipleOf, kShapeCost, kStepTime, kRunSteps, kFramework, kExponent};
 }
 
 std::vector<TableSchema> padding_schemas() {

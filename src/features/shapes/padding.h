@@ -45,8 +45,8 @@ struct PaddingChoice {
 
 constexpr int kMostBuckets = 128;
 inline constexpr Option kBuckets{"buckets", "N",
-                          "Plan this many buckets; by default, the number that costs least",
-                          CountValue{1, kMostBuckets}};
+                                 "Plan this many buckets; by default, the number that costs least",
+                                 CountValue{1, kMostBuckets}};
 
 std::vector<OptionSpec> padding_options();
 std::vector<TableSchema> padding_schemas();

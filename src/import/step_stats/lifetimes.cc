@@ -204,7 +204,7 @@ class LifetimeFinder {
       gaps.push_back(bytes - (later == events.begin() ? 0 : *(later - 1)->in_use_bytes));
     }
     if (gaps.empty()) return resident;
-    return std::max(lower_median_of(std::move(gaps)), resident);
+    return std::max(upper_median_of(std::move(gaps)), resident);
   }
 
   Profile& profile_;

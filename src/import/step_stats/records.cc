@@ -200,7 +200,7 @@ WideDuration choose_origin(const Rows& rows) {
     for (const Record& record : row.records) starts.push_back(record.start);
   }
   if (starts.empty()) return {};
-  return lower_median_of(std::move(starts));
+  return upper_median_of(std::move(starts));
 }
 
 }  // namespace

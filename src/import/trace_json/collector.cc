@@ -37,7 +37,7 @@ void Collector::choose_origin(const RecordBatch& batch) {
     if (record.has_time && record.phase != 'M') times.push_back(record.time);
   }
   if (times.empty()) return;
-  trace_.origin = lower_median_of(std::move(times));
+  trace_.origin = upper_median_of(std::move(times));
   has_origin_ = true;
 }
 

@@ -128,7 +128,7 @@ class SpaceReader {
       if (line->events > 0) starts.push_back(line->timestamp_ns);
     }
     if (starts.empty()) return;
-    origin_ns_ = lower_median_of(std::move(starts));
+    origin_ns_ = upper_median_of(std::move(starts));
     reading_.profile().origin = WideDuration(Int128{origin_ns_} * 1000);
   }
 

@@ -35,7 +35,8 @@ std::string find_tracer_library() {
   if (std::string path = find_helper("libopscope-tracer.so"); !path.empty()) return path;
   throw Error(
       "--cuda needs libopscope-tracer.so, which is not beside opscope in {}.\n"
-      "It is left out of a build that cannot fetch NVIDIA's headers. Build again with a network.",
+      "Run `make` with a network, so that it can fetch NVIDIA's headers. `make demo` leaves it "
+      "out.",
       own_folder());
 }
 
