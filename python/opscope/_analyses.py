@@ -74,7 +74,7 @@ class Analyses(ABC):
         """What would the step take if this were faster?
 
         speedup: How many times as fast what --match names would be: 2 unless told, or inf. Without --match, every kernel.
-        without: Remove the time lost to input, compile, eager, communication, copies, sync, launch or stalls.
+        without: Remove the time lost to input, compile, eager, communication, copies, sync, launch, stalls, queued or device-copies.
         """
         return self._ask("whatif", dict(options, speedup=speedup, without=without))
 

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/parallel/parallel.h"
+#include "import/names/op_types.h"
 
 namespace opscope {
 namespace {
@@ -51,6 +52,10 @@ class Linker {
   Linker(const Profile& profile, const Causes& causes)
       : profile_(profile), causes_(causes), executions_(profile) {
     enclosing_op_.resize(profile.tracks.size());
+    if (std::ranges::any_of(profile.labels,
+                            [](const Label& label) { return label.work.in_graph; })) {
+      enclosing_label_.resize(profile.tracks.size());
+    }
     parallel_for(profile.tracks.size(),
                  [this](size_t id) { index_track(static_cast<TrackId>(id)); });
     for (TrackId id = 0; id < profile.tracks.size(); ++id) {
@@ -82,6 +87,7 @@ class Linker {
       }
       attribute(label, track.start[event], origin);
       if (!origin.launch) origin.launch = origin.execution;
+      fall_back(label, origin);
     }
     return origins;
   }
@@ -90,15 +96,22 @@ class Linker {
   void index_track(TrackId id) {
     const Track& track = profile_.tracks[id];
     if (!track.on_host() || track.causes.empty()) return;
-    std::vector<EventIndex>& ops = enclosing_op_[id];
-    ops.resize(track.size(), kNone);
-    for (EventIndex event = 0; event < track.size(); ++event) {
-      if (profile_.label_of(track, event).op != kNone) {
-        ops[event] = event;
-      } else if (track.parent[event] != kNone) {
-        ops[event] = ops[track.parent[event]];
+    const auto enclosing = [&](auto is_wanted) {
+      std::vector<EventIndex> found(track.size(), kNone);
+      for (EventIndex event = 0; event < track.size(); ++event) {
+        if (is_wanted(profile_.label_of(track, event))) {
+          found[event] = event;
+        } else if (track.parent[event] != kNone) {
+          found[event] = found[track.parent[event]];
+        }
       }
-    }
+      return found;
+    };
+    enclosing_op_[id] = enclosing([](const Label& label) { return label.op != kNone; });
+    if (enclosing_label_.empty()) return;
+    enclosing_label_[id] = enclosing([](const Label& label) {
+      return label.kind == Kind::kPython && label.fallback_op != kNone;
+    });
   }
 
   // A TPU's ops are launched as a whole program.
@@ -131,10 +144,26 @@ class Linker {
     }
   }
 
+  void fall_back(const Label& label, Origin& origin) const {
+    if (label.fallback_op != kNone &&
+        (origin.op == kNone ||
+         names::kCollectiveWrappers.has(profile_.strings[profile_.ops[origin.op].name]))) {
+      origin.op = label.fallback_op;
+    }
+    if (origin.op != kNone || !origin.launch || !profile_.label_of(origin.launch).work.in_graph)
+      return;
+    const EventIndex label_around = enclosing_label_[origin.launch.track][origin.launch.index];
+    origin.op = profile_
+                    .label_of({origin.launch.track,
+                               label_around == kNone ? origin.launch.index : label_around})
+                    .fallback_op;
+  }
+
   const Profile& profile_;
   const Causes& causes_;
   Executions executions_;
   std::vector<std::vector<EventIndex>> enclosing_op_;
+  std::vector<std::vector<EventIndex>> enclosing_label_;  // Only where graphs are launched.
   HashMap<std::uint32_t, TrackId> programs_;
 };
 

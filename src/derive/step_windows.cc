@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "derive/repetition.h"
+#include "import/names/pytorch_ranges.h"
 
 namespace opscope {
 namespace {
@@ -38,19 +39,27 @@ std::vector<Occurrence> outermost(const Profile& profile, WantedTrack wanted_tra
 
 std::vector<Step> steps_from_markers(const Profile& profile, bool (Track::*side)() const,
                                      std::int64_t first_step) {
-  const auto is_marker = [](const Label& label) { return label.kind == Kind::kStepMarker; };
+  // An engine's markers know the batch, where the profiler's own only count.
+  const bool serves = std::ranges::any_of(profile.labels, is_serving, &Label::step_kind);
+  const auto is_marker = [&](const Label& label) {
+    return label.kind == Kind::kStepMarker && is_serving(label.step_kind) == serves;
+  };
   std::vector<Step> steps;
-  for (const auto& [time, label] : outermost(profile, side, is_marker)) {
-    const std::optional<std::int64_t> number = profile.labels[label].step_number;
+  for (const auto& [time, id] : outermost(profile, side, is_marker)) {
+    const Label& label = profile.labels[id];
     Interval own = time;
     if (!steps.empty() && time.start < steps.back().host_time.end) {
       // Replicas and cores each mark the same step.
       Interval& previous = steps.back().host_time;
-      if (number == steps.back().number) previous.end = std::max(previous.end, time.end);
+      if (serves || label.step_number == steps.back().number)
+        previous.end = std::max(previous.end, time.end);
       if (time.end <= previous.end) continue;
       own.start = previous.end;
     }
-    steps.push_back({.number = number.value_or(first_step + std::ssize(steps)), .host_time = own});
+    steps.push_back({.number = label.step_number.value_or(first_step + std::ssize(steps)),
+                     .kind = label.step_kind,
+                     .tokens = label.step_tokens,
+                     .host_time = own});
   }
   // A marker with no length, such as an instant event, lasts until the next.
   for (size_t i = 0; i < steps.size(); ++i) {
@@ -103,6 +112,24 @@ std::vector<size_t> main_call_bounds(const Profile& profile, const std::vector<O
   return bounds;
 }
 
+// A step runs each of the model's layers, where a pass of a loop over them runs only its own.
+bool is_loop_over_layers(const Profile& profile, size_t passes) {
+  HashMap<StringId, size_t> calls;
+  for (const Label& label : profile.labels) {
+    if (names_a_layer(profile.strings[label.name])) calls[label.name] = 0;
+  }
+  if (calls.empty()) return false;
+  for (const Track& track : profile.tracks) {
+    if (!track.on_host()) continue;
+    for (const LabelId label : track.label) {
+      if (const auto layer = calls.find(profile.labels[label].name); layer != calls.end())
+        ++layer.value();
+    }
+  }
+  const auto is_rare = [&](const auto& layer) { return layer.second * 2 < passes; };
+  return std::ranges::count_if(calls, is_rare) * 2 > std::ssize(calls);
+}
+
 }  // namespace
 
 std::vector<Step> steps_from_host_markers(const Profile& profile, std::int64_t first_step) {
@@ -133,11 +160,19 @@ std::vector<Step> steps_from_calls(const Profile& profile) {
 std::vector<Step> steps_from_repetition(const Profile& profile) {
   std::vector<Occurrence> events =
       outermost(profile, &Track::on_host, [](const Label& label) { return label.op != kNone; });
-  if (events.empty()) {
-    events = outermost(profile, &Track::on_device,
-                       [](const Label& label) { return is_work(label.kind); });
+  const bool on_device = events.empty();
+  if (on_device) {
+    // Other devices do the same at the same time, which is no loop.
+    const auto first = std::ranges::find_if(profile.tracks, &Track::on_device);
+    events = outermost(
+        profile,
+        [&](const Track& track) { return track.on_device() && track.device == first->device; },
+        [](const Label& label) { return is_work(label.kind); });
   }
-  return steps_between(events, loop_bounds(profile, events));
+  std::vector<Step> steps = steps_between(events, loop_bounds(profile, events));
+  if (!steps.empty() && is_loop_over_layers(profile, steps.size())) return {};
+  for (Step& step : steps) step.marked_on_device = on_device;
+  return steps;
 }
 
 }  // namespace opscope

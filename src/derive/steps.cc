@@ -12,6 +12,9 @@ namespace {
 // Steps that miss most of the work would describe something else than the profile.
 constexpr double kLeastInferredShare = 0.5;
 
+// A server that starts no step for this long, and for longer than the last took, has no request.
+constexpr Duration kNoRequests = std::chrono::milliseconds(10);
+
 struct WorkItem {
   EventRef event;
   Duration requested;  // By the host; its own start when no launch is known.
@@ -27,7 +30,8 @@ std::vector<WorkItem> list_work(const Profile& profile, const RequestTimes& requ
     const Track& track = profile.tracks[id];
     if (!track.on_device()) continue;
     for (EventIndex event = 0; event < track.size(); ++event) {
-      if (!is_work(profile.label_of(track, event).kind)) continue;
+      if (!is_work(profile.label_of(track, event).kind) || profile.is_earlier(track, event))
+        continue;
       const EventRef launch = track.origin[event].launch;
       // A copy that prefetches a later batch is not waited for.
       items.push_back({{id, event},
@@ -54,7 +58,9 @@ std::vector<Step> infer_steps(const Profile& profile, const std::vector<WorkItem
   for (const auto find : {steps_from_session_runs, steps_from_calls, steps_from_repetition}) {
     std::vector<Step> steps = find(profile);
     const auto in_a_step = [&](const WorkItem& item) {
-      return issuing_step(steps, item.requested) != kNone;
+      return issuing_step(steps, steps.front().marked_on_device
+                                     ? profile.interval_of(item.event).start
+                                     : item.requested) != kNone;
     };
     if (!steps.empty() && share_of_work(profile, work, in_a_step) >= kLeastInferredShare) {
       return steps;
@@ -63,9 +69,43 @@ std::vector<Step> infer_steps(const Profile& profile, const std::vector<WorkItem
   return {};
 }
 
-void assign_work(Profile& profile, const std::vector<WorkItem>& work) {
+// No later pass ends the last one. Work of unknown origin that starts when it would have in the
+// pass before is still its own.
+void close_last_step(Profile& profile, const std::vector<WorkItem>& work) {
+  if (profile.steps.size() < 2) return;
+  Interval& last = profile.steps.back().host_time;
+  const Interval usual{last.start, last.start + profile.steps.end()[-2].host_time.length()};
+  for (const WorkItem& item : work) {
+    const bool has_origin =
+        static_cast<bool>(profile.tracks[item.event.track].origin[item.event.index].launch);
+    if (!has_origin && usual.contains(item.requested))
+      last.end = std::max(last.end, profile.interval_of(item.event).end);
+  }
+}
+
+// An engine marks only the forward pass. Sampling and scheduling come between two markers.
+void extend_serving_steps(Profile& profile) {
+  std::vector<Step>& steps = profile.steps;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (!is_serving(steps[i].kind)) continue;
+    steps[i].host_time.end = i + 1 < steps.size() ? steps[i + 1].host_time.start : profile.length;
+  }
+}
+
+void trim_serving_steps(std::vector<Step>& steps) {
+  for (Step& step : steps) {
+    const Duration rest = step.host_time.end - step.time.end;
+    if (&step == &steps.back() || rest > std::max(kNoRequests, step.time.length())) {
+      step.host_time.end = std::min(step.host_time.end, step.time.end);
+    }
+    step.time.end = std::max(step.time.end, step.host_time.end);
+  }
+}
+
+void assign_work(Profile& profile, const std::vector<WorkItem>& work, Duration earliest) {
   std::vector<Step>& steps = profile.steps;
   for (Step& each : steps) each.time = each.host_time;
+  extend_serving_steps(profile);
   std::uint32_t step = kNone;
   for (const WorkItem& item : work) {
     if (step == kNone || !steps[step].host_time.contains(item.requested)) {
@@ -75,16 +115,17 @@ void assign_work(Profile& profile, const std::vector<WorkItem>& work) {
     if (step == kNone || !item.holds_up_step) continue;
     steps[step].time.end = std::max(steps[step].time.end, profile.interval_of(item.event).end);
   }
-  for (size_t i = 1; i < steps.size(); ++i) {
-    Interval& time = steps[i].time;
-    time.start = std::max(time.start, steps[i - 1].time.end);
-    time.end = std::max(time.end, time.start);
+  trim_serving_steps(steps);
+  for (Step& each : steps) {
+    each.time.start = std::max(each.time.start, earliest);
+    earliest = each.time.end = std::max(each.time.end, each.time.start);
   }
 }
 
 }  // namespace
 
-void derive_steps(Profile& profile, const RequestTimes& requests, std::int64_t first_step) {
+void derive_steps(Profile& profile, const RequestTimes& requests, Interval recorded,
+                  std::int64_t first_step) {
   std::vector<WorkItem> work;
   in_parallel([&] { work = list_work(profile, requests); },
               [&] { profile.steps = steps_from_host_markers(profile, first_step); });
@@ -96,14 +137,20 @@ void derive_steps(Profile& profile, const RequestTimes& requests, std::int64_t f
         !on_device.empty()) {
       profile.steps = std::move(on_device);
       for (Step& step : profile.steps) step.marked_on_device = true;
-      for (WorkItem& item : work) item.requested = profile.interval_of(item.event).start;
     }
   }
   if (profile.steps.empty()) {
     profile.steps = infer_steps(profile, work);
     for (Step& step : profile.steps) step.number = first_step++;
+    close_last_step(profile, work);
   }
-  assign_work(profile, work);
+  if (!profile.steps.empty() && profile.steps.front().marked_on_device) {
+    for (WorkItem& item : work) item.requested = profile.interval_of(item.event).start;
+  }
+  while (profile.steps.size() > 1 && profile.steps.back().host_time.end > recorded.end) {
+    profile.steps.pop_back();
+  }
+  assign_work(profile, work, recorded.start);
 }
 
 }  // namespace opscope

@@ -47,6 +47,7 @@ struct Analysis {
   std::function<Needs(const Options&)> needs;
   std::function<Result(const Context&)> present;
   std::vector<Advisor> advisors;
+  void (*conclude)(const Context&, Result&) = nullptr;  // Runs when the findings are in.
 };
 
 }  // namespace opscope

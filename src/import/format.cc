@@ -1,5 +1,6 @@
 #include "import/format.h"
 
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 
 #include "base/io/archive.h"
 #include "base/text/text.h"
+#include "base/text/unicode.h"
 #include "import/reader.h"
 #include "import/step_stats/event_file.h"
 #include "import/wire.h"
@@ -18,8 +20,9 @@ constexpr size_t kHeadBytes = 1 << 16;
 
 // The first that recognises a file reads it.
 constexpr const Reader* kReaders[] = {
-    &kEventFileReader,   &kXSpaceReader,    &kLocalTraceReader,       &kStepStatsReader,
-    &kRunMetadataReader, &kTraceJsonReader, &kPrintedStepStatsReader, &kMemoryLogReader};
+    &kNsightReader,     &kEventFileReader,        &kXSpaceReader,
+    &kLocalTraceReader, &kStepStatsReader,        &kRunMetadataReader,
+    &kTraceJsonReader,  &kPrintedStepStatsReader, &kMemoryLogReader};
 
 std::optional<Detection> recognise(std::string_view head, std::initializer_list<Syntax> syntaxes) {
   for (const Reader* reader : kReaders) {
@@ -59,6 +62,50 @@ Detection explain_empty(std::string_view name) {
                  is_named_as_profile(name));
 }
 
+// A trace is a run of packets, each of which has a time, a writer or a track.
+bool is_perfetto_trace(std::string_view head) {
+  constexpr int kPackets = 3;
+  const auto is_packet = [](std::string_view packet) {
+    for (WireReader reader(packet); reader.next();) {
+      const std::uint64_t key = reader.key();
+      if (key == varint_field(8) || key == varint_field(10) || key == bytes_field(60)) return true;
+    }
+    return false;
+  };
+  WireReader reader(head);
+  for (int i = 0; i < kPackets; ++i) {
+    if (!reader.next() || reader.key() != bytes_field(1) || !is_packet(reader.bytes()))
+      return false;
+  }
+  return true;
+}
+
+std::optional<Detection> explain_other_profiler(std::string_view head, std::string_view name) {
+  const auto foreign = [](std::string reason, std::string advice) {
+    return Detection{.reason = std::move(reason), .advice = std::move(advice), .is_foreign = true};
+  };
+  if (head.starts_with("NVIDIA Tegra Profiler") || name.ends_with(".nsys-rep")) {
+    return foreign("is a report of Nsight Systems, which only Nsight Systems can read",
+                   fmt::format("Export it, and open the .sqlite file: nsys export --type sqlite {}",
+                               shell_quote(printable(name))));
+  }
+  const bool is_database = head.starts_with("SQLite format 3");
+  const std::string_view start = head.substr(0, 256);
+  if ((is_database && contains(head, "rocpd_")) || contains(start, "\"rocprofiler-sdk-tool\"") ||
+      (contains_any(start, {"\"Agent_Id\"", "\"KernelName\""}) && start.starts_with('"'))) {
+    return foreign("is output of AMD's rocprof, which opscope cannot read",
+                   "PyTorch's and JAX's own profilers trace AMD's GPUs too, and their files open: "
+                   "opscope record -- python train.py");
+  }
+  if (is_database) return nothing("is a SQLite database, but no export of Nsight Systems");
+  if (name.ends_with(".pftrace") || name.ends_with(".perfetto-trace") || is_perfetto_trace(head)) {
+    return foreign("is a trace in Perfetto's own format, which opscope cannot read",
+                   fmt::format("Convert it with Perfetto's tool: traceconv json {} trace.json",
+                               shell_quote(printable(name))));
+  }
+  return std::nullopt;
+}
+
 Detection explain(std::string_view head, std::string_view name) {
   const bool expected = is_named_as_profile(name);
   if (head.starts_with("version https://git-lfs")) {
@@ -83,9 +130,7 @@ Detection explain(std::string_view head, std::string_view name) {
     return nothing("is compressed with bzip2, xz, 7z or rar",
                    "Unpack it first; opscope itself reads gzip, zstd, zip and tar.", expected);
   }
-  if (starts_with_any(head, {"NVIDIA Tegra Profiler", "SQLite format 3"})) {
-    return nothing("is an Nsight report or a database, which opscope cannot read");
-  }
+  if (std::optional<Detection> foreign = explain_other_profiler(head, name)) return *foreign;
   if (starts_with_any(to_lower(trim(head).substr(0, 16)), {"<!doctype html", "<html"})) {
     return nothing("is a web page", "If it was downloaded, fetch the raw file instead.", expected);
   }
@@ -96,8 +141,8 @@ Detection explain(std::string_view head, std::string_view name) {
                    "Profile a run of it; in TensorFlow 1, with trace_level=FULL_TRACE.");
   }
   const std::string reads =
-      "opscope reads XSpace, Chrome trace JSON, RunMetadata, StepStats, local.trace and "
-      "logs of running out of memory.";
+      "opscope reads XSpace, Chrome trace JSON, Nsight Systems' SQLite export, RunMetadata, "
+      "StepStats, local.trace and logs of running out of memory.";
   if (!is_text(head)) return nothing("is binary data in no profile format", reads, expected);
   if (starts_with_any(trim(head), {"{", "["})) {
     return nothing("is JSON with no trace events", reads, expected);
@@ -121,7 +166,7 @@ Detection detect_format(Stream& content, std::string_view name, size_t patience)
   if (head.empty()) return explain_empty(name);
   if (is_zip(head)) return {.format = Format::kZip};
   if (is_tar(head)) return {.format = Format::kTar};
-  if (auto found = recognise(head, {Syntax::kRecords, Syntax::kProtobuf})) return *found;
+  if (auto found = recognise(head, {Syntax::kRecords, Syntax::kBinary})) return *found;
 
   // Log lines, or a long header, can come before a profile in text.
   for (size_t size = kHeadBytes; is_text(head); head = content.peek(size *= 8)) {

@@ -17,6 +17,7 @@ enum class Format : std::uint8_t {
   kPrintedStepStats,
   kLocalTrace,
   kTraceJson,
+  kNsight,
   kMemoryLog,
   kZip,
   kTar,
@@ -30,6 +31,7 @@ struct Detection {
   std::string advice;
   // Whether it is a profile that went wrong, and not just some other file.
   bool is_failed_profile = false;
+  bool is_foreign = false;  // Another profiler's, so its advice says how to get one that opens.
   bool is_text = false;
   bool is_summary = false;  // TensorBoard's, so a profile may well lie nearby.
   // It was refused, or is an archive that was left shut, so nobody else should look inside.
@@ -41,6 +43,8 @@ struct Detection {
   // From a JSON trace's head.
   bool is_timeline = false;
   bool is_from_xspace = false;
+
+  bool was_meant_as_profile() const { return is_failed_profile || is_foreign; }
 };
 
 // Looks at up to `patience` bytes without consuming any. The name only words the reason.

@@ -8,6 +8,7 @@
 #include "base/text/text.h"
 #include "base/text/unicode.h"
 #include "base/text/units.h"
+#include "import/durations.h"
 #include "import/reader.h"
 #include "import/value_limits.h"
 
@@ -99,6 +100,7 @@ Profile read_profile(const RunFile& file, const ReadOptions& options) {
   reading.profile().warnings = warnings_of(reading, damage);
 
   Profile profile = std::move(reading.builder).finish();
+  std::ranges::move(repair_durations(profile), std::back_inserter(profile.warnings));
   const bool tells_of_memory = !profile.memory_failures.empty() || !profile.variables.empty();
   if (std::ranges::all_of(profile.tracks, [](const Track& track) { return track.size() == 0; }) &&
       profile.counters.empty() && !(options.memory && tells_of_memory)) {

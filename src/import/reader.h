@@ -9,7 +9,7 @@ namespace opscope {
 
 // How a format is written, which decides where to look for it and how to tell that a file is whole.
 enum class Syntax : std::uint8_t {
-  kProtobuf,
+  kBinary,
   kRecords,  // It grows for as long as its job runs, by whole records with checksums.
   kBraces,   // Text, perhaps after log lines.
   kLines,
@@ -32,6 +32,7 @@ struct Reader {
 
 extern const Reader kXSpaceReader;
 extern const Reader kTraceJsonReader;
+extern const Reader kNsightReader;
 extern const Reader kRunMetadataReader;
 extern const Reader kStepStatsReader;
 extern const Reader kEventFileReader;

@@ -109,7 +109,8 @@ size_t ProfileBuilder::LabelHash::operator()(const Label& label) const {
   };
   const WorkDetails& work = label.work;
   add(label.name, label.category, label.kind, label.op, label.instruction, label.shapes,
-      label.source, std::bit_cast<std::uint64_t>(label.cost.flops), label.step_number.value_or(0),
+      label.source, label.group, work.awaited_stream.value_or(0),
+      std::bit_cast<std::uint64_t>(label.cost.flops), label.step_number.value_or(0),
       work.bytes.value_or(0), work.shape.registers, work.shape.shared_bytes,
       std::bit_cast<std::uint64_t>(work.occupancy.value_or(0)));
   for (size_t axis = 0; axis < 3; ++axis) add(work.shape.grid[axis], work.shape.block[axis]);
@@ -145,8 +146,12 @@ LabelId ProfileBuilder::label_unlocked(const LabelSpec& spec) {
                     .category = intern_unlocked(spec.category),
                     .kind = spec.kind,
                     .op = op_unlocked(spec.op_name, spec.op_type),
+                    .fallback_op = op_unlocked(spec.fallback_op, spec.fallback_op),
                     .instruction = intern_unlocked(spec.instruction),
                     .step_number = spec.step_number,
+                    .step_kind = spec.step_kind,
+                    .step_tokens = spec.step_tokens,
+                    .group = intern_unlocked(spec.group),
                     .work = spec.work,
                     .shapes = intern_unlocked(spec.shapes),
                     .source = intern_unlocked(spec.source),

@@ -16,8 +16,12 @@ struct LabelSpec {
   Kind kind = Kind::kOther;
   std::string op_name;  // Empty when it has no op.
   std::string op_type;
+  std::string fallback_op;
   std::string instruction;
   std::optional<std::int64_t> step_number;
+  StepKind step_kind = StepKind::kUnknown;
+  std::optional<std::int64_t> step_tokens;
+  std::string group;
   WorkDetails work;
   std::string shapes;
   std::string source;

@@ -18,6 +18,8 @@ constexpr std::uint32_t kNone = std::numeric_limits<std::uint32_t>::max();
 
 // Stands for the op of device work that has none.
 constexpr std::string_view kNoOp = "(no op)";
+// The op of work that was queued before the recording began.
+constexpr std::string_view kEarlierWork = "(before the capture)";
 
 // What an event is, in terms that hold for every framework.
 enum class Kind : std::uint8_t {
@@ -31,6 +33,8 @@ enum class Kind : std::uint8_t {
   kIterator,   // A stage of the input pipeline.
   kPipeline,   // Other work on the pipeline's behalf.
   kCompile,
+  kLoading,   // The driver loads a kernel's code on its first use.
+  kProfiler,  // The profiler starts, stops or empties its buffers.
   kLaunch,    // A driver call, which may start device work.
   kWait,      // For a device, a stream or a tensor.
   kExchange,  // A host thread communicates with other processes.
@@ -44,10 +48,54 @@ enum class Kind : std::uint8_t {
 constexpr bool is_work(Kind kind) { return kind >= Kind::kKernel; }
 
 constexpr std::string_view name_of(Kind kind) {
-  constexpr std::array kNames{"other",      "op",         "step",     "call",     "eager",
-                              "python",     "input_wait", "iterator", "pipeline", "compile",
-                              "launch",     "wait",       "exchange", "program",  "kernel",
-                              "collective", "copy"};
+  constexpr std::array kNames{"other",   "op",         "step",       "call",     "eager",
+                              "python",  "input_wait", "iterator",   "pipeline", "compile",
+                              "loading", "profiler",   "launch",     "wait",     "exchange",
+                              "program", "kernel",     "collective", "copy"};
+  return kNames[static_cast<std::size_t>(kind)];
+}
+
+enum class StepKind : std::uint8_t { kUnknown, kTrain, kEval, kPrefill, kDecode, kMixed };
+
+constexpr bool is_serving(StepKind kind) { return kind >= StepKind::kPrefill; }
+
+// Empty when unknown.
+constexpr std::string_view name_of(StepKind kind) {
+  constexpr std::array kNames{"", "train", "eval", "prefill", "decode", "mixed"};
+  return kNames[static_cast<std::size_t>(kind)];
+}
+
+enum class KernelKind : std::uint8_t {
+  kOther,
+  kMatmul,
+  kAttention,
+  kConvolution,
+  kNormalization,
+  kElementwise,
+  kReduction,
+  kCommunication,
+};
+
+constexpr std::string_view name_of(KernelKind kind) {
+  constexpr std::array kNames{"other",         "matmul",      "attention", "convolution",
+                              "normalization", "elementwise", "reduction", "communication"};
+  return kNames[static_cast<std::size_t>(kind)];
+}
+
+enum class CollectiveKind : std::uint8_t {
+  kOther,
+  kAllReduce,
+  kAllGather,
+  kReduceScatter,
+  kAllToAll,
+  kBroadcast,
+  kSendRecv,
+  kBarrier,
+};
+
+constexpr std::string_view name_of(CollectiveKind kind) {
+  constexpr std::array kNames{"other",      "all_reduce", "all_gather", "reduce_scatter",
+                              "all_to_all", "broadcast",  "send_recv",  "barrier"};
   return kNames[static_cast<std::size_t>(kind)];
 }
 
@@ -73,11 +121,16 @@ struct LaunchShape {
 struct WorkDetails {
   LaunchShape shape;
   std::optional<double> occupancy;
+  KernelKind kind = KernelKind::kOther;
+  CollectiveKind collective = CollectiveKind::kOther;
   std::optional<bool> tensor_core;
-  bool is_matrix_math = false;  // What tensor cores are for, whether or not it uses them.
-  bool is_pageable = false;     // A copy to or from host memory that is known not to be pinned.
+  bool misses_tensor_cores = false;  // Matrix math in float32, which they would run faster.
+  bool sends_float32 = false;
+  bool in_graph = false;     // Part of a CUDA graph; on a host, the launch of one.
+  bool is_pageable = false;  // A copy to or from host memory that is known not to be pinned.
   CopyKind copy_kind = CopyKind::kUnknown;
   std::optional<std::int64_t> bytes;
+  std::optional<std::int64_t> awaited_stream;  // Where one stream waits for another.
 
   bool operator==(const WorkDetails&) const = default;
 };
@@ -104,11 +157,16 @@ struct Label {
   Kind kind = Kind::kOther;
   // On a host, the op that the event runs. On a device, the op that the file says it belongs to.
   OpId op = kNone;
+  // Stands in for the op of its device work, where that has none that says what it is.
+  OpId fallback_op = kNone;
   // Set when the event is one of several compiled instructions that make up its op:
   // "program/instruction".
   StringId instruction = 0;
-  // A step marker's own number.
+  // What a step marker says of its step.
   std::optional<std::int64_t> step_number;
+  StepKind step_kind = StepKind::kUnknown;
+  std::optional<std::int64_t> step_tokens;
+  StringId group = 0;  // A collective's process group.
   WorkDetails work;
   StringId shapes = 0;  // Of its input tensors: "float[32,784];float[784,10]".
   StringId source = 0;  // The user's own line: "train.py:46".

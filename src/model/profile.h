@@ -50,13 +50,15 @@ struct Step {
   std::int64_t number = 0;
   bool inferred = false;
   bool marked_on_device = false;  // Then `host_time` is the marker's time.
-  Interval time;                  // Steps never overlap.
-  Interval host_time;             // When the host issued it, which can be long before.
+  StepKind kind = StepKind::kUnknown;
+  std::optional<std::int64_t> tokens;
+  Interval time;       // Steps never overlap.
+  Interval host_time;  // When the host issued it, which can be long before.
 };
 
 // Something that the profiler itself wrote into the file.
 struct ProducerNote {
-  enum class Topic : std::uint8_t { kOther, kEventsDropped, kGpuTracingFailed };
+  enum class Topic : std::uint8_t { kOther, kEventsDropped, kGpuTracingFailed, kGraphsOff };
   Topic topic = Topic::kOther;
   std::string text;
   bool is_from_own_tracer = false;
@@ -96,6 +98,8 @@ struct Profile {
   std::vector<Interval> session_runs;
   // The host shows signs of driving a GPU, whether or not the GPU's side was recorded.
   bool drives_gpu = false;
+  // Its profiler gives up on the GPU when a buffer is full, and need not say so.
+  bool may_lose_gpu_records = false;
   // Whether `nodes` lists every event, so that the file can be drawn as TensorFlow's Timeline.
   bool is_step_stats = false;
 
@@ -115,12 +119,21 @@ struct Profile {
 
   // Derived.
   std::vector<Step> steps;
+  OpId earlier_op = kNone;  // kEarlierWork, if there is any.
 
   const Label& label_of(const Track& track, EventIndex event) const {
     return labels[track.label[event]];
   }
   const Label& label_of(EventRef event) const { return label_of(tracks[event.track], event.index); }
   Interval interval_of(EventRef event) const { return tracks[event.track].interval(event.index); }
+  // These two take device work.
+  bool is_earlier(const Track& track, EventIndex work) const {
+    return earlier_op != kNone && track.origin[work].op == earlier_op;
+  }
+  bool is_in_graph(const Track& track, EventIndex work) const {
+    const EventRef launch = track.origin[work].launch;
+    return label_of(track, work).work.in_graph || (launch && label_of(launch).work.in_graph);
+  }
   const std::string& host_of(const Device& device) const {
     return device.task.empty() ? host : device.task;
   }

@@ -31,6 +31,7 @@ struct Link {
     kOpInstance,   // An op and its device work.
     kExecutor,     // A function call and the threads that run its ops.
     kGradient,     // A forward op, and the backward op that it gave rise to.
+    kEventRecord,  // A stream's wait, and the correlation of the call that recorded its event.
     kContext,      // The first of the producer's own numbered kinds.
   };
 
@@ -75,6 +76,7 @@ struct Track {
   Role role = Role::kThread;
   // One of several over which a format with no threads spreads a device's overlapping events.
   bool is_lane = false;
+  std::optional<std::int64_t> stream;  // The driver's number for it.
 
   std::vector<Duration> start;
   std::vector<Duration> duration;

@@ -51,7 +51,7 @@ Analysis with_advice(Analysis analysis, const std::vector<Analysis>& all) {
       std::ranges::copy(advisor.needs, std::back_inserter(types));
     return types;
   };
-  analysis.present = [asked, name = analysis.name,
+  analysis.present = [asked, name = analysis.name, conclude = analysis.conclude,
                       own = std::move(analysis.present)](const Context& context) {
     Result result = own(context);
     for (const Advisor& advisor : asked) {
@@ -61,6 +61,7 @@ Analysis with_advice(Analysis analysis, const std::vector<Analysis>& all) {
       }
     }
     rank_findings(result.findings);
+    if (conclude != nullptr) conclude(context, result);
     const auto lists_findings = [](const Block& block) {
       return std::holds_alternative<FindingList>(block);
     };

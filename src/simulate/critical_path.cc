@@ -86,7 +86,9 @@ std::vector<PathSpan> critical_path(const Selection& selection) {
   std::vector<PathSpan> path = std::move(walker.device_spans);
   selection.shared<HostStates>().attribute(
       selection.profile(), IntervalSet::of(std::move(walker.host_time)),
-      [&](EventRef event, Interval time) { path.push_back({time, event}); });
+      [&](EventRef event, Interval time) {
+        path.push_back({time, event ? enclosing_op(selection.profile(), event) : event});
+      });
   std::ranges::sort(path, {}, &PathSpan::time);
   return path;
 }

@@ -30,18 +30,20 @@ IntervalSet host_time_of(const Selection& selection, Remedy remedy) {
   const auto& host = selection.shared<HostStates>();
   if (remedy == Remedy::kCommunication) return activity.exchange.without(host.running());
   if (remedy == Remedy::kCopies) return host.during(HostState::kCopy);
-  if (remedy == Remedy::kSync) return {};
+  if (remedy != Remedy::kLaunch) return {};
   return on_any_device(selection, &IdleBlame::OnDevice::short_gaps)
       .united_with(host.during(HostState::kLaunch))
       .without(on_any_device(selection, &IdleBlame::OnDevice::stalls));
 }
 
-IntervalSet exposed_copies(const Profile& profile, const Activity::OnDevice& device) {
+IntervalSet exposed_copies(const Profile& profile, const Activity::OnDevice& device,
+                           Remedy remedy) {
+  if (device.copy.empty()) return {};
   std::vector<IntervalSet> sets;
   for (const Track& track : profile.tracks) {
     if (!track.on_device() || track.device != device.device) continue;
     sets.push_back(covered_by(track, [&](EventIndex event) {
-      return crosses_host_link(profile.label_of(track, event));
+      return removes_work(remedy, profile.label_of(track, event));
     }));
   }
   return IntervalSet::unite(std::move(sets)).without(device.compute).without(device.communication);
@@ -60,7 +62,12 @@ IntervalSet lost_on_device(const Profile& profile, const Activity::OnDevice& dev
       return device.communication.without(device.compute)
           .united_with(idle[IdleCause::kCommunication]);
     case Remedy::kCopies:
-      return exposed_copies(profile, device).united_with(idle[IdleCause::kCopy]);
+      return exposed_copies(profile, device, remedy).united_with(idle[IdleCause::kCopy]);
+    case Remedy::kDeviceCopies:
+      return exposed_copies(profile, device, remedy)
+          .without(exposed_copies(profile, device, Remedy::kCopies));
+    case Remedy::kQueued:
+      return idle[IdleCause::kLatency];
     case Remedy::kSync:
       return idle[IdleCause::kSync];
     case Remedy::kLaunch:
@@ -73,6 +80,21 @@ IntervalSet lost_on_device(const Profile& profile, const Activity::OnDevice& dev
 
 }  // namespace
 
+bool removes_work(Remedy remedy, const Label& work) {
+  switch (remedy) {
+    case Remedy::kInput:
+      return work.kind == Kind::kInputWait;
+    case Remedy::kCommunication:
+      return work.kind == Kind::kCollective;
+    case Remedy::kCopies:
+      return crosses_host_link(work);
+    case Remedy::kDeviceCopies:
+      return work.kind == Kind::kCopy && !crosses_host_link(work);
+    default:
+      return false;
+  }
+}
+
 Change change_without(const Selection& selection, std::span<const Remedy> remedies) {
   const Profile& profile = selection.profile();
   const auto has = [&](Remedy remedy) { return std::ranges::count(remedies, remedy) > 0; };
@@ -81,16 +103,16 @@ Change change_without(const Selection& selection, std::span<const Remedy> remedi
     change.removed_host_time =
         change.removed_host_time.united_with(host_time_of(selection, remedy));
   }
-  change.scale_of_work = [&profile, input = has(Remedy::kInput), copies = has(Remedy::kCopies),
-                          communication = has(Remedy::kCommunication)](EventRef work) {
-    const Label& label = profile.label_of(work);
-    const bool goes = (input && label.kind == Kind::kInputWait) ||
-                      (copies && crosses_host_link(label)) ||
-                      (communication && label.kind == Kind::kCollective);
-    return goes ? 0.0 : 1.0;
+  change.scale_of_work = [&profile,
+                          all = std::vector(remedies.begin(), remedies.end())](EventRef work) {
+    const auto removes = [&](Remedy remedy) {
+      return removes_work(remedy, profile.label_of(work));
+    };
+    return std::ranges::any_of(all, removes) ? 0.0 : 1.0;
   };
+  change.starts_work_at_once = has(Remedy::kQueued);
   if (has(Remedy::kSync)) {
-    change.skips_wait = [](const Dependencies::Wait& wait) { return static_cast<bool>(wait.call); };
+    change.skips_wait = [](const Dependencies::Wait& wait) { return wait.is_sync; };
   }
   return change;
 }

@@ -68,7 +68,10 @@ class Player {
     pass_waits(Duration::max());
 
     std::vector<Duration> lengths;
-    Duration previous_end = Duration::min();
+    // The first step starts where it was recorded to, but for what its earlier work has gained.
+    Duration previous_end = known_.steps.front().time.start - earlier_gain_;
+    if (known_.steps.front().time.start <= known_.steps.front().host_time.start)
+      previous_end = Duration::min();
     for (size_t i = 0; i < known_.steps.size(); ++i) {
       const Step& step = known_.steps[i];
       Interval time{host_time(step.host_time.start), host_time(step.host_time.end)};
@@ -124,7 +127,8 @@ class Player {
     Duration start = Duration::min();
     const auto after = [&](Work::Cause cause, Duration recorded, Duration played, Duration usual) {
       const Duration delay = item.time.start - recorded;
-      start = std::max(start, played + (cause == item.last_ready ? delay : std::min(delay, usual)));
+      const bool is_kept = cause == item.last_ready && !change_.starts_work_at_once;
+      start = std::max(start, played + (is_kept ? delay : std::min(delay, usual)));
     };
     if (item.launched != Dependencies::kNotLaunched) {
       after(Work::Cause::kLaunch, item.launched, host_time(item.launched), kLaunchDelay);
@@ -133,8 +137,18 @@ class Player {
                                        std::pair(Work::Cause::kOther, item.other)}) {
       if (index != kNone) after(cause, known_.work[index].time.end, ends_[index], kStreamDelay);
     }
+    const std::vector<Dependencies::StreamWait>& waits = known_.stream_waits;
+    for (; next_stream_wait_ < waits.size() && waits[next_stream_wait_].work == ends_.size();
+         ++next_stream_wait_) {
+      const std::uint32_t index = waits[next_stream_wait_].awaited;
+      start = std::max(start, ends_[index] + std::min(item.time.start - known_.work[index].time.end,
+                                                      kStreamDelay));
+    }
     const double scale = change_.scale_of_work ? change_.scale_of_work(item.event) : 1;
     ends_.push_back(start + scaled(item.time.length(), scale));
+    if (item.is_earlier && item.time.end == known_.steps.front().time.start) {
+      earlier_gain_ = item.time.end - ends_.back();
+    }
 
     if (item.step == kNone) return;
     std::optional<Bounds>& bounds = bounds_[item.step];
@@ -147,6 +161,8 @@ class Player {
   const Change& change_;
   RunningLength removed_;
   RunningLength scaled_;
+  size_t next_stream_wait_ = 0;
+  Duration earlier_gain_{};
   std::vector<Duration> ends_;                 // Of the work played so far.
   std::vector<Duration> delays_{Duration()};   // The host's, before each wait and after the last.
   std::vector<std::optional<Bounds>> bounds_;  // Of each step's work.

@@ -12,6 +12,7 @@ struct Change {
   IntervalSet removed_host_time;
   IntervalSet scaled_host_time;
   double host_scale = 1;
+  bool starts_work_at_once = false;  // As soon as all that it is known to wait for is done.
   std::function<double(EventRef)> scale_of_work;
   std::function<bool(const Dependencies::Wait&)> skips_wait;
 };

@@ -185,7 +185,7 @@ Result computing_on(int major, bool uses_tensor_cores, Duration busy) {
   drawing.stream("GPU:0").event(
       {.name = "gemm",
        .kind = Kind::kKernel,
-       .work = {.tensor_core = uses_tensor_cores, .is_matrix_math = true}},
+       .work = {.tensor_core = uses_tensor_cores, .misses_tensor_cores = !uses_tensor_cores}},
       100ms - busy, 100ms, 1);
   drawing.builder().profile().devices.back().compute_major = major;
   return ask("report", drawing.build());

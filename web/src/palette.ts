@@ -10,6 +10,9 @@ export const PARTS = [
   { name: "compile", label: "Tracing and compiling", colour: "#d55e00" },
   { name: "host", label: "Host", colour: "#56b4e9" },
   { name: "other", label: "Python or untraced", colour: "#9aa3ad" },
+  { name: "queued", label: "Launched, not started", colour: "#8c6bb1" },
+  { name: "loading", label: "Loading kernels", colour: "#a6761d" },
+  { name: "profiler", label: "The profiler itself", colour: "#5f6b76" },
 ] as const;
 
 const FREE = ["#72a7db", "#7ccdf2", "#ab9cdc", "#b2c34c", "#e6d06a", "#8fd0c1"];

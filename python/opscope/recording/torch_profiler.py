@@ -21,6 +21,8 @@ from .profiler import Profiler
 
 _SPAN = "opscope-span-"
 _TAIL_BYTES = 1 << 14
+# As Kineto's traces began, until it stopped saying so.
+_LOST_RECORDS = b'{"WARNING": ["Exceeded max GPU buffer count, so later GPU work is missing."],'
 # Where PyTorch runs Python inside an op, or compiles.
 _AMID_OP = re.compile(r"/torch/(_|autograd/(?!grad_mode)|export/|fx/|profiler/)")
 
@@ -45,6 +47,7 @@ class TorchProfiler(Profiler):
         self.captures = 0  # Of CUDA graphs, under way on any thread.
         self._details = details
         self._exports: list[Path] = []
+        self._lost_records = False
         self._profile: Any = None
         self._scratch = Path()
         self._span: Any = None
@@ -66,6 +69,7 @@ class TorchProfiler(Profiler):
 
     def start(self, scratch: Path) -> None:
         self._scratch, self._span, self._span_names, self._exports = scratch, None, [], []
+        self._lost_records = False
         # No other thread could be made to let go of the tensors whose shapes it has recorded.
         self._enter(shapes=self._details and on_main_thread())
 
@@ -89,6 +93,8 @@ class TorchProfiler(Profiler):
             return
         with self._acting():
             self._end_all_spans()
+            is_stopped = getattr(sys.modules["torch"].autograd, "_is_kineto_stopped", bool)
+            self._lost_records = self._lost_records or is_stopped()
             profile.__exit__(None, None, None)
             if save:
                 export = self._scratch / f"export{len(self._exports)}.json"
@@ -164,6 +170,9 @@ class TorchProfiler(Profiler):
                     if export is not self._exports[0]:
                         source.seek(start)
                         target.write(b",")
+                    elif self._lost_records:
+                        source.seek(source.read(_TAIL_BYTES).index(b"{") + 1)
+                        target.write(_LOST_RECORDS)
                     for lines in iter(functools.partial(source.readlines, 1 << 22), []):
                         target.write(
                             span.sub(lambda at: self._span_names[int(at[1])], b"".join(lines))

@@ -127,7 +127,10 @@ std::vector<LogRule> other_rules() {
        "out-of-memory", "The job ran out of memory",
        "Record it up to the failure, and see what was alive:\n"
        "  opscope record -o logs -- python train.py\n  opscope memory logs"},
-      {kDropped, kCause, R"(Detected GPU events dropped|events reaches max)", "events-dropped",
+      {kDropped, kCause,
+       R"(Detected GPU events dropped|events reaches max|Exceeded max GPU buffer count|)"
+       R"(CollectTrace stopped by GPU profiler|Dropped [1-9]\d* activity records)",
+       "events-dropped",
        "The profiler dropped GPU events, so totals are too low and idle time too high",
        "Record fewer steps; five are enough."},
   };

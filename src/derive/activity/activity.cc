@@ -14,6 +14,7 @@ struct TrackActivity {
   IntervalSet compute;
   IntervalSet communication;
   IntervalSet copy;
+  IntervalSet queued;
   IntervalSet input;
   IntervalSet host;
 };
@@ -52,8 +53,19 @@ TrackActivity thread_activity(const Profile& profile, const Track& track) {
 TrackActivity device_activity(const Profile& profile, const Track& track) {
   TrackActivity activity;
   activity.compute.reserve(track.size());
+  activity.queued.reserve(track.size());
+  Duration busy_until = Duration::min();
   const auto add = [&](EventIndex event, Interval time) {
     const Kind kind = profile.label_of(track, event).kind;
+    if (is_work(kind)) {
+      const EventRef launch = track.origin[event].launch;
+      if (launch || busy_until >= time.start - kBackToBack) {
+        activity.queued.append(
+            {launch ? std::max(profile.interval_of(launch).end, busy_until) : busy_until,
+             time.start});
+      }
+      busy_until = std::max(busy_until, time.end);
+    }
     if (kind == Kind::kKernel) activity.compute.append(time);
     if (kind == Kind::kCollective) activity.communication.append(time);
     if (kind == Kind::kCopy) activity.copy.append(time);
@@ -65,6 +77,18 @@ TrackActivity device_activity(const Profile& profile, const Track& track) {
     for (EventIndex event = 0; event < track.size(); ++event) add(event, track.interval(event));
   }
   return activity;
+}
+
+// These can lie on tracks that are only drawn.
+IntervalSet time_of(const Profile& profile, Kind kind) {
+  if (std::ranges::count(profile.labels, kind, &Label::kind) == 0) return {};
+  std::vector<IntervalSet> sets;
+  sets.reserve(profile.tracks.size());
+  for (const Track& track : profile.tracks) {
+    sets.push_back(covered_by(
+        track, [&](EventIndex event) { return profile.label_of(track, event).kind == kind; }));
+  }
+  return IntervalSet::unite(std::move(sets));
 }
 
 }  // namespace
@@ -95,6 +119,8 @@ Activity Activity::of(const Selection& selection) {
   Activity activity{.input = unite(threads, &TrackActivity::input),
                     .exchange = unite(threads, &TrackActivity::communication),
                     .compile = selection.shared<Compilations>().time,
+                    .loading = time_of(profile, Kind::kLoading),
+                    .profiler = time_of(profile, Kind::kProfiler),
                     .host = unite(threads, &TrackActivity::host)};
   if (!activity.input.empty()) {
     activity.input = activity.input.without(unite(threads, &TrackActivity::compute));
@@ -106,6 +132,7 @@ Activity Activity::of(const Selection& selection) {
                     .copy = unite(streams[id], &TrackActivity::copy),
                     .input = unite(streams[id], &TrackActivity::input)};
     device.busy = device.compute.united_with(device.communication.united_with(device.copy));
+    device.queued = unite(streams[id], &TrackActivity::queued).without(device.busy);
     if (!device.busy.empty()) activity.devices.push_back(std::move(device));
   }
   return activity;

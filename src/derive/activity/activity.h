@@ -8,6 +8,9 @@
 
 namespace opscope {
 
+// Work of unknown origin that follows other work this closely was queued behind it.
+constexpr Duration kBackToBack = std::chrono::microseconds(50);
+
 // When each kind of thing was going on in one profile. Kinds overlap; a step's parts do not.
 struct Activity {
   struct OnDevice {
@@ -15,14 +18,17 @@ struct Activity {
     IntervalSet compute;
     IntervalSet communication;
     IntervalSet copy;
-    IntervalSet busy;   // Any of those three.
-    IntervalSet input;  // The device's own wait, as a TPU's infeed.
+    IntervalSet busy;    // Any of those three.
+    IntervalSet queued;  // Its next work is launched, and none runs.
+    IntervalSet input;   // The device's own wait, as a TPU's infeed.
   };
 
   std::vector<OnDevice> devices;  // The selected ones that work.
   IntervalSet input;              // A consumer waits, and no op of the model runs.
   IntervalSet exchange;
   IntervalSet compile;
+  IntervalSet loading;
+  IntervalSet profiler;
   IntervalSet host;  // Anything that the program does, the input pipeline aside.
 
   static Activity of(const Selection& selection);

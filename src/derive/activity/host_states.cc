@@ -165,7 +165,8 @@ HostStates HostStates::of(const Selection& selection) {
       sets[static_cast<size_t>(state)][id].append(own);
       const bool is_blocked = track.duration[event] >= kBlockedCall &&
                               profile.label_of(track, event).kind == Kind::kLaunch;
-      if (state <= HostState::kOp && !is_blocked) running[id].append(own);
+      if (state <= HostState::kOp && state != HostState::kCopy && !is_blocked)
+        running[id].append(own);
     });
   });
   parallel_for(kStates + 1, [&](size_t state) {
@@ -183,8 +184,7 @@ void HostStates::attribute(const Profile& profile, const IntervalSet& where,
   IntervalCursor wanted(where);
   for_each_first_in_turn(pieces_within(profile, *this, where), [&](EventRef event, Interval time) {
     for (const Interval& open : wanted.overlapping(time)) {
-      visit(enclosing_op(profile, event),
-            {std::max(open.start, time.start), std::min(open.end, time.end)});
+      visit(event, {std::max(open.start, time.start), std::min(open.end, time.end)});
     }
     traced.append(time);
   });

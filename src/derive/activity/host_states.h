@@ -30,13 +30,13 @@ class HostStates {
 
   HostState of_event(EventRef event) const { return by_event_[event.track][event.index]; }
   const IntervalSet& during(HostState state) const { return sets_[static_cast<size_t>(state)]; }
-  // Some thread is in an op or a launch, and not blocked in the driver.
+  // Some thread is in an op or a launch, and neither copying nor blocked in the driver.
   const IntervalSet& running() const { return running_; }
   // Some thread started or ended an event within the last kStillness. Empty with no device.
   const IntervalSet& recently_active() const { return recently_active_; }
 
-  // Gives each instant of `where` to the event that stands for the host then, which is an op where
-  // one is open, or to no event. The pieces come in no order.
+  // Gives each instant of `where` to the event that stands for the host then, or to no event.
+  // The pieces come in no order.
   void attribute(const Profile& profile, const IntervalSet& where,
                  const std::function<void(EventRef, Interval)>& visit) const;
 

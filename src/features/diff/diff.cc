@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/text/text.h"
 #include "base/text/units.h"
+#include "features/diff/diff_sides.h"
 #include "features/diff/op_changes.h"
 #include "features/diff/steady_run.h"
 #include "features/memory/memory_facts.h"
@@ -49,37 +50,12 @@ constexpr Option kNoise{"noise", "PERCENT",
                         "How far runs of one program differ, if you have measured that",
                         PercentageValue{}};
 
-// The runs of one program.
-struct DiffSide {
-  std::string_view name;  // "before" or "after"
-  std::span<const Context> contexts;
-  std::vector<SteadyRun> runs;
-
-  DiffSide(std::string_view side, std::span<const Context> of_runs, const DiffOptions& options)
-      : name(side), contexts(of_runs) {
-    for (const Context& context : contexts) {
-      runs.emplace_back(context.facts.get<StepSamples>(), options.warm_up, context.run.path);
-      if (runs.back().has_steps() == has_steps()) continue;
-      throw Error("{}: {} and {} are not runs of one program, as only one has steps.", name,
-                  contexts.front().run.name, context.run.name);
-    }
-  }
-
-  const Inventory& inventory() const { return contexts.front().facts.get<Inventory>(); }
-  bool has_steps() const { return runs.front().has_steps(); }
-
-  template <class TimeOf>
-  Samples samples(TimeOf time_of) const {
-    Samples all;
-    for (const SteadyRun& run : runs) all.push_back(run.series(time_of));
-    return all;
-  }
-};
-
 TableSchema diff_summary_schema() {
   return {"summary",
           "The change in each headline figure",
-          {{"metric", Unit::kText, "step_us, mean_step_us, device_us, a step's part or peak_bytes"},
+          {{"metric", Unit::kText,
+            "step_us, mean_step_us, device_us, a step's part, a kind's step such as "
+            "decode_step_us, or peak_bytes"},
            {"before", Unit::kVaries, "Its value before, as a mean over that side's runs"},
            {"after", Unit::kVaries, "Its value after"},
            {"change_share", Unit::kShare, "The difference as a share of before"},
@@ -100,7 +76,8 @@ TableSchema compared_runs_schema() {
            {"framework", Unit::kText, "The framework that ran"},
            {"participants", Unit::kCount, "Its hosts or ranks"},
            {"steps", Unit::kCount, "The steps compared"},
-           {"warm_up_steps", Unit::kCount, "The steps left out before those"}}};
+           {"warm_up_steps", Unit::kCount, "The steps left out before those"},
+           {"kind", Unit::kText, "Their kind, where kinds are compared apart"}}};
 }
 
 TableSchema step_times_schema() {
@@ -110,7 +87,8 @@ TableSchema step_times_schema() {
            {"step", Unit::kId, "The program's own number, or a count from 0"},
            {"duration_us", Unit::kMicroseconds, "Its mean over the hosts or ranks"},
            {"warm_up", Unit::kFlag, "Whether it was left out"},
-           {"run", Unit::kText, "Its run's name"}}};
+           {"run", Unit::kText, "Its run's name"},
+           {"kind", Unit::kText, "Its kind, where kinds are compared apart"}}};
 }
 
 Cell cell_of(double number, Unit unit) {
@@ -142,14 +120,30 @@ void add_lone_metric(Diff& diff, std::string_view metric, std::string_view label
                                       headline});
 }
 
-std::string headline(const EstimatedChange& step, const DiffSide& before, const DiffSide& after,
-                     const Noise& noise) {
+std::string median_label(const LikeSteps& steps) {
+  return fmt::format("Median {}{}step", steps.kind_name(), steps.kind ? " " : "");
+}
+
+// A server's capture often holds only one or two prefills, and yet a gross change is no noise.
+void judge_rare_kind(const LikeSteps& steps, EstimatedChange& change) {
+  if (!steps.kind || change.margin ||
+      std::max(change.before, change.after) <=
+          (1 + kWidestUsefulMargin) * std::min(change.before, change.after))
+    return;
+  change.margin = kWidestUsefulMargin * std::min(change.before, change.after);
+  change.verdict = change.difference() > 0 ? Verdict::kWorse : Verdict::kBetter;
+}
+
+std::string headline(const EstimatedChange& step, const LikeSteps& steps, const Noise& noise) {
+  const DiffSide& before = steps.before;
+  const DiffSide& after = steps.after;
   const auto percent = [](std::optional<double> share) {
     return format_change(share, Unit::kShare);
   };
-  const std::string figures = fmt::format(
-      "{} went from {} to {}", before.has_steps() ? "the median step" : "the whole span",
-      format_microseconds(step.before), format_microseconds(step.after));
+  const std::string figures =
+      fmt::format("{} went from {} to {}",
+                  before.has_steps() ? "the " + to_lower(median_label(steps)) : "the whole span",
+                  format_microseconds(step.before), format_microseconds(step.after));
   if (!step.margin) {
     return fmt::format(
         "Unsure: {} ({}), but it takes {} steps in each run, or several runs, to tell that from "
@@ -171,8 +165,10 @@ std::string headline(const EstimatedChange& step, const DiffSide& before, const 
       verdict, noise.between_runs > 0 ? "this allows for a shared machine" : "this trusts --noise");
 }
 
-void add_time_metrics(const DiffSide& before, const DiffSide& after, const Noise& noise,
-                      const OpChanges& ops, Diff& diff) {
+void add_time_metrics(const LikeSteps& steps, const Noise& noise, const OpChanges& ops,
+                      Diff& diff) {
+  const DiffSide& before = steps.before;
+  const DiffSide& after = steps.after;
   const auto whole = [](const Parts& parts) { return parts.total(); };
   const auto sum = [&](auto time_of) {
     const std::vector<double> times = before.runs.front().series(time_of);
@@ -199,15 +195,16 @@ void add_time_metrics(const DiffSide& before, const DiffSide& after, const Noise
     add_metric(diff, metric, label, Unit::kMicroseconds, change);
   };
   const bool has_steps = before.has_steps();
-  const EstimatedChange step = compare(Statistic::kMedian, whole, of_step);
+  EstimatedChange step = compare(Statistic::kMedian, whole, of_step);
+  judge_rare_kind(steps, step);
   if (has_steps != after.has_steps()) {
     add_lone_metric(diff, "step_us", "Median step", Unit::kMicroseconds,
                     has_steps ? step.before : Cell(), has_steps ? Cell() : step.after,
                     kOneHasNoSteps);
     return;
   }
-  add_metric(diff, "step_us", has_steps ? "Median step" : "Whole span", Unit::kMicroseconds, step,
-             headline(step, before, after, noise));
+  add_metric(diff, "step_us", has_steps ? median_label(steps) : "Whole span", Unit::kMicroseconds,
+             step, headline(step, steps, noise));
   if (!before.inventory().accelerator().empty() && !after.inventory().accelerator().empty()) {
     add("device_us", has_steps ? "Median device work" : "Device work",
         compare(Statistic::kMedian, [](const Parts& parts) { return parts.device_work(); },
@@ -259,18 +256,19 @@ void add_peak(const DiffSide& before, const DiffSide& after, const Noise& noise,
   add_lone_metric(diff, "peak_bytes", label, Unit::kBytes, first(from), first(to));
 }
 
-void add_runs(const DiffSide& side, Table& runs, Table& steps) {
+void add_runs(const DiffSide& side, std::string_view kind, Table& runs, Table& steps) {
   for (size_t number = 0; number < side.runs.size(); ++number) {
     const SteadyRun& run = side.runs[number];
     const RunListing& listing = side.contexts[number].run;
     const auto& inventory = side.contexts[number].facts.get<Inventory>();
     runs.rows.push_back({side.name, listing.name, listing.path,
                          text_or_null(name_of(inventory.framework())), inventory.participants(),
-                         run.has_steps() ? run.steady().size() : 0, run.warm_up()});
+                         run.has_steps() ? run.steady().size() : 0, run.warm_up(),
+                         text_or_null(kind)});
     for (size_t i = 0; run.has_steps() && i < run.all().size(); ++i) {
       const SteadyRun::Step& step = run.all()[i];
-      steps.rows.push_back(
-          {side.name, step.number, step.duration_us(), i < run.warm_up(), listing.name});
+      steps.rows.push_back({side.name, step.number, step.duration_us(), i < run.warm_up(),
+                            listing.name, text_or_null(kind)});
     }
   }
 }
@@ -352,6 +350,25 @@ std::vector<Block> op_blocks(const Table& ops) {
                     Paragraph::Style::kQuiet}};
 }
 
+Diff compare_steps(const LikeSteps& steps, const DiffOptions& options) {
+  const OpChanges ops =
+      OpChanges::between(steps.before.runs, steps.after.runs, options.by, options.noise);
+  Diff diff{
+      {.tables = {
+           {diff_summary_schema()}, ops.table, {compared_runs_schema()}, {step_times_schema()}}}};
+  add_time_metrics(steps, options.noise, ops, diff);
+  return diff;
+}
+
+// The kind that leads the diff: one that got worse, else one that changed, else the costliest.
+auto weight_of(const LikeSteps& steps, const Diff& diff) {
+  const EstimatedChange step = diff.metrics.at("step_us").value_or(EstimatedChange());
+  const bool changed = step.verdict == Verdict::kWorse || step.verdict == Verdict::kBetter;
+  const auto count = static_cast<double>(steps.before.runs.front().steady().size());
+  return std::tuple(step.verdict == Verdict::kWorse, changed,
+                    count * (changed ? std::abs(step.difference()) : step.before));
+}
+
 }  // namespace
 
 DiffOptions DiffOptions::parse(const Options& given) {
@@ -372,6 +389,10 @@ std::vector<TableSchema> diff_schemas() {
 std::vector<std::string> diff_metrics() {
   std::vector<std::string> metrics{"step_us", "device_us", "mean_step_us"};
   for (const Part part : kParts) metrics.push_back(column_of(part));
+  for (const StepKind kind : {StepKind::kTrain, StepKind::kEval, StepKind::kPrefill,
+                              StepKind::kDecode, StepKind::kMixed}) {
+    metrics.push_back(fmt::format("{}_step_us", name_of(kind)));
+  }
   metrics.emplace_back("peak_bytes");
   return metrics;
 }
@@ -380,18 +401,30 @@ Needs diff_needs() { return needs<StepSamples, MemoryFacts>(); }
 
 Diff present_diff(std::span<const Context> before, std::span<const Context> after,
                   const DiffOptions& options) {
-  const DiffSide first("before", before, options);
-  const DiffSide second("after", after, options);
-  const OpChanges ops = OpChanges::between(first.runs, second.runs, options.by, options.noise);
-  Diff result{{.tables = {{diff_summary_schema()},
-                          ops.table,
-                          {compared_runs_schema()},
-                          {step_times_schema()}},
-               .warnings = caveats(first, second)}};
-  add_time_metrics(first, second, options.noise, ops, result);
+  std::vector<Warning> warnings;
+  const std::vector<LikeSteps> kinds = pair_steps(before, after, options, warnings);
+  std::vector<Diff> diffs;
+  size_t leading = 0;
+  for (size_t i = 0; i < kinds.size(); ++i) {
+    diffs.push_back(compare_steps(kinds[i], options));
+    if (weight_of(kinds[i], diffs[i]) > weight_of(kinds[leading], diffs[leading])) leading = i;
+  }
+  const DiffSide& first = kinds[leading].before;
+  const DiffSide& second = kinds[leading].after;
+  Diff result = diffs[leading];
+  for (size_t i = 0; i < kinds.size(); ++i) {
+    const std::string_view kind = kinds[i].kind_name();
+    for (const DiffSide* side : {&kinds[i].before, &kinds[i].after})
+      add_runs(*side, kind, result.tables[2], result.tables[3]);
+    const std::optional<EstimatedChange>& step = diffs[i].metrics.at("step_us");
+    if (kinds.size() == 1 || !step) continue;
+    result.kind_metrics.push_back(fmt::format("{}_step_us", kind));
+    add_metric(result, result.kind_metrics.back(), median_label(kinds[i]), Unit::kMicroseconds,
+               *step);
+  }
   add_peak(first, second, options.noise, result);
-  for (const DiffSide* side : {&first, &second})
-    add_runs(*side, result.tables[2], result.tables[3]);
+  result.warnings = caveats(first, second);
+  std::ranges::move(warnings, std::back_inserter(result.warnings));
 
   result.layout = {
       Paragraph{fmt::format("Before: {}\nAfter: {}", describe(first), describe(second)),

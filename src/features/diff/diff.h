@@ -24,6 +24,8 @@ struct DiffOptions {
 struct Diff : Result {
   // The figures behind the table `summary`. Nothing for one that only one side has.
   std::map<std::string, std::optional<EstimatedChange>, std::less<>> metrics;
+  // Where there are several kinds of step, each one's metric. `step_us` is one of these.
+  std::vector<std::string> kind_metrics;
 };
 
 const std::vector<OptionSpec>& diff_option_specs();

@@ -33,6 +33,8 @@ Outcome judge(const Diff& diff, const std::string& metric, double limit) {
     return {Outcome::kUndecided, rise + ", but that may be noise, which more runs would tell"};
   if (estimate.verdict != Verdict::kUnsure) return {};
   const std::optional<double> highest = estimate.high_share();
+  // A kind with a step or two, beside others, has passed if it did not rise.
+  if (!highest && std::ranges::count(diff.kind_metrics, metric) > 0) return {};
   if (!highest) return {Outcome::kUndecided, metric + " has too few steps to be judged"};
   if (*highest <= limit || *highest - change <= kWidestUsefulMargin) return {};
   return {Outcome::kUndecided, metric + " varies too much to be judged"};
@@ -43,7 +45,11 @@ Outcome judge(const Diff& diff, const std::string& metric, double limit) {
 Outcome Gate::apply(Diff& diff) const {
   std::vector<std::string> failures;
   std::vector<std::string> doubts;
-  for (const std::string& metric : metrics) {
+  std::vector<std::string> judged = metrics;
+  if (!diff.kind_metrics.empty() && std::erase(judged, "step_us") > 0) {
+    judged.insert(judged.end(), diff.kind_metrics.begin(), diff.kind_metrics.end());
+  }
+  for (const std::string& metric : judged) {
     const Outcome outcome = judge(diff, metric, limit);
     if (outcome.kind == Outcome::kPassed) continue;
     (outcome.kind == Outcome::kFailed || fails_if_unsure ? failures : doubts)
@@ -58,7 +64,7 @@ Outcome Gate::apply(Diff& diff) const {
   }
   Outcome outcome;
   std::string text = fmt::format("Gate passed: no rise of over {:g}% was found in {}.", limit * 100,
-                                 join(metrics, ", "));
+                                 join(judged, ", "));
   if (!failures.empty()) {
     outcome = {Outcome::kFailed, join(failures, "; ")};
     text = fmt::format("Gate failed: {}.", outcome.reason);

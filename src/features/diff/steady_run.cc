@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/median.h"
 #include "base/text/units.h"
 #include "features/diff/statistics.h"
 
@@ -22,22 +23,38 @@ std::string without_instances(std::string name) {
 
 }  // namespace
 
-SteadyRun::SteadyRun(const StepSamples& samples, std::optional<size_t> warm_up,
-                     std::string_view name)
+SteadyRun::SteadyRun(const StepSamples& samples, std::optional<StepKind> kind,
+                     std::optional<size_t> warm_up, std::string_view name)
     : samples_(&samples), has_steps_(std::ranges::any_of(samples.samples, [](const auto& entry) {
         return !entry.first.is_span;
       })) {
   for (const auto& [key, sample] : samples.samples) {
-    if (key.is_span != has_steps_) steps_.push_back({key.number, &sample});
+    if (key.is_span != has_steps_ && kind.value_or(key.kind) == key.kind)
+      steps_.push_back({key.number, &sample});
   }
   std::ranges::stable_sort(steps_, {}, [](const Step& step) { return step.sample->start; });
   if (has_steps_) {
     const std::vector<double> durations = series([](const Parts& parts) { return parts.total(); });
     warm_up_ = warm_up ? *warm_up : count_warm_up(durations);
+    // A rare kind need not have as many steps as --warm-up leaves out of the common one.
+    if (kind) warm_up_ = std::min(warm_up_, steps_.size() - 1);
   }
   if (warm_up_ >= steps_.size()) {
     throw Error("--warm-up {} leaves no step of {}, which has {}.", warm_up_, name,
                 count_of(std::ssize(steps_), "step"));
+  }
+}
+
+std::int64_t SteadyRun::tokens() const {
+  std::vector<std::int64_t> counts;
+  for (const Step& step : steady()) counts.push_back(step.sample->tokens.value_or(0));
+  return lower_median_of(std::move(counts));
+}
+
+void SteadyRun::scale_to(std::int64_t tokens) {
+  for (Step& step : steps_) {
+    const std::int64_t own = step.sample->tokens.value_or(0);
+    if (own > 0) step.scale = static_cast<double>(tokens) / static_cast<double>(own);
   }
 }
 

@@ -20,9 +20,10 @@ class SteadyRun {
   struct Step {
     std::int64_t number = 0;
     const StepSamples::Sample* sample = nullptr;
+    double scale = 1;
 
     double mean_us(WideDuration sum) const {
-      return to_microseconds(sum) / static_cast<double>(sample->participants);
+      return scale * to_microseconds(sum) / static_cast<double>(sample->participants);
     }
     double duration_us() const { return mean_us(sample->parts.total()); }
   };
@@ -36,7 +37,14 @@ class SteadyRun {
   using OpName = std::pair<Side, std::string>;
 
   // With no `warm_up`, finds it. `name` is for the error if that leaves no step.
-  SteadyRun(const StepSamples& samples, std::optional<std::size_t> warm_up, std::string_view name);
+  // With a `kind`, it has only those steps.
+  SteadyRun(const StepSamples& samples, std::optional<StepKind> kind,
+            std::optional<std::size_t> warm_up, std::string_view name);
+
+  // Of the median step; zero if the steps do not say.
+  std::int64_t tokens() const;
+  // Scales each step's times to what that many tokens would take.
+  void scale_to(std::int64_t tokens);
 
   // If not, its whole span stands as the one step.
   bool has_steps() const { return has_steps_; }

@@ -131,7 +131,9 @@ std::vector<std::vector<EventRef>> work_by_step(const Selection& selection) {
     if (!track.on_device() || !selection.has_device(track.device)) continue;
     for (EventIndex event = 0; event < track.size(); ++event) {
       const std::uint32_t step = profile.steps.empty() ? 0 : track.origin[event].step;
-      if (step == kNone || !is_work(profile.label_of(track, event).kind)) continue;
+      if (step == kNone || !is_work(profile.label_of(track, event).kind) ||
+          profile.is_earlier(track, event))
+        continue;
       work[step].push_back({id, event});
     }
   }
@@ -145,6 +147,7 @@ void StepSamples::Sample::merge(Sample&& other) {
   start = std::min(start, other.start);
   inferred = inferred || other.inferred;
   parts += other.parts;
+  tokens = std::max(tokens, other.tokens);
   const std::vector<Use> more = std::move(other).uses;
   uses.insert(uses.end(), more.begin(), more.end());
   sort_and_sum(uses);
@@ -170,8 +173,9 @@ StepSamples StepSamples::of(const Selection& selection) {
     const Key key{.number = row.number,
                   .repeat = repeats[row.number]++,
                   .later_file = profile.offset > Duration() ? profile.file_number : 0,
-                  .is_span = is_span};
-    all.samples[key] = {1, row.place.start, row.inferred, row.parts, tally.take()};
+                  .is_span = is_span,
+                  .kind = peers_of(row.kind)};
+    all.samples[key] = {1, row.place.start, row.inferred, row.parts, tally.take(), row.tokens};
     ++step;
   }
   return all;

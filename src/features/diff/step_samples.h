@@ -18,6 +18,7 @@ struct StepSamples {
     std::uint32_t repeat = 0;
     std::uint32_t later_file = 0;
     bool is_span = false;
+    StepKind kind = StepKind::kUnknown;
 
     auto operator<=>(const Key&) const = default;
   };
@@ -36,6 +37,7 @@ struct StepSamples {
     bool inferred = false;
     Parts parts;
     std::vector<Use> uses;  // In order of `op`, one each.
+    std::optional<std::int64_t> tokens;
 
     void merge(Sample&& other);
   };

@@ -47,6 +47,7 @@ std::vector<Kernel> fold_by_name(const KernelFacts& facts) {
       folded.emplace_back(key, KernelFacts::Totals());
     auto& [common, sum] = folded.back();
     if (common.op != key.op) common.op.clear();
+    if (common.in_graph != key.in_graph) common.in_graph.reset();
     if (common.shape.grid != key.shape.grid) common.shape.grid = {};
     if (common.shape.block != key.shape.block) common.shape.block = {};
     if (common.shape.registers != key.shape.registers) common.shape.registers = 0;
@@ -75,17 +76,31 @@ Table copies_table(const KernelFacts& facts) {
 std::string overview(const KernelFacts& facts) {
   KernelFacts::Totals all;
   WideDuration on_tensor_cores{};
-  bool is_known = false;
+  WideDuration unknown{};
+  std::map<KernelKind, WideDuration> kinds;
   for (const auto& [key, totals] : facts.kernels) {
     all += totals;
-    is_known = is_known || key.tensor_core.has_value();
+    kinds[key.kind] += totals.total;
     if (key.tensor_core == true) on_tensor_cores += totals.total;
+    if (!key.tensor_core) unknown += totals.total;
   }
-  std::string text = fmt::format("{} ran for {} in all", count_of(all.count, "kernel"),
-                                 format_duration(all.total));
-  if (is_known)
+  constexpr double kNotableShare = 0.02;
+  std::vector<std::string> parts;
+  for (const auto& [kind, time] :
+       entries_by(kinds, [](KernelKind, WideDuration total) { return -total; })) {
+    if (share(time, all.total) < kNotableShare) break;
+    parts.push_back(fmt::format("{} {}", format_share(share(time, all.total)), name_of(kind)));
+  }
+  std::string text =
+      fmt::format("{} ran for {} in all{}{}.", count_of(all.count, "kernel"),
+                  format_duration(all.total), parts.empty() ? "" : ": ", join(parts, ", "));
+  if (unknown == all.total) return text;
+  text += fmt::format(" {} of that time is on tensor cores",
+                      format_share(share(on_tensor_cores, all.total)));
+  if (share(unknown, all.total) >= kNotableShare) {
     text +=
-        fmt::format(", {} of it on tensor cores", format_share(share(on_tensor_cores, all.total)));
+        fmt::format(", and for {} the names do not tell", format_share(share(unknown, all.total)));
+  }
   return text + ".";
 }
 
@@ -115,6 +130,7 @@ Result present_kernels(const Context& context) {
                                    {"mean_us", "mean", kIfRoom},
                                    {"total_share", "share"},
                                    {"total_share", "", kAsBar},
+                                   {"kind", "kind", kIfRoom},
                                    {"tensor_core", "tensor cores", kIfRoom},
                                    {"occupancy", "occupancy", kIfRoom},
                                    {"grid", "grid", kIfRoom},
@@ -162,13 +178,14 @@ KernelFacts KernelFacts::of(const Selection& selection) {
         continue;
       }
       const Duration time = track.self[event];
-      by_label_and_op[std::uint64_t{track.label[event]} << 32 | track.origin[event].op] +=
-          {1, time, time, time};
+      const std::uint64_t label =
+          (std::uint64_t{track.label[event]} * 2) + (profile.is_in_graph(track, event) ? 1 : 0);
+      by_label_and_op[label << 32 | track.origin[event].op] += {1, time, time, time};
     }
   }
   KernelFacts facts;
   for (auto [key, totals] : by_label_and_op) {
-    const Label& label = profile.labels[key >> 32];
+    const Label& label = profile.labels[key >> 33];
     const WorkDetails& work = label.work;
     if (label.kind == Kind::kCopy) {
       CopyTotals& copies = facts.copies[work.copy_kind];
@@ -185,7 +202,7 @@ KernelFacts KernelFacts::of(const Selection& selection) {
     const auto op = static_cast<OpId>(key);
     facts.kernels[{std::string(profile.strings[label.name]),
                    std::string(op == kNone ? "" : profile.strings[profile.ops[op].name]),
-                   work.shape, work.tensor_core}] += totals;
+                   work.shape, work.tensor_core, work.kind, (key >> 32 & 1) != 0}] += totals;
   }
   return facts;
 }
@@ -207,7 +224,11 @@ TableSchema kernels_schema() {
            {"mean_us", Unit::kMicroseconds, "Its mean time"},
            {"min_us", Unit::kMicroseconds, "Its shortest time"},
            {"max_us", Unit::kMicroseconds, "Its longest time"},
-           {"tensor_core", Unit::kFlag, "Whether its name says that it uses tensor cores"},
+           {"tensor_core", Unit::kFlag, "Whether it uses tensor cores, if its name tells"},
+           {"kind", Unit::kText,
+            "matmul, attention, convolution, normalization, elementwise, reduction, communication "
+            "or other"},
+           {"in_graph", Unit::kFlag, "Whether it ran as part of a CUDA graph"},
            {"grid", Unit::kText, "Blocks, as x,y,z"},
            {"block", Unit::kText, "Threads per block, as x,y,z"},
            {"registers", Unit::kCount, "Registers per thread"},
@@ -233,8 +254,8 @@ Table kernels_table(const KernelFacts& facts, std::string_view by) {
     table.rows.push_back(
         {key.name, short_names.at(key.name), text_or_null(key.op), totals.count, totals.total,
          share(totals.total, all), totals.total / totals.count, totals.shortest, totals.longest,
-         key.tensor_core, dimensions(shape.grid), dimensions(shape.block),
-         number_or_null(shape.registers),
+         key.tensor_core, name_of(key.kind), key.in_graph, dimensions(shape.grid),
+         dimensions(shape.block), number_or_null(shape.registers),
          shape.grid[0] == 0 ? number_or_null(shape.shared_bytes) : shape.shared_bytes,
          totals.rated > Duration() ? share(totals.occupied, totals.rated) : Cell()});
   }

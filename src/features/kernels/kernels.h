@@ -15,6 +15,8 @@ struct KernelFacts {
     std::string op;
     LaunchShape shape;
     std::optional<bool> tensor_core;
+    KernelKind kind = KernelKind::kOther;
+    std::optional<bool> in_graph;
 
     auto operator<=>(const Key&) const = default;
   };

@@ -5,6 +5,7 @@
 
 #include "base/sequence_map.h"
 #include "base/text/text.h"
+#include "derive/activity/activity.h"
 #include "derive/activity/episodes.h"
 #include "features/layout/recorded_flow.h"
 #include "import/names/conv_kernels.h"
@@ -38,6 +39,7 @@ class LayoutScan {
       : selection_(selection),
         profile_(selection.profile()),
         tuning_(selection.shared<Tuning>()),
+        devices_(std::max<std::int64_t>(std::ssize(selection.shared<Activity>().devices), 1)),
         facts_(facts) {}
 
   void run() {
@@ -106,7 +108,7 @@ class LayoutScan {
       if (tuning_.covers(track.start[event])) continue;
       group.steady.work += {1, track.self[event], place};
       if (!facts_.on_device || profile_.steps.empty() || track.origin[event].step != kNone) {
-        group.steady.in_steps += track.self[event];
+        group.steady.in_steps += track.self[event] / devices_;
       }
     }
   }
@@ -189,6 +191,7 @@ class LayoutScan {
   const Selection& selection_;
   const Profile& profile_;
   const Tuning& tuning_;
+  std::int64_t devices_;  // A step's time is that of one.
   LayoutFacts& facts_;
   std::vector<bool> is_copy_ = names::ops_among(profile_, names::kCopyOps);
   SequenceMap<WorkGroup> groups_;  // By label and op.

@@ -30,16 +30,39 @@ class Tally {
   std::vector<OpTotals> totals_;
 };
 
+// Tells, event by event in start order, whether an op runs inside a run of itself.
+class Recursion {
+ public:
+  explicit Recursion(const Profile& profile) : open_until_(profile.ops.size()) {}
+
+  void start_track() { ++track_; }
+  bool is_inner(OpId op, Interval time) {
+    auto& [track, end] = open_until_[op];
+    if (track == track_ && time.start < end && time.end <= end) return true;
+    track = track_;
+    end = time.end;
+    return false;
+  }
+
+ private:
+  std::vector<std::pair<std::uint32_t, Duration>> open_until_;
+  std::uint32_t track_ = 0;
+};
+
 void add_host_ops(const Selection& selection, OpFacts& facts) {
   const Profile& profile = selection.profile();
   std::vector<OpTotals> by_label(profile.labels.size());
+  Recursion recursion(profile);
   for (const Track& track : profile.tracks) {
     if (!track.on_host() || !selection.has_device(track.device)) continue;
+    recursion.start_track();
     for (EventIndex event = 0; event < track.size(); ++event) {
-      if (profile.label_of(track, event).op == kNone || !selection.in_steps(track, event)) continue;
+      const OpId op = profile.label_of(track, event).op;
+      if (op == kNone || !selection.in_steps(track, event)) continue;
       const Duration self = track.self[event];
       by_label[track.label[event]] +=
-          {1, track.duration[event], self, track.feeds_pipeline[event] ? self : Duration()};
+          {1, recursion.is_inner(op, track.interval(event)) ? Duration() : track.duration[event],
+           self, track.feeds_pipeline[event] ? self : Duration()};
     }
   }
   Tally tally(profile);
@@ -65,13 +88,18 @@ void add_launched(std::optional<Duration>& sum, Duration time) {
 
 // An op's total holds the work of the ops inside it, too.
 void add_executions(const Selection& selection, const Track& track, Launched& launched,
-                    Tally& tally) {
+                    Recursion& recursion, Tally& tally) {
   for (auto event = static_cast<EventIndex>(launched.size()); event-- > 0;) {
-    const std::optional<Duration> work = launched[event];
-    if (!work) continue;
-    if (track.parent[event] != kNone) add_launched(launched[track.parent[event]], *work);
-    const OpId op = selection.profile().label_of(track, event).op;
-    if (op != kNone && selection.matches_op(op)) tally[op] += {.count = 1, .total = *work};
+    if (launched[event] && track.parent[event] != kNone)
+      add_launched(launched[track.parent[event]], *launched[event]);
+  }
+  recursion.start_track();
+  for (EventIndex event = 0; event < launched.size(); ++event) {
+    const OpId op = launched[event] ? selection.profile().label_of(track, event).op : kNone;
+    if (op == kNone || !selection.matches_op(op)) continue;
+    tally[op] +=
+        {.count = 1,
+         .total = recursion.is_inner(op, track.interval(event)) ? Duration() : *launched[event]};
   }
 }
 
@@ -104,8 +132,9 @@ void add_device_ops(const Selection& selection, OpFacts& facts) {
       }
     }
   }
+  Recursion recursion(profile);
   for (TrackId id = 0; id < launched.size(); ++id) {
-    add_executions(selection, profile.tracks[id], launched[id], tally);
+    add_executions(selection, profile.tracks[id], launched[id], recursion, tally);
   }
   tally.add_to(Side::kDevice, facts);
 }

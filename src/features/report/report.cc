@@ -1,10 +1,16 @@
 #include "features/report/report.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "features/inventory.h"
 #include "features/kernels/kernels.h"
 #include "features/ops/ops.h"
+#include "features/steps/kinds_table.h"
+#include "features/steps/pricing.h"
 #include "features/steps/steps.h"
 
 namespace opscope {
@@ -41,7 +47,8 @@ OpFacts leading_ops(const OpFacts& all, Side side) {
   OpFacts leading;
   for (auto [op, totals] : all.ops) {
     totals.self -= std::exchange(totals.pipeline_self, {});
-    if (op.side == side && totals.self > Duration() && (side == Side::kDevice || !totals.is_wait)) {
+    if (op.side == side && op.name != kEarlierWork && totals.self > Duration() &&
+        (side == Side::kDevice || !totals.is_wait)) {
       leading.ops.emplace(op, totals);
     }
   }
@@ -55,16 +62,68 @@ TableView top_view(std::string title, std::string table, std::vector<ViewColumn>
           .top = kRowsShown};
 }
 
+// Empty if the usual step is nearly all computation.
+std::string account_for_the_rest(const StepFacts& steps, const std::string& accelerator) {
+  const Parts usual = steps.usual();
+  const Part own = accelerator.empty() ? Part::kHost : Part::kDeviceCompute;
+  const double rest = 1 - share(usual[own], usual.total());
+  if (rest < kLargeShare || usual.total() == Duration()) return "";
+  std::array parts = kParts;
+  std::ranges::stable_sort(parts, {}, [&](Part part) { return -usual[part]; });
+  std::vector<std::string> large;
+  for (const Part part : parts) {
+    const double part_share = share(usual[part], usual.total());
+    if (part == own || (part_share < kLeastCostShare && !large.empty())) continue;
+    std::string label = part == Part::kHost ? "waiting for the host" : label_of(part, "");
+    if (part != Part::kOther) label = to_lower(label);
+    large.push_back(fmt::format("{} ({})", label, format_share(part_share)));
+  }
+  return fmt::format(
+      "{} of {} is not computation: {}. {}", format_share(rest),
+      steps.steps.empty() ? "the profile" : "the usual step", join(large, "; "),
+      steps.steps.empty()
+          ? "With no steps, that may only be the capture's start and end. `opscope "
+            "steps` says how to mark them."
+          : "These steps show no one cause that is worth a fix. `opscope steps` says more.");
+}
+
+// Its fix would gain too little to be measured, so it is not among the things to do first.
+bool is_trifling(const Finding& finding) {
+  constexpr Duration kLeastCost = std::chrono::microseconds(5);
+  constexpr double kLeastShare = 0.002;
+  return finding.severity == Severity::kLow && finding.cost && finding.cost_share &&
+         (*finding.cost < kLeastCost || *finding.cost_share < kLeastShare);
+}
+
+void conclude_report(const Context& context, Result& result) {
+  std::erase_if(result.findings, is_trifling);
+  const auto& steps = context.facts.get<StepFacts>();
+  const auto explains = [&](const Finding& finding) {
+    return finding.severity < Severity::kLow ||
+           (finding.cost && finding.cost_per == Finding::Per::kStep);
+  };
+  const std::string account =
+      account_for_the_rest(steps, context.facts.get<Inventory>().accelerator());
+  if (account.empty() || std::ranges::any_of(result.findings, explains)) return;
+  const auto list = std::ranges::find_if(
+      result.layout, [](const Block& block) { return std::holds_alternative<FindingList>(block); });
+  if (result.findings.empty()) {
+    *list = FindingList{account};
+  } else {
+    result.layout.insert(list, Paragraph{account});
+  }
+}
+
 Result present_report(const Context& context) {
   Result result{.layout = {run_heading(context)}};
   add_step_overview(context, result);
   const bool has_events = context.facts.get<Inventory>().files.front().source.events > 0;
+  const std::string accelerator = context.facts.get<Inventory>().accelerator();
   if (!has_events) result.layout.resize(1);
   result.layout.emplace_back(FindingList{
       has_events ? "Nothing stands out. What time there is goes to the ops below."
                  : "This file holds no timings. `opscope placement` lists its variables."});
 
-  const std::string accelerator = context.facts.get<Inventory>().accelerator();
   const OpFacts ops =
       leading_ops(context.facts.get<OpFacts>(), accelerator.empty() ? Side::kHost : Side::kDevice);
   Table by_name = ops_table(ops, "name");
@@ -100,11 +159,12 @@ Result present_report(const Context& context) {
 Analysis report_analysis() {
   return {.name = "report",
           .summary = "What should I fix first?",
-          .tables = {summary_schema(), breakdown_schema(), top_ops_schema(), top_types_schema(),
-                     top_kernels_schema()},
+          .tables = {summary_schema(), breakdown_schema(), step_kinds_schema(), top_ops_schema(),
+                     top_types_schema(), top_kernels_schema()},
           .needs = [](const Options&) { return needs<StepFacts, OpFacts, KernelFacts>(); },
           .present = present_report,
-          .advisors = {unsteady_steps_advisor()}};
+          .advisors = {unsteady_steps_advisor()},
+          .conclude = conclude_report};
 }
 
 }  // namespace opscope

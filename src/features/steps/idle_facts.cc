@@ -7,6 +7,9 @@ namespace opscope {
 namespace {
 
 constexpr std::array<std::pair<std::string_view, std::string_view>, kIdleCauses> kCauseTexts{{
+    {"profiler", "starting or stopping the profiler, or emptying its buffers"},
+    {"loading", "loading a kernel for its first use"},
+    {"outside", "not yet at the first kernel of the capture, or past the last"},
     {"input", "waiting for the next batch"},
     {"compile", "tracing or compiling"},
     {"autotune", "timing algorithms for a new shape"},
@@ -19,7 +22,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, kIdleCauses>
     {"host_op", "running an op on the CPU"},
     {"runtime", "in the framework, outside any op"},
     {"python", "in Python, or in other code that is not traced"},
-    {"other", "not recorded: Python, the profiler's own start and stop, or another process"},
+    {"other", "not recorded: Python, or another process"},
 }};
 
 }  // namespace

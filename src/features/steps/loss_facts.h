@@ -6,6 +6,7 @@
 
 #include "derive/activity/host_states.h"
 #include "features/inventory.h"
+#include "features/steps/usual_steps.h"
 #include "simulate/remedies.h"
 
 namespace opscope {
@@ -19,6 +20,8 @@ class Contributors {
     WideDuration total{};
     Place longest;
     HostState state = HostState::kPython;  // For an event of the host.
+    std::string within;  // What the longest piece was in, if that is an event inside the op.
+    std::int64_t pieces = 0;
 
     // "aten::item (train.py:46)"
     std::string describe() const { return source.empty() ? name : name + " (" + source + ")"; }
@@ -28,7 +31,10 @@ class Contributors {
   void merge(Contributors&& other);
 
   Entry worst() const;  // Nameless when there is none.
+  // "All of it", or "The largest part, 54%,": the subject of a sentence about the worst.
+  std::string worst_part() const;
   WideDuration total() const;
+  std::int64_t pieces() const;
 
  private:
   template <class>
@@ -59,13 +65,28 @@ struct LossFacts {
     ByRemedy<Duration> lost;
     ByRemedy<Duration> saved;
     Duration saved_by_tensor_cores{};
+    StepSize measure;
 
+    const StepSize& size() const { return measure; }
     auto order() const { return std::tie(participant, place); }
+  };
+
+  // What the program is seen to use, so that no fix offers it again or assumes it.
+  struct Traits {
+    bool trains = false;
+    bool serves = false;
+    bool is_compiled = false;
+    bool is_data_parallel = false;
+    bool is_sharded = false;
+
+    Traits& operator+=(const Traits& other);
   };
 
   // Sums over the selected steps.
   struct Counts {
+    std::int64_t device_steps = 0;  // Each step, once for each device that works.
     std::int64_t kernels = 0;
+    std::int64_t kernels_in_graphs = 0;
     std::int64_t eager_ops = 0;
     std::int64_t waits = 0;
     WideDuration kernel_time{};
@@ -75,6 +96,8 @@ struct LossFacts {
     WideDuration to_host_time{};
     WideDuration pageable_time{};
     double copied_bytes = 0;
+    WideDuration all_reduce_time{};
+    WideDuration float32_all_reduce_time{};
 
     Counts& operator+=(const Counts& other);
   };
@@ -83,12 +106,17 @@ struct LossFacts {
   ByRemedy<Contributors> contributors;
   Contributors off_tensor_cores;
   Counts counts;
+  Traits traits;
 
   static LossFacts of(const Selection& selection);
   void merge(LossFacts&& other);
+
+  // The steps by which to price a cause, as indices. What is paid only as the capture begins or
+  // ends is left out. So are slow steps between, unless they can be the cause's own doing.
+  std::vector<std::size_t> usual_steps(std::optional<Remedy> remedy) const;
 };
 
 // Half precision is published as up to eight times faster, and whole layers gain two to three.
-constexpr double kTensorCoreSpeedUp = 2;
+constexpr int kTensorCoreSpeedUp = 2;
 
 }  // namespace opscope

@@ -10,9 +10,8 @@ namespace opscope {
 
 // Less than this share of a step is small change, and is left out of a report.
 constexpr double kLeastCostShare = 0.05;
-// A step that takes this many times the median is an outlier, with a finding of its own. Inputs
-// of different sizes easily make a factor of two.
-constexpr int kSlowStepFactor = 3;
+// So much of a step, if it is not computation, never goes unmentioned.
+constexpr double kLargeShare = 0.2;
 
 // Gives the finding its cost, share and severity. `saving` is of the mean step, or of the whole
 // span in a run that has no steps.
@@ -21,21 +20,26 @@ void set_cost(Finding& finding, WideDuration saving, const StepSummary& summary)
 // "21.3 ms a step", or "2.13 s in all" in a run that has no steps.
 std::string per_step(WideDuration time, const StepSummary& summary);
 
-// "250 kernels a step", or "5,000 kernels" in a run that has no steps. `count` is over all steps.
-std::string count_per_step(std::int64_t count, std::string_view noun, const StepSummary& summary);
-
-// What one cause costs the mean step.
+// What one cause costs the usual step, or the whole of a run that has no steps.
 struct Price {
   WideDuration lost{};
   // What a replay without it saves, and never more than was lost: so no two costs overlap.
   WideDuration saving{};
+  WideDuration step{};
+  bool is_per_step = true;
+
+  // Whether to report it. A large loss is explained even where removing it alone gains little.
+  bool matters(double least_share = kLeastCostShare) const;
+  // "21.3 ms a step", or "2.13 s in all".
+  std::string describe(WideDuration time) const;
+  // Where saving and loss differ, says that other work would then be the limit. Else empty.
+  std::string explain_saving() const;
 };
 
-enum class Over : std::uint8_t { kAllSteps, kUsualSteps };
-Price price_of(const LossFacts& losses, Remedy remedy, const StepSummary& summary,
-               Over steps = Over::kUsualSteps);
+Price price_of(const LossFacts& losses, Remedy remedy);
+void set_cost(Finding& finding, const Price& price);
 
-// Where the two differ, says that other work would then be the limit. Else empty.
-std::string explain_saving(const Price& price, const StepSummary& summary);
+// "250 kernels a step", on one device. `count` is over all steps and devices.
+std::string count_per_step(std::int64_t count, std::string_view noun, const LossFacts& losses);
 
 }  // namespace opscope

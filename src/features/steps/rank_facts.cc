@@ -4,6 +4,7 @@
 
 #include "derive/activity/activity.h"
 #include "derive/activity/host_states.h"
+#include "features/steps/usual_steps.h"
 #include "model/issuing_step.h"
 
 namespace opscope {
@@ -11,55 +12,88 @@ namespace {
 
 using StepsByNumber = std::map<std::int64_t, RankFacts::InStep>;
 
+// Older files name the group only on the op around the launch.
+RankFacts::Group group_of(const Profile& profile, EventRef work) {
+  constexpr int kFurthest = 4;
+  const Track& track = profile.tracks[work.track];
+  const Label* label = &profile.label_of(work);
+  EventRef up = track.on_device() ? track.origin[work.index].launch : EventRef();
+  for (int hops = 0; label->group == 0 && up.index != kNone && hops < kFurthest; ++hops) {
+    label = &profile.label_of(up);
+    up.index = profile.tracks[up.track].parent[up.index];
+  }
+  return {std::string(profile.strings[label->group]),
+          label->group != 0 && label->work.collective == CollectiveKind::kSendRecv};
+}
+
 // `device` is kNone for the host's own exchanges. `hidden` is when other work went on.
 StepsByNumber collectives_of(const Selection& selection, std::uint32_t device,
                              const IntervalSet& hidden) {
   const Profile& profile = selection.profile();
   // Members agree on the order in which they issue collectives, not on that in which they run.
-  std::vector<std::tuple<Duration, Interval, std::uint32_t>> found;
-  for (const Track& track : profile.tracks) {
+  std::vector<std::tuple<Duration, EventRef, std::uint32_t>> found;
+  for (TrackId id = 0; id < profile.tracks.size(); ++id) {
+    const Track& track = profile.tracks[id];
     if (device == kNone ? !track.on_host() : !track.on_device() || track.device != device) continue;
     for (EventIndex event = 0; event < track.size(); ++event) {
       const Kind kind = profile.label_of(track, event).kind;
       const Interval time = track.interval(event);
       if (kind == Kind::kExchange)
-        found.emplace_back(time.start, time, issuing_step(profile.steps, time.start));
+        found.emplace_back(time.start, EventRef{id, event},
+                           issuing_step(profile.steps, time.start));
       if (kind != Kind::kCollective) continue;
       const Origin& origin = track.origin[event];
       found.emplace_back(origin.launch ? profile.interval_of(origin.launch).start : time.start,
-                         time, origin.step);
+                         EventRef{id, event}, origin.step);
     }
   }
   std::ranges::sort(found);
   StepsByNumber steps;
-  for (const auto& [issued, time, step] : found) {
+  for (const auto& [issued, event, step] : found) {
     if (step == kNone || !selection.has_step(step)) continue;
     RankFacts::InStep& in_step = steps[profile.steps[step].number];
-    in_step.collectives.push_back(time.length());
-    in_step.exposed.push_back(time.length() - hidden.length_within(time));
+    const Interval time = profile.interval_of(event);
+    in_step.groups[group_of(profile, event)].push_back(
+        {time.length(), time.length() - hidden.length_within(time)});
     in_step.place = selection.place_of(profile.steps[step].time);
   }
   return steps;
 }
 
-void compare_step(const std::vector<const RankFacts::InStep*>& step,
-                  std::vector<RankFacts::RankSummary>& summaries) {
-  for (size_t k = 0; k < step.front()->collectives.size(); ++k) {
-    const auto last =
-        std::ranges::min_element(step, {}, [&](auto* in) { return in->collectives[k]; });
-    for (size_t member = 0; member < step.size(); ++member) {
-      const Duration waiting = step[member]->collectives[k] - (*last)->collectives[k];
-      summaries[member].communication += step[member]->collectives[k];
-      summaries[member].exposed += step[member]->exposed[k];
-      summaries[member].waiting += waiting;
-      summaries[last - step.begin()].holding_up += std::min(waiting, step[member]->exposed[k]);
+using Summaries = std::vector<RankFacts::RankSummary>;  // By member.
+
+// Nothing if the step's collectives cannot be matched.
+std::optional<Summaries> compare_step(const std::vector<const RankFacts::InStep*>& step) {
+  using Party = std::pair<size_t, const std::vector<RankFacts::Collective>*>;
+  Summaries sums(step.size());
+  std::map<RankFacts::Group, std::vector<Party>> groups;
+  for (size_t member = 0; member < step.size(); ++member) {
+    sums[member].longest_step = step[member]->place;
+    for (const auto& [group, collectives] : step[member]->groups) {
+      groups[group].emplace_back(member, &collectives);
+      for (const RankFacts::Collective& each : collectives) {
+        sums[member].communication += each.time;
+        sums[member].exposed += each.exposed;
+      }
     }
   }
-  for (size_t member = 0; member < step.size(); ++member) {
-    ++summaries[member].steps;
-    summaries[member].step += step[member]->place.length();
-    summaries[member].longest_step.keep_longer(step[member]->place);
+  for (const auto& [group, parties] : groups) {
+    const size_t count = parties.front().second->size();
+    const bool agree = std::ranges::all_of(
+        parties, [&](const Party& party) { return party.second->size() == count; });
+    if (group.name.empty() && (!agree || parties.size() < step.size())) return std::nullopt;
+    if (!agree || (group.is_pairwise && parties.size() > 2)) continue;
+    for (size_t k = 0; k < count; ++k) {
+      const Party& last = *std::ranges::min_element(
+          parties, {}, [&](const Party& party) { return (*party.second)[k].time; });
+      for (const auto& [member, collectives] : parties) {
+        const Duration waiting = (*collectives)[k].time - (*last.second)[k].time;
+        sums[member].waiting += waiting;
+        sums[last.first].holding_up += std::min(waiting, (*collectives)[k].exposed);
+      }
+    }
   }
+  return sums;
 }
 
 }  // namespace
@@ -84,26 +118,42 @@ void RankFacts::merge(RankFacts&& other) { merge_values(members, std::move(other
 
 std::vector<RankFacts::RankSummary> RankFacts::summaries() const {
   if (members.size() < 2) return {};
-  std::vector<RankSummary> all;
-  all.reserve(members.size());
-  for (const auto& [member, steps] : members) all.push_back({member});
+  constexpr std::array kTimes{&RankSummary::step, &RankSummary::communication,
+                              &RankSummary::exposed, &RankSummary::waiting,
+                              &RankSummary::holding_up};
+  std::vector<Summaries> steps;
+  std::vector<StepCost> waiting;
   for (const auto& [number, first] : members.begin()->second) {
     std::vector<const InStep*> step;
-    for (const auto& [member, steps] : members) {
-      const auto same = steps.find(number);
-      if (same != steps.end() && same->second.collectives.size() == first.collectives.size()) {
-        step.push_back(&same->second);
-      }
+    for (const auto& [member, own] : members) {
+      if (const auto same = own.find(number); same != own.end()) step.push_back(&same->second);
     }
-    if (step.size() == members.size()) compare_step(step, all);
+    std::optional<Summaries> sums =
+        step.size() == members.size() ? compare_step(step) : std::nullopt;
+    if (!sums) continue;
+    waiting.emplace_back();
+    for (const RankSummary& sum : *sums) {
+      waiting.back().cost += sum.holding_up;
+      waiting.back().length += sum.longest_step.length();
+    }
+    steps.push_back(std::move(*sums));
   }
-  if (all.front().steps == 0) return {};
-  for (RankSummary& summary : all) {
-    summary.holding_up /= std::ssize(all) - 1;
-    for (WideDuration* sum : {&summary.step, &summary.communication, &summary.exposed,
-                              &summary.waiting, &summary.holding_up}) {
-      *sum /= summary.steps;
+  // Ranks take unequal times to start their profilers.
+  const auto [first, last] = without_odd_ends(waiting);
+  const auto count = static_cast<std::int64_t>(last - first);
+  if (count == 0) return {};
+  Summaries all;
+  for (const auto& [member, own] : members) {
+    RankSummary mean{.member = member, .steps = count};
+    for (size_t step = first; step < last; ++step) {
+      RankSummary& sum = steps[step][all.size()];
+      sum.step = sum.longest_step.length();
+      for (const auto field : kTimes) mean.*field += sum.*field;
+      mean.longest_step.keep_longer(sum.longest_step);
     }
+    for (const auto field : kTimes) mean.*field /= count;
+    mean.holding_up /= std::ssize(members) - 1;
+    all.push_back(std::move(mean));
   }
   return all;
 }

@@ -18,13 +18,26 @@ struct RankFacts {
     auto operator<=>(const Member&) const = default;
   };
 
+  struct Collective {
+    Duration time{};
+    Duration exposed{};  // The part of that which nothing else hid.
+  };
+
+  // A process group, which is nameless where the file does not say. Its sends and receives stand
+  // apart, as they involve only two of its members.
+  struct Group {
+    std::string name;
+    bool is_pairwise = false;
+
+    auto operator<=>(const Group&) const = default;
+  };
+
   struct InStep {
-    std::vector<Duration> collectives;  // In order.
-    std::vector<Duration> exposed;      // The part of each that nothing else hid.
+    std::map<Group, std::vector<Collective>> groups;  // Each one's in order.
     Place place;
   };
 
-  // Means over the steps that every member has, with the same number of collectives.
+  // Means over the steps that every member has, and whose collectives can be matched.
   struct RankSummary {
     Member member;
     std::int64_t steps = 0;

@@ -13,19 +13,22 @@ namespace {
 using Claims = std::vector<std::pair<Part, const IntervalSet*>>;
 
 Claims claims_of(const Activity& host, const Activity::OnDevice* device) {
-  Claims claims;
+  Claims claims{{Part::kProfiler, &host.profiler},
+                {Part::kLoading, &host.loading},
+                {Part::kInput, &host.input},
+                {Part::kCompile, &host.compile},
+                {Part::kHost, &host.host}};
   if (device != nullptr) {
-    claims = {{Part::kDeviceCompute, &device->compute},
-              {Part::kCommunication, &device->communication},
-              {Part::kCopy, &device->copy},
-              {Part::kInput, &device->input}};
+    claims.insert(claims.end(), {{Part::kDeviceCompute, &device->compute},
+                                 {Part::kCommunication, &device->communication},
+                                 {Part::kCopy, &device->copy},
+                                 {Part::kInput, &device->input},
+                                 {Part::kQueued, &device->queued}});
   } else {
     // With no device, the host's own exchanges are the communication.
-    claims = {{Part::kCommunication, &host.exchange}};
+    claims.emplace_back(Part::kCommunication, &host.exchange);
   }
-  claims.insert(
-      claims.end(),
-      {{Part::kInput, &host.input}, {Part::kCompile, &host.compile}, {Part::kHost, &host.host}});
+  std::ranges::stable_sort(claims, {}, &Claims::value_type::first);
   return claims;
 }
 
@@ -53,8 +56,12 @@ std::vector<StepRow> empty_rows(const Selection& selection) {
   for (std::uint32_t i = 0; i < profile.steps.size(); ++i) {
     const Step& step = profile.steps[i];
     if (!selection.has_step(i)) continue;
-    rows.push_back(
-        {Participant::of(profile), step.number, step.inferred, selection.place_of(step.time)});
+    rows.push_back({.participant = Participant::of(profile),
+                    .number = step.number,
+                    .inferred = step.inferred,
+                    .place = selection.place_of(step.time),
+                    .kind = step.kind,
+                    .tokens = step.tokens});
   }
   return rows;
 }
@@ -64,8 +71,15 @@ std::vector<StepRow> empty_rows(const Selection& selection) {
 std::string column_of(Part part) { return std::string(name_of(part)) + "_us"; }
 
 std::string label_of(Part part, std::string_view accelerator) {
-  constexpr std::array kLabels{" compute",          "Communication",         "Copies",
-                               "Waiting for input", "Tracing and compiling", "Host",
+  constexpr std::array kLabels{" compute",
+                               "Communication",
+                               "Copies",
+                               "The profiler itself",
+                               "Loading kernels",
+                               "Waiting for input",
+                               "Tracing and compiling",
+                               "Launched, not started",
+                               "Host",
                                "Python or untraced"};
   return std::string(part == Part::kDeviceCompute ? accelerator : "") +
          kLabels[static_cast<size_t>(part)];
@@ -126,6 +140,25 @@ void StepFacts::merge(StepFacts&& other) {
        {&StepFacts::steps, &StepFacts::device_steps, &StepFacts::spans, &StepFacts::device_spans}) {
     merge_sorted(this->*rows, std::move(other.*rows), &StepRow::order);
   }
+}
+
+Parts StepFacts::usual() const {
+  const UsualLengths lengths(rows());
+  std::map<std::uint32_t, std::vector<Parts>> by_participant;
+  for (const StepRow& row : rows()) {
+    if (!lengths.is_slow(row.size())) by_participant[row.participant.number].push_back(row.parts);
+  }
+  Parts sum;
+  std::int64_t count = 0;
+  for (const auto& [participant, own] : by_participant) {
+    std::vector<StepCost> idle;
+    idle.reserve(own.size());
+    for (const Parts& parts : own)
+      idle.push_back({parts.total() - parts[Part::kDeviceCompute], parts.total()});
+    const auto [first, last] = without_odd_ends(idle);
+    for (size_t i = first; i < last; ++i, ++count) sum += own[i];
+  }
+  return sum.divided_by(count);
 }
 
 StepSummary StepFacts::summary() const {

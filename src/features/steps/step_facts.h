@@ -9,6 +9,7 @@
 
 #include "features/facts.h"
 #include "features/inventory.h"
+#include "features/steps/usual_steps.h"
 
 namespace opscope {
 
@@ -17,18 +18,23 @@ enum class Part : std::uint8_t {
   kDeviceCompute,
   kCommunication,
   kCopy,
+  kProfiler,
+  kLoading,
   kInput,
   kCompile,
+  kQueued,
   kHost,
   kOther
 };
 
-constexpr std::array kParts{Part::kDeviceCompute, Part::kCommunication, Part::kCopy, Part::kInput,
-                            Part::kCompile,       Part::kHost,          Part::kOther};
+// As the columns of `steps` come. There, the last three are parts of kOther.
+constexpr std::array kParts{Part::kDeviceCompute, Part::kCommunication, Part::kCopy,  Part::kInput,
+                            Part::kCompile,       Part::kHost,          Part::kOther, Part::kQueued,
+                            Part::kLoading,       Part::kProfiler};
 
 constexpr std::string_view name_of(Part part) {
-  constexpr std::array kNames{"device_compute", "communication", "copy", "input",
-                              "compile",        "host",          "other"};
+  constexpr std::array kNames{"device_compute", "communication", "copy",   "profiler", "loading",
+                              "input",          "compile",       "queued", "host",     "other"};
   return kNames[static_cast<std::size_t>(part)];
 }
 
@@ -63,7 +69,10 @@ struct StepRow {
   // In a row for one device.
   std::string host;
   std::string device;
+  StepKind kind = StepKind::kUnknown;
+  std::optional<std::int64_t> tokens;
 
+  StepSize size() const { return {kind, tokens, place.length() - parts[Part::kProfiler]}; }
   auto order() const { return std::tie(participant.number, place.file, place.start); }
   bool operator==(const StepRow&) const = default;
 };
@@ -97,6 +106,8 @@ struct StepFacts {
     return steps.empty() ? device_spans : device_steps;
   }
   StepSummary summary() const;
+  // The mean of the rows that are neither slow for their kind nor odd at an end.
+  Parts usual() const;
 };
 
 }  // namespace opscope

@@ -7,6 +7,7 @@
 #include "base/text/text.h"
 #include "base/text/units.h"
 #include "features/steps/idle_facts.h"
+#include "features/steps/kinds_table.h"
 #include "features/steps/rank_facts.h"
 
 namespace opscope {
@@ -17,6 +18,8 @@ using enum ViewColumn::Show;
 // Beyond this gap between the two, the mean alone would mislead.
 constexpr double kNotableMedianGap = 0.1;
 
+constexpr double kLeastShownShare = 0.0005;
+
 struct PartText {
   std::string_view heading;
   std::string_view meaning;
@@ -26,10 +29,13 @@ constexpr std::array<PartText, kParts.size()> kPartTexts{{
     {"compute", "A kernel ran"},
     {"comm", "Else, a collective ran"},
     {"copy", "Else, a copy or memset ran"},
+    {"profiler", "The part of other_us in which the profiler did its own work"},
+    {"loading", "The part of other_us in which CUDA loaded a kernel for its first use"},
     {"input", "Else, the program waited for its next batch"},
     {"compile", "Else, the host traced or compiled"},
+    {"queued", "The part of other_us in which the next work was launched, and had not started"},
     {"host", "Else, the host ran an op or other traced code"},
-    {"other", "Nothing that the profiler records ran"},
+    {"other", "The rest: Python that is not traced, and the next three"},
 }};
 
 const PartText& text_of(Part part) { return kPartTexts[static_cast<size_t>(part)]; }
@@ -44,14 +50,19 @@ TableSchema steps_schema(bool per_device) {
        {"step", Unit::kId, "The program's own number, or a count from 0"},
        {"inferred", Unit::kFlag, "Whether it was found without a marker"},
        {"start_us", Unit::kMicroseconds, "Since the first event of its host or rank"},
-       {"duration_us", Unit::kMicroseconds, "The sum of the parts"}}};
+       {"duration_us", Unit::kMicroseconds, "The sum of the next seven"}}};
   if (per_device)
     schema.columns.insert(schema.columns.begin() + 2, {"device", Unit::kText, "The device"});
   for (const Part part : kParts) {
     schema.columns.push_back(
         {column_of(part), Unit::kMicroseconds, std::string(text_of(part).meaning)});
   }
-  schema.columns.push_back({"file", Unit::kId, "Its file's number"});
+  schema.columns.insert(schema.columns.end(),
+                        {{"file", Unit::kId, "Its file's number"},
+                         {"kind", Unit::kText, "train, eval, prefill, decode or mixed"},
+                         {"tokens", Unit::kCount,
+                          "What a serving step processes: prompts' tokens, and one for each "
+                          "request that it decodes"}});
   return schema;
 }
 
@@ -65,8 +76,10 @@ Table steps_table(const std::vector<StepRow>& steps, bool per_device) {
             step.place.start,
             step.place.length()};
     if (per_device) row.insert(row.begin() + 2, step.device);
-    for (const Part part : kParts) row.emplace_back(step.parts[part]);
-    row.emplace_back(step.place.file);
+    Parts parts = step.parts;
+    parts[Part::kOther] += parts[Part::kQueued] + parts[Part::kLoading] + parts[Part::kProfiler];
+    for (const Part part : kParts) row.emplace_back(parts[part]);
+    row.insert(row.end(), {step.place.file, text_or_null(name_of(step.kind)), step.tokens});
     table.rows.push_back(std::move(row));
   }
   return table;
@@ -84,13 +97,18 @@ Table breakdown_table(const StepSummary& summary, const std::string& accelerator
   return table;
 }
 
-std::string headline(const StepSummary& summary, const std::string& accelerator) {
+std::string headline(const StepSummary& summary, const std::string& kinds,
+                     const std::string& accelerator) {
   const std::string mean = format_duration(summary.duration());
   std::string text;
   if (summary.steps == 0) {
     text = fmt::format("The profile spans {}, with no steps to be seen.", mean);
+  } else if (!kinds.empty()) {
+    text = kinds;
   } else if (summary.steps == 1) {
     text = fmt::format("The step takes {}.", mean);
+  } else if (format_duration(summary.shortest) == format_duration(summary.longest)) {
+    text = fmt::format("A step takes {}.", mean);
   } else {
     const bool is_skewed =
         std::abs(share(summary.median, summary.duration()) - 1) > kNotableMedianGap;
@@ -99,8 +117,9 @@ std::string headline(const StepSummary& summary, const std::string& accelerator)
                        is_skewed ? "; median " + format_duration(summary.median) : "");
   }
   if (accelerator.empty()) return text;
-  return fmt::format("{} The {} works for {} of it.", text, accelerator,
-                     format_share(share(summary.mean.device_work(), summary.duration())));
+  return fmt::format("{} The {} works for {} of {}.", text, accelerator,
+                     format_share(share(summary.mean.device_work(), summary.duration())),
+                     kinds.empty() ? "it" : "the steps' time");
 }
 
 TableView steps_view() {
@@ -109,11 +128,14 @@ TableView steps_view() {
                  {{"host", "host", kIfVaries},
                   {"rank", "rank", kIfVaries},
                   {"step", "step"},
+                  {"kind", "kind", kIfVaries},
+                  {"tokens", "tokens"},
                   {"start_us", "start", kIfRoom},
                   {"duration_us", "duration"},
                   {"duration_us", "", kAsBar}}};
   for (const Part part : kParts) {
     view.columns.push_back({column_of(part), std::string(text_of(part).heading), kIfNotZero});
+    if (part == Part::kOther) break;
   }
   return view;
 }
@@ -197,9 +219,11 @@ TableSchema breakdown_schema() {
 
 void add_step_overview(const Context& context, Result& result) {
   const auto& inventory = context.facts.get<Inventory>();
-  const StepSummary summary = context.facts.get<StepFacts>().summary();
+  const auto& facts = context.facts.get<StepFacts>();
+  const StepSummary summary = facts.summary();
   const std::string accelerator = inventory.accelerator();
-  const std::string sentence = headline(summary, accelerator);
+  const std::string kinds = describe_kinds(facts);
+  const std::string sentence = headline(summary, kinds, accelerator);
   result.tables.push_back(
       {summary_schema(),
        {{context.run.name, text_or_null(name_of(inventory.framework())), inventory.participants(),
@@ -208,23 +232,27 @@ void add_step_overview(const Context& context, Result& result) {
          accelerator.empty() ? Cell() : share(summary.mean.device_work(), summary.duration()),
          sentence}}});
   result.tables.push_back(breakdown_table(summary, accelerator));
+  result.tables.push_back(step_kinds_table(facts));
   result.layout.emplace_back(Paragraph{sentence, Paragraph::Style::kStrong});
+  if (!kinds.empty()) result.layout.emplace_back(step_kinds_view());
   result.layout.emplace_back(TableView{
       .table = "breakdown",
-      .columns = {{"label", ""}, {"mean_share", "", kAsBar}, {"mean_us", ""}, {"mean_share", ""}}});
+      .columns = {{"label", ""}, {"mean_share", "", kAsBar}, {"mean_us", ""}, {"mean_share", ""}},
+      .top = std::ranges::count_if(
+          kParts, [&](Part part) { return summary.share_of(part) >= kLeastShownShare; })});
 }
 
 Analysis steps_analysis() {
   return {.name = "steps",
           .summary = "Where does a step go, and why is the device idle?",
           .tables = {steps_schema(false), steps_schema(true), idle_schema(), ranks_schema(),
-                     summary_schema(), breakdown_schema()},
+                     summary_schema(), breakdown_schema(), step_kinds_schema()},
           .uses_match = false,
           .needs = [](const Options&) { return needs<StepFacts, IdleFacts, RankFacts>(); },
           .present = present_steps,
           .advisors = {eager_ops_advisor(), communication_advisor(), slow_copies_advisor(),
-                       host_sync_advisor(), launch_bound_advisor(), device_idle_advisor(),
-                       tensor_cores_advisor()}};
+                       device_copies_advisor(), host_sync_advisor(), launch_bound_advisor(),
+                       device_idle_advisor(), queued_work_advisor(), tensor_cores_advisor()}};
 }
 
 }  // namespace opscope

@@ -8,7 +8,8 @@ namespace opscope {
 TableSchema summary_schema();
 TableSchema breakdown_schema();
 
-// Adds the tables `summary` and `breakdown`, and their sentence and bars. Needs StepFacts.
+// Adds the tables `summary`, `breakdown` and `step_kinds`, and their sentence and bars. Needs
+// StepFacts.
 void add_step_overview(const Context& context, Result& result);
 
 Analysis steps_analysis();
@@ -17,10 +18,12 @@ Advisor eager_ops_advisor();
 // `straggler`, and `exposed-communication` for the rest of the time in collectives.
 Advisor communication_advisor();
 Advisor slow_copies_advisor();
+Advisor device_copies_advisor();
 Advisor host_sync_advisor();
 // The host does not keep the device busy: all through the step, or in a few long gaps.
 Advisor launch_bound_advisor();
 Advisor device_idle_advisor();
+Advisor queued_work_advisor();
 Advisor tensor_cores_advisor();
 
 }  // namespace opscope

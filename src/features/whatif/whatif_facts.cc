@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/median.h"
 #include "base/text/text.h"
+#include "derive/activity/activity.h"
 #include "derive/activity/host_states.h"
 #include "derive/selection/option_values.h"
 #include "model/sweep.h"
@@ -51,7 +52,7 @@ constexpr Option kSpeedup{
     SpeedupValue{}};
 constexpr Option kWithout{"without", "CAUSE,...",
                           "Remove the time lost to input, compile, eager, communication, copies, "
-                          "sync, launch or stalls",
+                          "sync, launch, stalls, queued or device-copies",
                           RemediesValue{}};
 
 // By thread and event: whether it is a matching op, or runs inside one and so is part of it.
@@ -95,6 +96,48 @@ IntervalSet matching_host_time(const Selection& selection, const Matches& matche
   return IntervalSet::unite(std::move(matching)).without(IntervalSet::unite(std::move(others)));
 }
 
+// The part of the waits for input that a faster pipeline would do away with. In each step, the
+// pipeline sheds the share of its busy time that the matching ops have of all its ops' time.
+IntervalSet shortened_waits(const Selection& selection, const Matches& matches, double speedup,
+                            WideDuration& matched) {
+  const Profile& profile = selection.profile();
+  const std::vector<Interval> windows = selection.windows();
+  std::vector<std::array<WideDuration, 2>> op_time(windows.size());  // Of the others, and of those.
+  std::vector<Interval> busy;
+  std::vector<Interval> stages;  // Those that match as a whole.
+  for (TrackId id = 0; id < profile.tracks.size(); ++id) {
+    const Track& track = profile.tracks[id];
+    for (EventIndex event = 0; track.on_host() && event < track.size(); ++event) {
+      const Kind kind = profile.label_of(track, event).kind;
+      const Interval time = track.interval(event);
+      if (matches[id][event] && (kind == Kind::kIterator || kind == Kind::kInputWait))
+        stages.push_back(time);
+      if (kind != Kind::kOp || !track.feeds_pipeline[event]) continue;
+      busy.push_back(time);
+      const auto window = std::ranges::upper_bound(windows, time.start, {}, &Interval::end);
+      if (window != windows.end())
+        op_time[window - windows.begin()][matches[id][event] ? 1 : 0] += track.self[event];
+    }
+  }
+  const IntervalSet in_ops = IntervalSet::of(std::move(busy));
+  const IntervalSet in_stages = IntervalSet::of(std::move(stages));
+  IntervalSet removed;
+  for (size_t i = 0; i < windows.size(); ++i) {
+    const double part = share(op_time[i][1], op_time[i][0] + op_time[i][1]);
+    const auto own = std::max<std::chrono::duration<double, std::pico>>(
+        in_ops.length_within(windows[i]) * part, in_stages.length_within(windows[i]));
+    matched += std::chrono::round<Duration>(own);
+    auto shed = std::chrono::round<Duration>(own * (1 - 1 / speedup));
+    for (const Interval& wait : selection.shared<Activity>().input.overlapping(windows[i])) {
+      const Duration start = std::max(wait.start, windows[i].start);
+      const Duration cut = std::min(shed, std::min(wait.end, windows[i].end) - start);
+      removed.append({start, start + cut});
+      shed -= cut;
+    }
+  }
+  return removed;
+}
+
 void speed_up(const Selection& selection, double speedup, Change& change, WideDuration& matched) {
   const Profile& profile = selection.profile();
   const std::vector<Dependencies::Work>& work = selection.shared<Dependencies>().work;
@@ -105,6 +148,10 @@ void speed_up(const Selection& selection, double speedup, Change& change, WideDu
     matches = find_matches(selection);
     change.scaled_host_time = matching_host_time(selection, matches, matched);
     change.host_scale = 1 / speedup;
+  }
+  if (has_match) {
+    change.removed_host_time =
+        change.removed_host_time.united_with(shortened_waits(selection, matches, speedup, matched));
   }
   const auto is_faster = [&selection, &profile, has_match,
                           matches = std::move(matches)](EventRef event) {

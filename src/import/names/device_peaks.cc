@@ -70,7 +70,8 @@ std::optional<double> if_positive(double value) {
 }  // namespace
 
 bool is_nvidia_gpu(const Device& device) {
-  return device.is_gpu() && !contains_any(device.model, {"AMD", "Radeon", "Instinct"});
+  return device.is_gpu() &&
+         !contains_any(device.model, {"AMD", "Radeon", "Instinct", "gfx", "Intel"});
 }
 
 bool has_tensor_cores(const Device& device) {

@@ -17,16 +17,22 @@ enum class Field : std::uint8_t {
   kEventCategory,
   kAllocatorName,
   kAnnotation,
+  kAwaitedStream,
   kBlock,
   kBytes,
   kBytesAccessed,
   kCallStack,
+  kCollectiveName,
   kConcreteInputs,
+  kCopyKind,
   kDevice,
   kDeviceType,
   kFlops,
   kFunctionCall,
+  kGraphId,
   kGrid,
+  kGroupName,
+  kGroupRanks,
   kHloCategory,
   kHloModule,
   kHloOp,
@@ -40,6 +46,7 @@ enum class Field : std::uint8_t {
   kMemcpyDetails,
   kMemoryCallDetails,
   kMemsetDetails,
+  kMessageType,
   kName,
   kOccupancy,
   kOp,
@@ -50,13 +57,16 @@ enum class Field : std::uint8_t {
   kRegisters,
   kSharedMemory,
   kSource,
+  kSourceMemory,
   kStepNumber,
+  kTargetMemory,
   kTfOp,
   // These are numbers that differ from event to event.
   kAsync,
   kConsumer,
   kConsumerType,
   kCorrelation,
+  kEventRecord,
   kExternalId,
   kForwardThread,
   kId,
@@ -122,7 +132,10 @@ class LinkFields {
     return static_cast<std::size_t>(field) - static_cast<std::size_t>(Field::kAsync);
   }
 
-  std::array<std::uint64_t, 10> values_{};
+  static constexpr auto kCount =
+      static_cast<std::size_t>(Field::kAddress) - static_cast<std::size_t>(Field::kAsync);
+
+  std::array<std::uint64_t, kCount> values_{};
   std::uint32_t present_ = 0;
 };
 

@@ -7,17 +7,6 @@
 namespace opscope {
 namespace {
 
-bool uses_tensor_cores(std::string_view name) {
-  // cuBLAS names its plain FP32 kernels "xmma" too, and then says which instruction they use.
-  if (contains(name, "ffma")) return false;
-  static const RE2 kPattern(
-      "[hsi](884|1688|8816|16816|16832)|16816|c1688|[himwg]mma|tensorop|nvjet|"
-      "xmma_(gemm|implicit|sparse|warp_specialized|fprop|dgrad|wgrad)|conv1x1|conv2d_c1_k1|"
-      "dgrad_1x1_stride_2x2|direct_group|first_layer_wgrad_kernel|flash_(fwd|bwd)_kernel|fmha|"
-      "_MI\\d+x\\d+|[Xx]dl");
-  return RE2::PartialMatch(name, kPattern);
-}
-
 // The text after "key:", up to the next space.
 std::string_view value_after(std::string_view details, std::string_view key) {
   for (size_t at = details.find(key); at != std::string_view::npos;
@@ -31,18 +20,6 @@ std::string_view value_after(std::string_view details, std::string_view key) {
 
 }  // namespace
 
-void classify_kernel(LabelSpec& spec) {
-  const bool collective = starts_with_any(spec.name, {"nccl", "rccl", "msccl"}) ||
-                          contains_any(spec.name, {"ncclKernel", "ncclDevKernel", "mscclKernel"});
-  spec.kind = collective ? Kind::kCollective : Kind::kKernel;
-  spec.work.tensor_core = !collective && uses_tensor_cores(spec.name);
-  // Doubles are left out: most tensor cores cannot take them.
-  static const RE2 kMatrixMath(
-      "[shc]gemm|gemm_f32|[sh]cudnn|[wd]grad\\w*_engine|convolve_|winograd|fft2d|xmma|cutlass");
-  spec.work.is_matrix_math = *spec.work.tensor_core || (RE2::PartialMatch(spec.name, kMatrixMath) &&
-                                                        !contains(spec.name, "<double"));
-}
-
 bool names_a_copy(std::string_view name) {
   // "memcpy32_post" and the like are real kernels.
   static const RE2 kPattern("(?i)mem(cpy|set)($| |[adhp](2|to)[adhp]|other|async|_\\w*to)");
@@ -53,16 +30,37 @@ bool names_a_copy(std::string_view name) {
 CopyKind copy_kind_in(std::string_view text) {
   const std::string lower = to_lower(text);
   if (lower.starts_with("memset")) return CopyKind::kMemset;
-  if (contains_any(lower, {"h2d", "htod", "htoa", "hosttodevice"})) return CopyKind::kHostToDevice;
-  if (contains_any(lower, {"d2h", "dtoh", "atoh", "devicetohost"})) return CopyKind::kDeviceToHost;
+  if (contains_any(lower, {"h2d", "htod", "htoa", "m2d", "hosttodevice"}))
+    return CopyKind::kHostToDevice;
+  if (contains_any(lower, {"d2h", "dtoh", "atoh", "d2m", "devicetohost"}))
+    return CopyKind::kDeviceToHost;
   if (contains_any(lower, {"d2d", "dtod", "p2p", "ptop", "dtoa", "atod", "devicetodevice"})) {
     return CopyKind::kDeviceToDevice;
   }
   return contains_any(lower, {"h2h", "htoh"}) ? CopyKind::kHostToHost : CopyKind::kUnknown;
 }
 
-Kind kind_of_driver_call(std::string_view name) {
-  return contains(name, "Synchronize") ? Kind::kWait : Kind::kLaunch;
+void describe_driver_call(LabelSpec& spec) {
+  spec.kind = contains(spec.name, "Synchronize") ? Kind::kWait : Kind::kLaunch;
+  spec.work.in_graph = contains(spec.name, "GraphLaunch");
+  if (spec.work.in_graph) spec.fallback_op = "(graph launch)";
+}
+
+bool waits_for_whole_device(std::string_view call) {
+  return contains_any(call, {"DeviceSynchronize", "CtxSynchronize"});
+}
+
+bool manages_device_memory(std::string_view call) {
+  return starts_with_any(call, {"cu", "hip"}) &&
+         contains_any(call, {"Malloc", "Free", "MemAlloc", "HostAlloc", "MemCreate", "MemMap"});
+}
+
+Kind kind_of_overhead(std::string_view name) {
+  const std::string words = replace_all(to_lower(name), "_", " ");
+  if (contains_any(words, {"module loading", "function loading"})) return Kind::kLoading;
+  const bool is_own =
+      contains_any(words, {"buffer request", "buffer flush", "instrumentation", "cuda profiling"});
+  return is_own ? Kind::kProfiler : Kind::kOther;
 }
 
 void parse_kernel_details(std::string_view details, WorkDetails& work) {

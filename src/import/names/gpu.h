@@ -9,15 +9,17 @@
 // What CUDA's and ROCm's names say, whichever framework recorded them.
 namespace opscope {
 
-// Sets the kind, a kernel or a collective, and the use of tensor cores, from the spec's name.
-void classify_kernel(LabelSpec& spec);
-
 // Whether a name is one that tracers give to copies and memsets.
 bool names_a_copy(std::string_view name);
 CopyKind copy_kind_in(std::string_view text);
 
-// A launch, or a wait for the device.
-Kind kind_of_driver_call(std::string_view name);
+// Makes it a launch, or a wait for the device, by its name.
+void describe_driver_call(LabelSpec& spec);
+bool waits_for_whole_device(std::string_view call);
+bool manages_device_memory(std::string_view call);
+
+// Of what CUPTI calls overhead: kLoading, kProfiler, or kOther where the program waited anyway.
+Kind kind_of_overhead(std::string_view name);
 
 // Reads "regs:32 shm:0 grid:1,1,1 block:64,1,1 occ_pct:50".
 void parse_kernel_details(std::string_view details, WorkDetails& work);

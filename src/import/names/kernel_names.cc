@@ -1,6 +1,7 @@
 #include "import/names/kernel_names.h"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <string_view>
@@ -51,25 +52,86 @@ bool names_the_computation(std::string_view word) {
   return (word.starts_with("scalar_") && word.ends_with("_op")) || word.ends_with("Reducer") ||
          word.ends_with("Ops") ||
          contains_any(word, {"Functor", "_functor", "_kernel", "KernelImpl"}) ||
-         word.starts_with("cutlass_") ||
          equals_any(word, {"TensorShufflingOp", "TensorPaddingOp", "TensorSlicingOp",
                            "TensorConversionOp"});
 }
 
+// A function's name with its namespaces, and what follows that.
+struct Signature {
+  std::vector<std::string> path;
+  std::vector<std::string> words;
+  bool is_template = false;
+};
+
+// Takes the identifiers out of "_ZN7cutlass13device_kernelIN4gemm...". The system's demangler gives
+// up on today's kernels, whose names hold bfloat16 and are thousands of characters long.
+Signature read_mangled(std::string_view text) {
+  // Literals, references to earlier parts, and types that are spelled with a number.
+  static const RE2 kNoName(R"(L[a-z]n?\d+E|[ST][0-9A-Z]?[0-9A-Z]?_|DF\d+[b_]|Dv\d+_|A\d+_)");
+  static const RE2 kLength(R"((\d{1,4}))");
+  Signature found;
+  bool is_in_path = true;
+  for (re2::StringPiece rest(text.data() + 2, text.size() - 2); !rest.empty();) {
+    if (size_t length = 0; RE2::Consume(&rest, kLength, &length)) {
+      const std::string word(rest.substr(0, length));
+      rest.remove_prefix(word.size());
+      if (word.empty() || word.starts_with("_GLOBAL__N")) continue;
+      (is_in_path ? found.path : found.words).push_back(word);
+      continue;
+    }
+    if (is_in_path && !found.path.empty()) {
+      found.is_template = rest[0] == 'I';
+      is_in_path = false;
+    }
+    if (!RE2::Consume(&rest, kNoName)) rest.remove_prefix(1);
+  }
+  return found;
+}
+
+// The name is what stands last before the parameters: a return type can be a template too.
+Signature read_declaration(std::string_view full) {
+  const std::string plain =
+      replace_all(replace_all(full, "(anonymous namespace)::", ""), "<unnamed>::", "");
+  size_t start = 0;
+  int depth = 0;
+  for (size_t at = 0; at < plain.size() && (depth > 0 || plain[at] != '('); ++at) {
+    depth += static_cast<int>(plain[at] == '<') - static_cast<int>(plain[at] == '>');
+    if (depth == 0 && plain[at] == ' ') start = at + 1;
+  }
+  const std::string_view rest = std::string_view(plain).substr(start);
+  const size_t end = std::min(rest.find_first_of("<("), rest.size());
+  Signature found{.words = words_in(rest.substr(end)),
+                  .is_template = rest.substr(end).starts_with('<')};
+  for (const std::string_view part : split(rest.substr(0, end), "::"))
+    found.path.emplace_back(part);
+  return found;
+}
+
+// Libraries start all their kernels through one of these.
+bool is_entry_point(std::string_view base) {
+  return equals_any(base, {"device_kernel", "kentry", "Kernel", "Kernel2"});
+}
+
 ParsedName parse(const std::string& full) {
   ParsedName name{.full = &full, .base = full};
-  if (!full.starts_with("void ") && !contains(full, "::") && !full.ends_with(')')) return name;
-  std::string plain = replace_all(full, "(anonymous namespace)::", "");
-  plain = replace_all(plain, "<unnamed>::", "");
-  const size_t end = std::min(plain.find_first_of("<("), plain.size());
-  const std::string_view base =
-      after_last(after_last(std::string_view(plain).substr(0, end), " "), "::");
-  if (base.empty() || !std::ranges::all_of(base, is_word)) return name;
-  name.base = base;
-  name.words = words_in(std::string_view(plain).substr(end));
-  if (end == plain.size() || plain[end] != '<') return name;
+  const bool is_mangled = full.starts_with("_Z");
+  if (!is_mangled && !full.starts_with("void ") && !contains(full, "::") && !full.ends_with(')')) {
+    return name;
+  }
+  auto [path, words, is_template] = is_mangled ? read_mangled(full) : read_declaration(full);
+  if (path.empty() || path.back().empty() || !std::ranges::all_of(path.back(), is_word))
+    return name;
+  name.base = path.back();
+  // These say little without their namespace.
+  if (path.size() > 1 && equals_any(name.base, {"kernel", "dispatch", "combine", "transpose"}))
+    name.base.insert(0, path[path.size() - 2] + "::");
+  name.words = std::move(words);
+  if (!is_template) return name;
+  const bool only_starts = is_entry_point(name.base);
   for (const std::string& word : name.words) {
-    if (name.shown.size() < kMostFunctors && names_the_computation(word) &&
+    const bool tells = only_starts ? is_upper(word.front()) || word.starts_with("cutlass_")
+                                   : names_the_computation(word);
+    if (tells && name.shown.size() < (only_starts ? 1 : kMostFunctors) &&
         std::ranges::find(name.shown, word) == name.shown.end()) {
       name.shown.push_back(word);
     }

@@ -31,6 +31,9 @@ inline void add_links(Track& track, EventIndex event, const Meaning& meaning,
   if (fields.has(Field::kCorrelation)) {
     own_side.push_back(link(Link::kCorrelation, Field::kCorrelation));
   }
+  if (fields.has(Field::kEventRecord) && track.on_device()) {
+    own_side.push_back(link(Link::kEventRecord, Field::kEventRecord));
+  }
   // Some PyTorch versions fill in the correlation id where they know of no op.
   if (fields[Field::kExternalId] != 0 && (meaning.is_op || !track.on_host()) &&
       fields[Field::kExternalId] != fields[Field::kCorrelation]) {

@@ -20,6 +20,20 @@ const NameSet kSendOps{.exact = {"_Send"}};
 const NameSet kQueueOps{.prefixes = {"Queue"}};
 const NameSet kPythonFunctionOps{.parts = {"PyFunc"}};
 const NameSet kLookupOps{.prefixes = {"ResourceGather"}};
+// By an op's name: it is part of a backward pass.
+const NameSet kGradientOps{.prefixes = {"autograd::engine", "torch::autograd::AccumulateGrad"},
+                           .parts = {"gradient_tape/", "gradients/", "transpose(jvp("}};
+// It wraps every collective, and does not say which.
+const NameSet kCollectiveWrappers{.exact = {"record_param_comms"}};
+const NameSet kDataParallelEvents{.prefixes = {"DistributedDataParallel.forward",
+                                               "torch::distributed::reducer",
+                                               "torch.distributed.ddp"}};
+const NameSet kShardingEvents{.prefixes = {"FSDP::", "FullyShardedDataParallel"}};
+const NameSet kCompiledEvents{.prefixes = {"Torch-Compiled Region", "CompiledFunction",
+                                           "## Call CompiledFxGraph", "triton_poi_", "XlaRun",
+                                           "XlaLaunch"}};
+// TensorFlow's executor begins and ends each run with these.
+const NameSet kRunBoundaries{.exact = {"_SOURCE", "_SINK"}};
 const NameSet kUpdateOps{.prefixes = {"ResourceApply"}};
 
 // By op: whether its type is in the set. For a loop over events.

@@ -10,8 +10,11 @@
 #include "import/names/data_types.h"
 #include "import/names/eager_ops.h"
 #include "import/names/gpu.h"
+#include "import/names/kernel_kinds.h"
 #include "import/names/op_costs.h"
 #include "import/names/op_names.h"
+#include "import/names/pytorch_ranges.h"
+#include "import/names/source_lines.h"
 
 namespace opscope {
 namespace {
@@ -24,7 +27,7 @@ bool is_derived_line(std::uint32_t id, std::string_view name) {
   return id - kFirstDerivedId < kDerivedIds ||
          starts_with_any(name, {"Steps", "Launch Stats", "TensorFlow Name Scope", "TensorFlow Ops",
                                 "Framework Name Scope", "Framework Ops", "XLA Modules", "XLA Ops",
-                                "XLA TraceMe", "Source code", "CUPTI overhead"});
+                                "XLA TraceMe", "Source code", "_counters_"});
 }
 
 void set_op(const OpName& op, LabelSpec& spec) {
@@ -63,11 +66,16 @@ Kind kind_of_runtime_event(std::string_view name, const Fields& fields) {
   }
   if (is_call(name, fields)) return Kind::kCall;
   if (is_eager_op(name, fields)) return Kind::kEager;
-  if (name == "Acquire semaphore" || name.ends_with(" block_until_ready") ||
+  if (name == "np.asarray(jax.Array)" || name.ends_with(" block_until_ready") ||
       contains(name, "BlockHostUntil")) {
     return Kind::kWait;
   }
-  if (name.starts_with('$')) return Kind::kPython;
+  if (name.starts_with('$')) {
+    const bool is_own =
+        starts_with_any(name, {"$profiler.py:", "$profiler_v2.py:"}) &&
+        equals_any(after_last(name, " "), {"start_trace", "stop_trace", "start", "stop"});
+    return is_own ? Kind::kProfiler : Kind::kPython;
+  }
   return is_compilation(name) ? Kind::kCompile : Kind::kOther;
 }
 
@@ -89,13 +97,34 @@ std::string_view instruction_in(std::string_view hlo_text) {
   return before_first(hlo_text, " = ");
 }
 
-Kind kind_of_tpu_op(std::string_view category) {
-  if (category.starts_with("infeed")) return Kind::kInputWait;
-  if (starts_with_any(category, {"copy-start", "copy-done", "outfeed", "host "}))
-    return Kind::kCopy;
-  const bool collective = starts_with_any(
-      category, {"all-reduce", "all-gather", "all-to-all", "reduce-scatter", "collective-"});
-  return collective ? Kind::kCollective : Kind::kKernel;
+void describe_tpu_op(std::string_view category, LabelSpec& spec) {
+  if (category.starts_with("infeed")) {
+    spec.kind = Kind::kInputWait;
+  } else if (starts_with_any(category, {"outfeed", "host "})) {
+    spec.kind = Kind::kCopy;
+  } else if (starts_with_any(category, {"copy-start", "copy-done"})) {
+    spec.kind = Kind::kCopy;
+    spec.work.copy_kind = CopyKind::kDeviceToDevice;
+  } else if (is_collective_instruction(category)) {
+    mark_collective(category, spec);
+  } else {
+    classify_kernel(spec);
+    // XLA turns a TPU's matmuls into convolutions.
+    if (contains_any(category, {"convolution", "output fusion"})) {
+      spec.work.kind =
+          contains(spec.op_type, "onv") ? KernelKind::kConvolution : KernelKind::kMatmul;
+    }
+    spec.work.misses_tensor_cores = false;
+  }
+  spec.work.tensor_core.reset();
+}
+
+// CUPTI's records of overhead can lie among a stream's kernels.
+bool is_overhead(std::string_view name, const Fields& fields) {
+  return !fields.has(Field::kKernelDetails) &&
+         equals_any(name, {"UNKNOWN", "COMPILER", "BUFFER_FLUSH", "INSTRUMENTATION", "RESOURCE",
+                           "RUNTIME_TRIGGERED_MODULE_LOADING", "LAZY_FUNCTION_LOADING",
+                           "COMMAND_BUFFER_FULL", "ACTIVITY_BUFFER_REQUEST", "UVM_ACTIVITY_INIT"});
 }
 
 std::string text_in(const Fields& fields, Field field) {
@@ -133,7 +162,7 @@ void TraceMeEvents::attribute_instruction(std::string_view instruction, const Fi
   const HloOrigin origin =
       hlo_modules_.origin_of(parse_id(fields[Field::kProgramId]), module, instruction);
   std::optional<OpName> op = origin.op;
-  spec.source = fields[Field::kSource].empty() ? origin.source : fields[Field::kSource];
+  spec.source = is_users_file(fields[Field::kSource]) ? fields[Field::kSource] : origin.source;
   spec.cost = {.flops = std::max(fields.number<double>(Field::kFlops).value_or(0), 0.0),
                .bytes = std::max(fields.number<double>(Field::kBytesAccessed).value_or(0), 0.0)};
   if (!std::isfinite(spec.cost.flops + spec.cost.bytes)) spec.cost = {};
@@ -152,11 +181,17 @@ void TraceMeEvents::describe_host_event(const Fields& fields, LabelSpec& spec) {
     spec.kind = fields.has(Field::kOpName) ? Kind::kOp : Kind::kOther;
     set_op({fields[Field::kOpName], fields[Field::kOp]}, spec);
   } else if (fields.has(Field::kCorrelation)) {
-    spec.kind = kind_of_driver_call(spec.name);
+    describe_driver_call(spec);
     drives_gpu_ = true;
+  } else if (spec.name.starts_with("NVTX:")) {
+    spec.kind = Kind::kPython;
+  } else if (contains(spec.name, "CommandBuffer disabled when profiling")) {
+    runs_without_graphs_ = true;
   } else if (fields.has(Field::kStepNumber)) {
     spec.kind = Kind::kStepMarker;
     spec.step_number = fields.number(Field::kStepNumber);
+  } else if (describe_step_marker(spec)) {
+    return;
   } else if (!fields[Field::kHloOp].empty() && !spec.name.starts_with("end: ")) {
     spec.kind = Kind::kOp;
     attribute_instruction(after_last(fields[Field::kHloOp], "::"), fields, spec);
@@ -175,6 +210,12 @@ void TraceMeEvents::describe_host_event(const Fields& fields, LabelSpec& spec) {
 
 void TraceMeEvents::describe_gpu_event(const Fields& fields, LabelSpec& spec) {
   if (fields.has(Field::kMemoryCallDetails)) return;
+  if (is_overhead(spec.name, fields)) {
+    spec.kind = kind_of_overhead(spec.name);
+    return;
+  }
+  const std::string_view instruction = after_last(fields[Field::kHloOp], "::");
+  spec.work.in_graph = fields.number(Field::kGraphId).value_or(0) != 0;
   const bool is_copy = fields.has(Field::kMemcpyDetails) || fields.has(Field::kMemsetDetails) ||
                        names_a_copy(spec.name);
   if (is_copy && !fields.has(Field::kKernelDetails)) {
@@ -186,10 +227,11 @@ void TraceMeEvents::describe_gpu_event(const Fields& fields, LabelSpec& spec) {
     spec.work.is_pageable = contains(fields[Field::kMemcpyDetails], ":pageable");
   } else {
     classify_kernel(spec);
+    if (is_collective_instruction(instruction)) mark_collective(instruction, spec);
     parse_kernel_details(fields[Field::kKernelDetails], spec.work);
   }
-  if (!fields[Field::kHloOp].empty()) {
-    attribute_instruction(after_last(fields[Field::kHloOp], "::"), fields, spec);
+  if (!instruction.empty()) {
+    attribute_instruction(instruction, fields, spec);
   } else if (const auto annotated = innermost_op(fields[Field::kAnnotation])) {
     set_op(*annotated, spec);
   } else if (const auto named = parse_op_name(fields[Field::kTfOp])) {
@@ -213,9 +255,10 @@ Meaning TraceMeEvents::interpret(LineType line, std::string_view name, const Fie
       break;
     case LineType::kTpuOps:
       spec.name = instruction_in(name);
-      spec.kind =
-          kind_of_tpu_op(fields.has(Field::kHloCategory) ? fields[Field::kHloCategory] : spec.name);
       attribute_instruction(instruction_in(name), fields, spec);
+      describe_tpu_op(
+          fields.has(Field::kHloCategory) ? fields[Field::kHloCategory] : instruction_in(name),
+          spec);
       break;
     case LineType::kTpuPrograms:
       spec.kind = Kind::kProgram;
@@ -226,6 +269,7 @@ Meaning TraceMeEvents::interpret(LineType line, std::string_view name, const Fie
       spec.step_number = parse_number<std::int64_t>(after_last(name, " "));
       break;
     case LineType::kDrawnOnly:
+      if (is_overhead(name, fields)) spec.kind = kind_of_overhead(name);
       break;
   }
   meaning.label = builder_.label(spec);
@@ -256,6 +300,11 @@ Allocation TraceMeEvents::allocation(std::string_view name, const Fields& fields
 void TraceMeEvents::finish() {
   name_eager_ops(builder_);
   Profile& profile = builder_.profile();
+  if (runs_without_graphs_) {
+    profile.notes.push_back(
+        {ProducerNote::Topic::kGraphsOff,
+         "XLA turned its CUDA graphs off for it, so launches cost more here than in a real run."});
+  }
   const bool has_gpu = std::ranges::any_of(profile.devices, &Device::is_gpu);
   profile.drives_gpu = profile.drives_gpu || ((drives_gpu_ || sends_tensors_) && has_gpu);
   const auto is_nvtx = [&](const Label& label) { return profile.strings[label.category] == kNvtx; };

@@ -57,6 +57,7 @@ class TraceMeEvents {
   std::atomic<bool> drives_gpu_ = false;
   std::atomic<bool> sends_tensors_ = false;
   std::atomic<bool> runs_jax_ = false;
+  std::atomic<bool> runs_without_graphs_ = false;
 };
 
 }  // namespace opscope

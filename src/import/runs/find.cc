@@ -51,13 +51,13 @@ std::string list_passed_over(const Survey& survey) {
   std::map<std::string, std::vector<const Candidate*>> by_reason;
   for (const Candidate& file : survey.others)
     by_reason[file.detection.reason + "\n" +
-              (file.detection.is_failed_profile ? file.detection.advice : "")]
+              (file.detection.was_meant_as_profile() ? file.detection.advice : "")]
         .push_back(&file);
   std::vector<const std::vector<const Candidate*>*> groups;
   groups.reserve(by_reason.size());
   for (const auto& [reason, files] : by_reason) groups.push_back(&files);
   std::ranges::stable_partition(
-      groups, [](auto* files) { return files->front()->detection.is_failed_profile; });
+      groups, [](auto* files) { return files->front()->detection.was_meant_as_profile(); });
 
   std::string text;
   for (size_t i = 0; i < std::min(groups.size(), kMostReasons); ++i) {
@@ -65,7 +65,7 @@ std::string list_passed_over(const Survey& survey) {
     const auto more = std::ssize(*groups[i]) - 1;
     text += fmt::format("\n  {} {}{}.", printable(first.source.path), first.detection.reason,
                         more > 0 ? fmt::format(" (and {} more like it)", format_count(more)) : "");
-    if (first.detection.is_failed_profile && !first.detection.advice.empty()) {
+    if (first.detection.was_meant_as_profile() && !first.detection.advice.empty()) {
       text += "\n    " + first.detection.advice;
     }
   }
@@ -89,7 +89,7 @@ std::string list_passed_over(const Survey& survey) {
     message =
         fmt::format("no profile among the {} in {}:{}", count_of(std::ssize(survey.others), "file"),
                     path, list_passed_over(survey));
-    const auto failed = [](const Candidate& file) { return file.detection.is_failed_profile; };
+    const auto failed = [](const Candidate& file) { return file.detection.was_meant_as_profile(); };
     if (std::ranges::any_of(survey.others, failed)) advice.clear();
   }
   for (const Warning& warning : survey.warnings) message += "\n" + printable(warning.message);

@@ -58,11 +58,15 @@ std::string list_missing_ranks(const Run& run) {
   return join(gaps, ", ");
 }
 
-// A trace that `convert` made of several hosts is read once for each.
+// A file that holds several hosts, ranks or processes is read once for each.
 void part_by_host(std::uint32_t hosts, std::vector<RunFile>& files) {
   if (hosts < 2) return;
-  files.resize(hosts, files.front());
-  for (std::uint32_t i = 0; i < hosts; ++i) files[i].part = files[i].participant = i;
+  RunFile whole = std::move(files.back());
+  files.pop_back();
+  whole.host.clear();
+  whole.rank.reset();
+  for (whole.part = 0; *whole.part < hosts; ++*whole.part, ++whole.participant)
+    files.push_back(whole);
 }
 
 // With no files if a host or rank has finished none yet.
@@ -75,13 +79,13 @@ Run make_run(std::vector<Member> members) {
   for (const Member& member : members) ++files_of_host[member.first().stated.host];
   Run run{.world_size = members.front().first().stated.world_size};
   std::set<Warning> warnings;
-  for (std::uint32_t participant = 0; participant < members.size(); ++participant) {
-    Member& member = members[participant];
+  for (Member& member : members) {
+    const std::uint32_t participant = run.files.empty() ? 0 : run.files.back().participant + 1;
     if (std::erase_if(member.files, std::mem_fn(&Candidate::is_unfinished)); member.files.empty()) {
       return {};
     }
     run.recorded_ns = std::max(run.recorded_ns, member.recorded_ns);
-    if (member.time) run.started_ns = member.time->start;
+    if (member.time) run.time = member.time;
     for (const Candidate* file : member.files) {
       const std::string& host = file->stated.host;
       const bool names_its_host =
@@ -96,9 +100,9 @@ Run make_run(std::vector<Member> members) {
            .participant = participant});
       warnings.insert(file->warnings.begin(), file->warnings.end());
     }
-  }
-  if (run.files.size() == 1 && !run.files.front().is_timeline) {
-    part_by_host(members.front().first().stated.merged_hosts, run.files);
+    if (member.files.size() == 1 && !run.files.back().is_timeline) {
+      part_by_host(member.first().stated.merged_hosts, run.files);
+    }
   }
   run.warnings.assign(warnings.begin(), warnings.end());
   if (run.missing_ranks() > 0) {
@@ -148,7 +152,7 @@ void name_runs(std::vector<Run>& runs, const Survey& survey) {
   std::vector<Run*> oldest_first;
   for (Run& run : runs) oldest_first.push_back(&run);
   std::ranges::stable_sort(oldest_first, {}, [](const Run* run) {
-    return std::tuple(run->lacks_events(), run->recorded_ns, run->started_ns);
+    return std::tuple(run->lacks_events(), run->recorded_ns, run->started_ns());
   });
   for (Run* run : oldest_first) {
     const std::string_view folder = folder_of(run->files.front().source.path);
@@ -163,11 +167,28 @@ void name_runs(std::vector<Run>& runs, const Survey& survey) {
   }
 }
 
+// A server's front end, or a merged copy, is written last, and would pass for the newest run.
+void put_ranks_first(std::vector<Run>& runs) {
+  const auto folder = [](const Run& run) { return folder_of(run.files.front().source.path); };
+  std::multimap<std::string_view, const Run*> jobs;
+  for (const Run& run : runs) {
+    if (run.files.front().rank && run.time) jobs.emplace(folder(run), &run);
+  }
+  for (Run& run : runs) {
+    if (run.files.front().rank || !run.time) continue;
+    const auto [first, last] = jobs.equal_range(folder(run));
+    for (const auto& [place, job] : std::ranges::subrange(first, last)) {
+      if (run.time->gap_to(*job->time) > 0) continue;
+      run.recorded_ns = std::min(run.recorded_ns, job->recorded_ns - 1);
+    }
+  }
+}
+
 bool comes_before(const Run& a, const Run& b) {
   const auto rank = [](const Run& run) {
     const RunFile& file = run.files.front();
     return std::tuple(file.lacks_events, file.source.held.has_value(), -run.recorded_ns,
-                      -run.started_ns, file.format);
+                      -run.started_ns(), file.format);
   };
   return rank(a) != rank(b) ? rank(a) < rank(b) : natural_less(b.name, a.name);
 }
@@ -192,6 +213,7 @@ std::vector<Run> group_runs(const Survey& survey) {
   }
   place_runs(runs, survey);
   name_runs(runs, survey);
+  put_ranks_first(runs);
   std::ranges::sort(runs, comes_before);
   return runs;
 }

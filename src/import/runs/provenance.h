@@ -27,7 +27,7 @@ struct Provenance {
   std::optional<std::int64_t> rank;
   std::optional<std::int64_t> world_size;
   std::optional<ClockSpan> time;
-  std::uint32_t merged_hosts = 0;  // How many `convert` drew into it, if several.
+  std::uint32_t merged_hosts = 0;  // How many hosts, ranks or processes it holds, if several.
 };
 
 // 2001 and 2096. What lies outside is no date, and sums of dates cannot overflow.

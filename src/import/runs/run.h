@@ -8,6 +8,7 @@
 
 #include "base/warning.h"
 #include "import/format.h"
+#include "import/runs/provenance.h"
 #include "import/source.h"
 
 namespace opscope {
@@ -30,11 +31,12 @@ struct Run {
   std::string name;
   std::string path;
   std::int64_t recorded_ns = 0;
-  std::int64_t started_ns = 0;             // By the files' own clock, where they have one.
+  std::optional<ClockSpan> time;           // By the files' own clock, where they have one.
   std::optional<std::int64_t> world_size;  // As its files state it.
   std::vector<RunFile> files;
   std::vector<Warning> warnings;  // About what it lacks.
 
+  std::int64_t started_ns() const { return time ? time->start : 0; }
   bool lacks_events() const { return files.front().lacks_events; }
   std::int64_t participants() const { return files.back().participant + 1; }
   std::int64_t missing_ranks() const {

@@ -47,7 +47,7 @@ bool is_run_metadata(std::string_view head, Detection& detection) {
 
 const Reader kRunMetadataReader{.format = Format::kRunMetadata,
                                 .name = "run-metadata",
-                                .syntax = Syntax::kProtobuf,
+                                .syntax = Syntax::kBinary,
                                 .recognise = is_run_metadata,
                                 .read = read_run_metadata,
                                 .holds_session_runs = true};
@@ -55,7 +55,7 @@ const Reader kRunMetadataReader{.format = Format::kRunMetadata,
 const Reader kStepStatsReader{
     .format = Format::kStepStats,
     .name = "step-stats",
-    .syntax = Syntax::kProtobuf,
+    .syntax = Syntax::kBinary,
     .recognise = [](std::string_view head,
                     Detection&) { return is_device_row(first_message(head)); },
     .read = read_step_stats,
@@ -79,7 +79,7 @@ const Reader kPrintedStepStatsReader{
 const Reader kLocalTraceReader{
     .format = Format::kLocalTrace,
     .name = "local-trace",
-    .syntax = Syntax::kProtobuf,
+    .syntax = Syntax::kBinary,
     .recognise = [](std::string_view head,
                     Detection&) { return is_trace_device(first_message(head)); },
     .read = read_local_trace};

@@ -10,6 +10,7 @@
 #include "base/nearly_sorted.h"
 #include "base/text/text.h"
 #include "import/names/gpu.h"
+#include "import/names/kernel_kinds.h"
 #include "import/names/op_names.h"
 
 namespace opscope::step_stats {

@@ -17,6 +17,7 @@ struct Placement {
   std::string task;
   Track::Role role = Track::Role::kThread;
   bool is_lane = false;
+  std::optional<std::int64_t> stream;
   // Equal signatures mean the same on all threads of equal `context`.
   std::uint8_t context = 0;
 };

@@ -41,18 +41,26 @@ std::unique_ptr<Dialect> recognise(RawTrace& trace, Reading& reading) {
   return std::make_unique<Dialect>(trace, reading);
 }
 
-// `convert` puts "rank 3 " or a host's name before the name of each process.
+// `convert` puts "rank 3 " or a host's name before the name of each process, and SGLang's merger
+// puts "[TP03] " before its id.
 void keep_one_host(std::uint32_t part, RawTrace& trace, Profile& profile) {
   static const RE2 kPrefixed(R"((?s)(rank \d+|host \d+|\S+) (.*))");
+  const bool is_converted = !trace.metadata_named("opscopeHosts").empty();
   std::map<std::string, std::uint32_t> parts;
   std::vector<bool> is_kept;
   for (RawProcess& process : trace.processes) {
     std::string host;
-    RE2::FullMatch(std::string(process.name), kPrefixed, &host, &process.name);
-    is_kept.push_back(parts.try_emplace(host, parts.size()).first->second == part);
+    std::string& prefixed = is_converted ? process.name : process.id;
+    RE2::FullMatch(std::string(prefixed), kPrefixed, &host, &prefixed);
+    const bool has_part = is_converted || host.starts_with('[');
+    is_kept.push_back(has_part && parts.try_emplace(host, parts.size()).first->second == part);
     if (!is_kept.back()) continue;
     if (host.starts_with("rank ")) profile.rank = parse_number<std::int64_t>(host.substr(5));
-    if (!contains(host, " ")) profile.host = host;
+    if (!is_converted) {
+      profile.rank = part;
+    } else if (!contains(host, " ")) {
+      profile.host = host;
+    }
   }
   for (RawThread& thread : trace.threads) {
     if (!is_kept[thread.process]) thread.events = {};
@@ -94,6 +102,7 @@ class Interpreter {
         placement.name, placement.role);
     Track& track = builder_.track(id);
     track.is_lane = placement.is_lane;
+    track.stream = placement.stream;
     Track raw = std::exchange(thread.events, {});
     track.start = std::move(raw.start);
     track.duration = std::move(raw.duration);

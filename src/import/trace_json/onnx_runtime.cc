@@ -1,6 +1,7 @@
 // What ONNX Runtime writes with `enable_profiling`.
 
 #include "import/names/gpu.h"
+#include "import/names/kernel_kinds.h"
 #include "import/names/op_costs.h"
 #include "import/trace_json/dialect.h"
 
@@ -49,7 +50,7 @@ class OnnxRuntimeDialect final : public Dialect {
       spec.op_name = fields.has(Field::kParentName) ? node_in(fields[Field::kParentName]) : type;
       spec.op_type = type;
     } else if (spec.category == "Api") {
-      spec.kind = kind_of_driver_call(spec.name);
+      describe_driver_call(spec);
     } else if (spec.name == "model_run") {
       spec.kind = Kind::kStepMarker;
     }

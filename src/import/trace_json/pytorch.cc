@@ -4,10 +4,13 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <map>
 
 #include "import/json_parser.h"
 #include "import/names/gpu.h"
+#include "import/names/kernel_kinds.h"
 #include "import/names/op_costs.h"
+#include "import/names/pytorch_ranges.h"
 #include "import/names/source_lines.h"
 #include "import/trace_json/dialect.h"
 #include "import/trace_json/repair.h"
@@ -53,30 +56,37 @@ constexpr std::string_view kLegacyDevice = "CUDA functions";
 
 enum Context : std::uint8_t { kKineto, kLegacyOnHost, kLegacyOnDevice };
 
-void describe_range(bool is_op, LabelSpec& spec) {
-  static const RE2 kCompilation(
-      R"(.*\(dynamo_timed\)|_compile\..*|compile_fx.*|entire_\w+_compile|dynamo)");
-  const std::string_view name = spec.name;
-  if (name.starts_with("ProfilerStep#")) {
-    spec.kind = Kind::kStepMarker;
-    spec.step_number = parse_number<std::int64_t>(after_last(name, "#"));
-    return;
+// A collective's kernel and the op that launches it both say this, or in older files only the op.
+void describe_collective(const Fields& fields, LabelSpec& spec) {
+  if (!fields.has(Field::kCollectiveName)) return;
+  spec.work.collective = collective_kind_in(fields[Field::kCollectiveName]);
+  spec.work.sends_float32 = fields[Field::kMessageType] == "Float";
+  if (fields.has(Field::kGroupName) || fields.has(Field::kGroupRanks)) {
+    spec.group = fmt::format("{} {}", fields[Field::kGroupName], fields[Field::kGroupRanks]);
   }
-  if (starts_with_any(name, {"enumerate(DataLoader)", "enumerate(DataPipe)"})) {
-    spec.kind = Kind::kInputWait;
-  } else if (name.starts_with("gloo:")) {
-    spec.kind = Kind::kExchange;
-  } else if (is_op && !name.starts_with("Optimizer.") && !RE2::FullMatch(name, kCompilation)) {
-    spec.kind = Kind::kOp;
-  } else {
-    spec.kind = RE2::FullMatch(name, kCompilation) ? Kind::kCompile : Kind::kPython;
-    return;
-  }
-  spec.op_name = spec.op_type = name;
+}
+
+void describe_copy(const Fields& fields, LabelSpec& spec) {
+  spec.kind = Kind::kCopy;
+  spec.work.copy_kind = copy_kind_in(fmt::format("{} {}", spec.name, fields[Field::kCopyKind]));
+  spec.work.bytes = fields.number(Field::kBytes);
+  // Intel calls the host's pageable memory M.
+  spec.work.is_pageable = contains_any(spec.name, {"Pageable", "M2D", "D2M"}) ||
+                          fields[Field::kSourceMemory] == "pageable" ||
+                          fields[Field::kTargetMemory] == "pageable";
 }
 
 void describe_kernel(const Fields& fields, LabelSpec& spec) {
   classify_kernel(spec);
+  describe_collective(fields, spec);
+  if (spec.name.starts_with("nccl")) {
+    // Some versions of NCCL run every collective in the kernel that is named for SendRecv.
+    const bool is_named =
+        spec.work.collective != CollectiveKind::kOther &&
+        (spec.work.collective != CollectiveKind::kSendRecv || fields.has(Field::kCollectiveName));
+    spec.fallback_op =
+        fmt::format("nccl:{}", is_named ? name_of(spec.work.collective) : "collective");
+  }
   spec.work.shape = {
       .grid = parse_dimensions(fields[Field::kGrid]),
       .block = parse_dimensions(fields[Field::kBlock]),
@@ -84,6 +94,26 @@ void describe_kernel(const Fields& fields, LabelSpec& spec) {
       .shared_bytes = fields.number<std::uint64_t>(Field::kSharedMemory).value_or(0)};
   const std::optional<double> percent = fields.number<double>(Field::kOccupancy);
   if (percent && *percent >= 0 && *percent <= 100) spec.work.occupancy = *percent / 100;
+}
+
+// Traces that were pasted together each number their own launches and ops. A process's streams
+// follow its threads in the file.
+void keep_processes_apart(Profile& profile) {
+  constexpr unsigned kIdBits = 48;
+  const auto is_launch = [](const Link& link) { return link.space == Link::kCorrelation; };
+  std::map<std::uint32_t, std::uint64_t> numbers;
+  for (const Track& track : profile.tracks) {
+    if (std::ranges::any_of(track.causes, is_launch)) {
+      numbers.try_emplace(track.process, numbers.size());
+    }
+  }
+  if (numbers.size() < 2) return;
+  std::uint64_t number = 0;
+  for (Track& track : profile.tracks) {
+    if (track.on_host() && numbers.contains(track.process)) number = numbers[track.process];
+    for (Link& link : track.causes) link.id ^= number << kIdBits;
+    for (Link& link : track.effects) link.id ^= number << kIdBits;
+  }
 }
 
 template <class Value>
@@ -117,6 +147,7 @@ class PyTorchDialect final : public Dialect {
     } else if (on_device != signatures.end()) {
       placement.role = Track::Role::kStream;
       placement.process = placement.device = gpu_of(process, trace().fields_of(*on_device));
+      placement.stream = parse_number<std::int64_t>(thread.id);
       if (thread.name.empty()) placement.name = "stream " + thread.id;
     } else if (signatures.empty() || process.name.empty() ||
                categories_[signatures.front()] == Category::kProfilerItself) {
@@ -132,26 +163,30 @@ class PyTorchDialect final : public Dialect {
     if (placement.context == kLegacyOnDevice) {
       spec.kind = Kind::kKernel;
       spec.op_name = spec.op_type = spec.name;
+    } else if (fields.has(Field::kStepNumber) && category <= Category::kAnnotation) {
+      return Dialect::interpret(placement, fields);
     } else if (category == Category::kOp || category == Category::kAnnotation) {
-      describe_range(category == Category::kOp, spec);
+      describe_pytorch_range(category == Category::kOp, spec);
       describe_pytorch_inputs(fields, spec);
+      describe_collective(fields, spec);
       spec.source = user_line_in_stack(fields[Field::kCallStack]);
     } else if (category == Category::kPythonFrame) {
-      spec.kind = Kind::kPython;
-      spec.source = user_line_in_stack(spec.name);
+      describe_python_frame(spec);
     } else if (category == Category::kDriverCall) {
-      spec.kind = kind_of_driver_call(spec.name);
+      describe_driver_call(spec);
       if (contains(spec.name, "Launch")) profile().drives_gpu = true;
+      if (spec.name.starts_with("hip")) calls_rocm_ = true;
     } else if (category == Category::kKernel) {
       describe_kernel(fields, spec);
     } else if (category == Category::kCopy) {
-      spec.kind = Kind::kCopy;
-      spec.work.copy_kind = copy_kind_in(spec.name);
-      spec.work.bytes = fields.number(Field::kBytes);
-      spec.work.is_pageable = contains(spec.name, "Pageable");
+      describe_copy(fields, spec);
     } else if (category == Category::kDeviceWait) {
       spec.kind = Kind::kWait;
+      spec.work.awaited_stream = fields.number(Field::kAwaitedStream);
+    } else if (category == Category::kProfilerItself) {
+      spec.kind = kind_of_overhead(spec.name);
     }
+    if (is_work(spec.kind)) spec.work.in_graph = fields.number(Field::kGraphId).value_or(0) != 0;
     Meaning meaning = meaning_of(spec);
     meaning.is_allocation = equals_any(spec.name, {"[memory]", "[OutOfMemory]"});
     if (meaning.is_allocation && fields[Field::kDeviceType] == "1") profile().drives_gpu = true;
@@ -170,9 +205,13 @@ class PyTorchDialect final : public Dialect {
 
   void finish() override {
     profile().framework = Framework::kPyTorch;
-    if (std::int64_t rank = 0; metadata("distributedInfo")["rank"].get(rank) == simdjson::SUCCESS) {
+    profile().may_lose_gpu_records = true;
+    // A merged file has the header of its first rank.
+    if (std::int64_t rank = 0;
+        !reading().part && metadata("distributedInfo")["rank"].get(rank) == simdjson::SUCCESS) {
       profile().rank = rank;
     }
+    keep_processes_apart(profile());
     profile().host = unquote(trace().metadata_named("host_name"));
     const auto base_ns = parse_number<std::int64_t>(trace().metadata_named("baseTimeNanoseconds"));
     profile().origin += WideDuration(Int128{base_ns.value_or(0)} * 1000);
@@ -222,19 +261,36 @@ class PyTorchDialect final : public Dialect {
     return parser_.parse(trace().metadata_named(key));
   }
 
+  void describe_device(simdjson::dom::element entry, Device& device) const {
+    device.model = value_in<std::string_view>(entry, "name").value_or("");
+    device.compute_major = value_in<std::int64_t>(entry, "computeMajor");
+    device.compute_minor = value_in<std::int64_t>(entry, "computeMinor");
+    device.cores = value_in<std::int64_t>(entry, "numSms");
+    device.memory_bytes = value_in<std::int64_t>(entry, "totalGlobalMem");
+    if (calls_rocm_ && device.model.empty()) device.model = "AMD GPU";
+  }
+
   void read_devices() {
-    simdjson::dom::array devices;
-    if (metadata("deviceProperties").get(devices) != simdjson::SUCCESS) return;
-    for (const simdjson::dom::element entry : devices) {
+    simdjson::dom::array entries;
+    if (metadata("deviceProperties").get(entries) != simdjson::SUCCESS) return;
+    std::map<std::string, simdjson::dom::element> unused;
+    for (const simdjson::dom::element entry : entries) {
       const std::optional<std::uint64_t> number = value_in<std::uint64_t>(entry, "id");
-      if (!number) continue;
-      const std::uint32_t id = reading().builder.device(fmt::format("GPU:{}", *number));
-      Device& device = profile().devices[id];
-      device.model = value_in<std::string_view>(entry, "name").value_or("");
-      device.compute_major = value_in<std::int64_t>(entry, "computeMajor");
-      device.compute_minor = value_in<std::int64_t>(entry, "computeMinor");
-      device.cores = value_in<std::int64_t>(entry, "numSms");
-      device.memory_bytes = value_in<std::int64_t>(entry, "totalGlobalMem");
+      if (number) unused.emplace(fmt::format("GPU:{}", *number), entry);
+    }
+    for (Device& device : profile().devices) {
+      if (!device.is_gpu() || unused.empty()) continue;
+      // ROCm numbers a kernel's device among all the machine's agents, and these among the visible.
+      auto entry = unused.find(device.name);
+      if (entry == unused.end() && calls_rocm_) entry = unused.begin();
+      if (entry != unused.end()) describe_device(unused.extract(entry).mapped(), device);
+    }
+    if (reading().part) return;
+    for (const simdjson::dom::element entry : entries) {
+      const auto name = fmt::format("GPU:{}", value_in<std::uint64_t>(entry, "id").value_or(0));
+      if (!unused.contains(name)) continue;
+      const std::uint32_t id = reading().builder.device(name);
+      describe_device(entry, profile().devices[id]);
     }
   }
 
@@ -250,6 +306,7 @@ class PyTorchDialect final : public Dialect {
 
   std::vector<Category> categories_;  // By signature.
   JsonParser parser_;
+  bool calls_rocm_ = false;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <re2/re2.h>
 
+#include <set>
+
 #include "base/io/decode.h"
 #include "base/text/text.h"
 #include "base/text/unicode.h"
@@ -75,6 +77,24 @@ std::optional<ClockSpan> time_of_trace(std::string_view head, std::string_view t
                    static_cast<std::int64_t>(std::clamp(end, start, kLatestDateNs))};
 }
 
+// How many ranks SGLang's merger has put into one trace. That takes a pass over all of it.
+std::uint32_t count_merged_ranks(std::string_view head, const Source& source) {
+  static const RE2 kLabel(R"re("pid"\s*:\s*"(\[[-A-Z\d]{1,40}\]) )re", RE2::Latin1);
+  constexpr size_t kLongestMatch = 128;
+  constexpr size_t kMostRanks = 1024;
+  if (!RE2::PartialMatch(head, kLabel)) return 0;
+  const std::unique_ptr<Stream> text = source.open();
+  std::set<std::string> labels;
+  std::string piece(kLongestMatch + kLongHeaderBytes, ' ');
+  for (size_t got = kLongHeaderBytes; got == kLongHeaderBytes && labels.size() < kMostRanks;) {
+    std::copy(piece.end() - kLongestMatch, piece.end(), piece.begin());
+    got = text->read(std::span(piece).subspan(kLongestMatch));
+    re2::StringPiece rest(piece.data(), kLongestMatch + got);
+    for (std::string label; RE2::FindAndConsume(&rest, kLabel, &label);) labels.insert(label);
+  }
+  return static_cast<std::uint32_t>(std::min(labels.size(), kMostRanks));
+}
+
 Provenance provenance_of_trace(const Source& source) {
   static const RE2 kRank(R"("distributedInfo"\s*:\s*\{[^{}]*?"rank"\s*:\s*(\d+))", RE2::Latin1);
   static const RE2 kWorld(R"("distributedInfo"\s*:\s*\{[^{}]*?"world_size"\s*:\s*([1-9]\d*))",
@@ -95,6 +115,11 @@ Provenance provenance_of_trace(const Source& source) {
   stated.host = to_valid_utf8(stated.host);
   stated.time =
       time_of_trace(head, is_encoded(whole) ? "" : tail_of(whole), source, stated.rank.has_value());
+  if (const std::uint32_t ranks = stated.merged_hosts > 0 ? 0 : count_merged_ranks(head, source);
+      ranks > 1) {
+    stated.merged_hosts = ranks;
+    stated.rank = stated.world_size = std::nullopt;
+  }
   return stated;
 }
 

@@ -37,7 +37,7 @@ Provenance provenance_of_xspace(const Source& source) {
   if (is_packed && raw.size() > kMostPackedBytes) return {};
   const std::string unpacked = is_packed ? source.open()->read_all() : "";
   const std::string_view content = is_packed ? unpacked : raw.view();
-  Provenance stated{.host = xspace_host(content)};
+  Provenance stated{.host = xspace_host(content), .merged_hosts = count_joined_xspaces(content)};
   const auto [start, stop] = xspace_start_and_stop(tail_of(content));
   if (static_cast<double>(start) >= kEarliestDateNs && start <= stop &&
       static_cast<double>(stop) <= kLatestDateNs) {
@@ -50,7 +50,7 @@ Provenance provenance_of_xspace(const Source& source) {
 
 const Reader kXSpaceReader{.format = Format::kXSpace,
                            .name = "xspace",
-                           .syntax = Syntax::kProtobuf,
+                           .syntax = Syntax::kBinary,
                            .recognise = is_xspace,
                            .read = read_xspace,
                            .provenance = provenance_of_xspace};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <set>
 
 #include "base/median.h"
 #include "base/parallel/parallel.h"
@@ -20,6 +21,7 @@ constexpr int kPlanes = 1;
 constexpr int kErrors = 2;
 constexpr int kWarnings = 3;
 constexpr int kHostNames = 4;
+constexpr int kPlaneName = 2;
 
 constexpr std::string_view kEnvironment = "Task Environment";
 
@@ -48,6 +50,7 @@ void describe_device(PlaneStats stats, Device& device) {
     device.peak_flops = *rate * 1e12;
   }
   device.model = to_valid_utf8(stats[device.is_gpu() ? "gpu_device_name" : "device_type_string"]);
+  if (device.model.starts_with("gfx")) device.model = fmt::format("AMD GPU ({})", device.model);
   // Older files give no product name, only the architecture.
   if (device.model.empty() && device.compute_major && device.compute_minor) {
     device.model =
@@ -56,6 +59,37 @@ void describe_device(PlaneStats stats, Device& device) {
             : fmt::format("NVIDIA GPU (compute {}.{})", *device.compute_major,
                           *device.compute_minor);
   }
+}
+
+// One process's planes, of a file into which several XSpaces may have been joined.
+struct Space {
+  std::vector<std::string_view> planes;
+  std::string_view host;
+};
+
+// Joined end to end, each has its host's name after its planes. Merged as messages, the names all
+// come last, and a plane's name comes again.
+std::vector<Space> spaces_in(std::string_view file) {
+  constexpr size_t kMostSpaces = 1024;
+  std::vector<Space> spaces(1);
+  std::set<std::string_view> names;
+  std::vector<std::string_view> hosts;
+  size_t host_planes = 0;
+  for (WireReader reader(file); reader.next();) {
+    if (reader.key() == bytes_field(kHostNames)) hosts.push_back(reader.bytes());
+    if (reader.key() != bytes_field(kPlanes)) continue;
+    const std::string_view name = bytes_in(reader.bytes(), kPlaneName);
+    if (names.contains(name) || (!names.empty() && hosts.size() >= spaces.size())) {
+      spaces.emplace_back();
+      names.clear();
+    }
+    names.insert(name);
+    host_planes += name == "/host:CPU" ? 1 : 0;
+    spaces.back().planes.push_back(reader.bytes());
+  }
+  if (host_planes != spaces.size() || spaces.size() > kMostSpaces) return {};
+  for (size_t i = 0; i < std::min(hosts.size(), spaces.size()); ++i) spaces[i].host = hosts[i];
+  return spaces;
 }
 
 class SpaceReader {
@@ -104,9 +138,16 @@ class SpaceReader {
   }
 
   void read_planes() {
+    const std::vector<Space> spaces = spaces_in(file_.view());
+    const Space* own =
+        reading_.part && *reading_.part < spaces.size() ? &spaces[*reading_.part] : nullptr;
     WireReader reader(file_.view());
     while (reader.next()) {
       if (reader.key() == bytes_field(kPlanes)) {
+        if (own != nullptr && (reader.bytes().data() < own->planes.front().data() ||
+                               reader.bytes().data() > own->planes.back().data())) {
+          continue;
+        }
         planes_.push_back(std::make_shared<Plane>(reader.bytes()));
         const char* const damage = planes_.back()->damage();
         if (damage != nullptr && !reader.damaged()) reading_.faults.damaged.add(offset_of(damage));
@@ -118,7 +159,17 @@ class SpaceReader {
       const bool ends_in_field = reader.bytes().end() == file_.view().end();
       reading_.faults.truncated.add(ends_in_field ? file_.size() : offset_of(reader.field_start()));
     }
-    reading_.profile().host = xspace_host(file_.view());
+    std::string& host = reading_.profile().host;
+    host = own == nullptr ? xspace_host(file_.view()) : to_valid_utf8(own->host);
+    if (own != nullptr && std::ranges::count(spaces, own->host, &Space::host) > 1) {
+      host += fmt::format("{}process{}", host.empty() ? "" : ".", *reading_.part);
+    }
+    if (own == nullptr && spaces.size() > 1) {
+      reading_.profile().warnings.push_back(
+          {"merged-hosts",
+           "it joins several processes, whose steps and devices are mixed here. "
+           "Unpack it, and they are read apart."});
+    }
   }
 
   // Lines count from the start of profiling, or from 1970. The median survives a garbled one.
@@ -236,6 +287,10 @@ class SpaceReader {
 }  // namespace xspace
 
 void read_xspace(const Bytes& file, Reading& reading) { xspace::SpaceReader(file, reading).read(); }
+
+std::uint32_t count_joined_xspaces(std::string_view file) {
+  return static_cast<std::uint32_t>(xspace::spaces_in(file).size());
+}
 
 std::string xspace_host(std::string_view file) {
   return to_valid_utf8(bytes_in(file, xspace::kHostNames));

@@ -20,4 +20,7 @@ std::string xspace_host(std::string_view file);
 // Zeros where those do not say.
 std::pair<std::int64_t, std::int64_t> xspace_start_and_stop(std::string_view tail);
 
+// How many processes' XSpaces were joined to make the file.
+std::uint32_t count_joined_xspaces(std::string_view file);
+
 }  // namespace opscope

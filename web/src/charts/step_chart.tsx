@@ -16,6 +16,12 @@ import type { Tip } from "./tips";
 
 const STACK = PARTS.map((part) => ({ ...part, column: `${part.name}_us` }));
 
+/** In the table, `other_us` holds three parts that have columns of their own. */
+function withPartsApart(step: Fields): Fields {
+  const named = Number(step.queued_us) + Number(step.loading_us) + Number(step.profiler_us);
+  return { ...step, other_us: Math.max(Number(step.other_us) - named, 0) };
+}
+
 function tipOf(step: Fields): Tip {
   const whole = Number(step.duration_us);
   const parts = STACK.filter(({ column }) => step[column]).map(({ column, label, colour }) => (
@@ -25,7 +31,7 @@ function tipOf(step: Fields): Tip {
     </>
   ));
   const hint = <span class="quiet">Click to see it in the timeline</span>;
-  return [`Step ${step.step}: ${formatTime(whole)}`, ...parts, hint];
+  return [`Step ${step.step}${step.kind ? ` (${step.kind})` : ""}: ${formatTime(whole)}`, ...parts, hint];
 }
 
 function linkOf({ file, start_us, duration_us }: Fields): string {
@@ -54,7 +60,7 @@ function Steps({ rows }: { rows: readonly Fields[] }) {
 export function StepChart({ run, result, options }: ChartProps) {
   const { value: hosts } = useLoaded(JSON.stringify(options), async () => {
     const source = tableIn(result, "steps") ? result : await run.result("steps", options);
-    return group(rowsIn(source, "steps"), hostOf);
+    return group(rowsIn(source, "steps").map(withPartsApart), hostOf);
   });
   const [chosen, choose] = useState("");
   const names = [...(hosts?.keys() ?? [])];

@@ -29,11 +29,11 @@ Finding near_limit(const AllocatorKey& key, const AllocatorFacts& facts,
                            format_bytes(facts.peak.bytes),
                            format_share(facts.share_of_capacity(facts.peak.bytes).value_or(0)),
                            format_bytes(facts.capacity_bytes.value_or(0))),
-      .fix = "Nothing, if the job always fits. For more room: " +
-             how_to_use_less(inventory.framework(), key),
+      .fix = how_to_use_less(inventory.framework(), key),
       .cost_per = Finding::Per::kRun,
       .cost_bytes = facts.peak.bytes,
-      .evidence = {{fmt::format("The largest at the peak: {}.", list_largest(facts.peak.holdings)),
+      .evidence = {{fmt::format("A slightly larger input may not fit. The largest at the peak: {}.",
+                                list_largest(facts.peak.holdings)),
                     "at_peak", facts.peak.place}},
       .command = "memory"};
   if (const std::int64_t most = facts.lifetime_peak_bytes.value_or(0); most > facts.peak.bytes) {
@@ -53,8 +53,7 @@ Finding refusals(const std::vector<Failure>& failures, const Inventory& inventor
       .title = fmt::format("{} had no room for {}, and the job carried on",
                            describe_allocator(first.allocator, inventory),
                            count_of(std::ssize(failures), "optional buffer")),
-      .fix = "Nothing, if the job is fast enough. For more room: " +
-             how_to_use_less(inventory.framework(), first.allocator),
+      .fix = how_to_use_less(inventory.framework(), first.allocator),
       .cost_per = Finding::Per::kRun,
       .cost_bytes = first.record.requested_bytes,
       .evidence = {{"These are no failures. A convolution wanted scratch space for an algorithm, "

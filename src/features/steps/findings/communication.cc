@@ -7,92 +7,174 @@
 #include "features/steps/pricing.h"
 #include "features/steps/rank_facts.h"
 #include "features/steps/steps.h"
+#include "import/names/kernel_kinds.h"
 
 namespace opscope {
 namespace {
 
-// Some rank is always last. One is to blame when it causes this much of all the waiting.
-constexpr double kStragglerShare = 0.8;
+// Some rank is always last. One is to blame when it causes this many times its share of the
+// waiting, and those that do cause most of it.
+constexpr double kStragglerFactor = 1.5;
+constexpr double kStragglersShare = 0.6;
 
-std::optional<Finding> find_straggler(const RankFacts& ranks, const StepSummary& summary) {
-  const std::vector<RankFacts::RankSummary> summaries = ranks.summaries();
+using RankSummary = RankFacts::RankSummary;
+
+// "rank 1", "ranks 0 and 6" or "GPU:1"; and the filter that selects the first.
+std::pair<std::string, std::string> name_members(const std::vector<RankSummary>& late,
+                                                 bool is_one_process) {
+  constexpr size_t kMostNamed = 8;
+  const Participant& first = late.front().member.participant;
+  const bool are_ranks = !is_one_process && first.rank && late.size() > 1;
+  std::vector<std::string> names;
+  for (const RankSummary& each : std::span(late).first(std::min(late.size(), kMostNamed))) {
+    const Participant& participant = each.member.participant;
+    names.push_back(is_one_process ? each.member.device
+                    : are_ranks    ? std::to_string(participant.rank.value_or(0))
+                                   : participant.describe());
+  }
+  if (late.size() > kMostNamed) names.push_back(fmt::format("{} more", late.size() - kMostNamed));
+  const std::string last = names.back();
+  names.pop_back();
+  return {(are_ranks ? "ranks " : "") + (names.empty() ? last : join(names, ", ") + " and " + last),
+          is_one_process ? "--devices " + late.front().member.device
+          : first.rank   ? fmt::format("--ranks {}", *first.rank)
+                         : "--hosts " + shell_quote(first.host)};
+}
+
+std::optional<Finding> find_stragglers(const std::vector<RankSummary>& summaries) {
   if (summaries.empty()) return std::nullopt;
   WideDuration all{};
-  for (const RankFacts::RankSummary& summary : summaries) all += summary.holding_up;
-  const auto last = std::ranges::max_element(summaries, {}, &RankFacts::RankSummary::holding_up);
-  if (share(last->holding_up, all) < kStragglerShare ||
-      share(last->holding_up, summary.duration()) < kLeastCostShare) {
-    return std::nullopt;
+  Price price;
+  for (const RankSummary& summary : summaries) {
+    all += summary.holding_up;
+    price.step += summary.step / std::ssize(summaries);
   }
-  const Participant& participant = last->member.participant;
-  const bool is_one_process =
-      summaries.front().member.participant == summaries.back().member.participant;
-  const std::string name = is_one_process ? last->member.device : participant.describe();
-  const std::string filter = is_one_process     ? "--devices " + name
-                             : participant.rank ? fmt::format("--ranks {}", *participant.rank)
-                                                : "--hosts " + shell_quote(participant.host);
+  std::vector<RankSummary> late;
+  for (const RankSummary& summary : summaries) {
+    if (share(summary.holding_up, all) * static_cast<double>(summaries.size()) < kStragglerFactor)
+      continue;
+    late.push_back(summary);
+    price.saving = price.lost += summary.holding_up;
+  }
+  if (share(price.lost, all) < kStragglersShare || !price.matters()) return std::nullopt;
+
+  std::ranges::stable_sort(late, std::greater(), &RankSummary::holding_up);
+  const auto [name, filter] = name_members(
+      late, summaries.front().member.participant == summaries.back().member.participant);
   Finding finding{
       .id = "straggler",
       .subject = name,
-      .title = fmt::format("The others wait {} for {}", per_step(last->holding_up, summary), name),
-      .fix = fmt::format(
-          "See what it does that the others do not: larger batches, logging or checkpoints, a "
-          "slower disk, or a throttled device. Then spread that work evenly.\n"
-          "  opscope report PATH {}",
-          filter),
-      .evidence = {{fmt::format("It joins collectives last, and causes {} of all waiting in them.",
-                                format_share(share(last->holding_up, all))),
-                    "ranks", last->longest_step}},
+      .title = fmt::format("The others wait {} for {}", price.describe(price.lost), name),
+      .fix =
+          "A faster network would not help. See where the late one's step goes, beside that of a "
+          "rank that waits:\n  opscope report PATH " +
+          filter,
+      .evidence = {{fmt::format("{} collectives last, and {} {} of all waiting in them.",
+                                late.size() > 1 ? "They join" : "It joins",
+                                late.size() > 1 ? "cause" : "causes",
+                                format_share(share(price.lost, all))),
+                    "ranks", late.front().longest_step}},
       .command = "steps"};
-  set_cost(finding, last->holding_up, summary);
+  set_cost(finding, price);
   return finding;
 }
 
-std::string_view fix_for_communication(Framework framework) {
+std::string_view fix_for_pytorch(CollectiveKind kind, const LossFacts& losses) {
+  using enum CollectiveKind;
+  const LossFacts::Traits& traits = losses.traits;
+  if (kind == kAllReduce && traits.trains && traits.is_data_parallel) {
+    return losses.counts.float32_all_reduce_time * 2 > losses.counts.all_reduce_time
+               ? "Send the gradients in 16 bits, or less often: accumulate several batches under "
+                 "model.no_sync().\n"
+                 "  model.register_comm_hook(None, default_hooks.fp16_compress_hook)"
+               : "Exchange gradients less often: raise each rank's batch size, or accumulate "
+                 "several batches.\n"
+                 "  with model.no_sync(): loss.backward()  # for all but the last";
+  }
+  if ((kind == kAllGather || kind == kReduceScatter) && traits.is_sharded) {
+    return "Raise each rank's batch size, so that a layer computes for as long as the next one's "
+           "weights "
+           "travel. If memory allows, gather them once a step.\n"
+           "  fully_shard(layer, reshard_after_forward=False)";
+  }
+  if (kind == kAllToAll) {
+    return "Split the batch in two, and compute one half while the other's all-to-all runs. Or "
+           "send "
+           "less, in a smaller data type.";
+  }
+  if (kind == kSendRecv) {
+    return "If these join a pipeline's stages, more micro-batches keep each stage busy. Otherwise "
+           "start "
+           "them earlier, and wait only where the data is used.";
+  }
+  if (traits.serves || !traits.trains) {
+    return "A forward pass that is split over devices pays for this in every layer. If the model "
+           "fits on "
+           "fewer, run more replicas on fewer devices each.";
+  }
+  return "Start the collective earlier and wait only where its result is used, or raise each "
+         "rank's "
+         "batch size.\n  work = dist.all_reduce(tensor, async_op=True)  # likewise the others";
+}
+
+std::string_view fix_for_communication(Framework framework, CollectiveKind kind,
+                                       const LossFacts& losses) {
   switch (framework) {
     case Framework::kPyTorch:
-      return "Exchange less, or less often: compress gradients, or accumulate several batches "
-             "under model.no_sync(). Start other collectives early, with async_op=True.\n"
-             "  model.register_comm_hook(None, default_hooks.fp16_compress_hook)";
+      return fix_for_pytorch(kind, losses);
     case Framework::kTensorFlow:
+      if (kind != CollectiveKind::kAllReduce && kind != CollectiveKind::kOther) break;
       return "Send gradients in packs, so that the first travel while the last are computed; or "
              "raise the batch size on each replica.\n"
              "  tf.distribute.experimental.CommunicationOptions(bytes_per_pack=32 << 20)";
     case Framework::kJax:
-      return "Raise the batch size on each device, or let XLA overlap collectives with work.\n"
-             "  XLA_FLAGS=--xla_gpu_enable_latency_hiding_scheduler=true";
+      return "Raise the batch size on each device, or shard the arrays so that less of them "
+             "crosses devices.";
     default:
-      return "Raise the batch size on each worker, or exchange gradients less often.";
+      break;
   }
+  return "Raise the batch size on each worker, or exchange data less often.";
 }
 
 std::vector<Finding> find_communication(const Context& context) {
   const auto& losses = context.facts.get<LossFacts>();
-  const auto& inventory = context.facts.get<Inventory>();
-  const auto& ranks = context.facts.get<RankFacts>();
-  const StepSummary summary = context.facts.get<StepFacts>().summary();
-  Price price = price_of(losses, Remedy::kCommunication, summary, Over::kAllSteps);
+  const std::vector<RankSummary> summaries = context.facts.get<RankFacts>().summaries();
+  Price price = price_of(losses, Remedy::kCommunication);
+  WideDuration waiting{};  // On the mean member, which never waits for itself.
+  for (const RankSummary& summary : summaries)
+    waiting += summary.holding_up * (std::ssize(summaries) - 1) / std::ssize(summaries);
   std::vector<Finding> findings;
-  if (std::optional<Finding> straggler = find_straggler(ranks, summary)) {
-    // All members but the straggler spend that long in collectives.
-    const auto members = std::ssize(ranks.members);
-    price.lost -= *straggler->cost * (members - 1) / members;
-    price.saving -= *straggler->cost * (members - 1) / members;
+  if (std::optional<Finding> straggler = find_stragglers(summaries)) {
+    price.lost -= waiting;
+    price.saving = std::max(price.saving - std::exchange(waiting, {}), WideDuration());
     findings.push_back(std::move(*straggler));
   }
-  if (share(price.saving, summary.duration()) < kLeastCostShare) return findings;
+  if (!price.matters()) return findings;
 
-  const Contributors::Entry worst = losses.contributors[Remedy::kCommunication].worst();
-  const std::string evidence =
-      fmt::format("Nothing is computed meanwhile. Most is in {}.", worst.describe());
+  const Contributors& contributors = losses.contributors[Remedy::kCommunication];
+  const Contributors::Entry worst = contributors.worst();
+  std::string evidence = fmt::format("Nothing is computed meanwhile. {} is in {}.",
+                                     contributors.worst_part(), worst.describe());
+  std::string fix(fix_for_communication(context.facts.get<Inventory>().framework(),
+                                        collective_kind_in(worst.name), losses));
+  if (waiting * 2 > price.lost) {
+    evidence += fmt::format(" {} of it is waiting for whichever rank comes last.",
+                            format_share(std::min(share(waiting, price.lost), 1.0)));
+    fix =
+        "A faster network would not help, and no one rank is to blame. Give the ranks equal work "
+        "in "
+        "each step, such as sequences of like length, or exchange less often.";
+  } else if (context.run.missing_ranks > 0) {
+    evidence += " Without the other ranks' files, waiting for them cannot be told from transfer.";
+  }
   Finding finding{
       .id = "exposed-communication",
       .subject = worst.name,
-      .title = fmt::format("Communication holds up the work for {}", per_step(price.lost, summary)),
-      .fix = std::string(fix_for_communication(inventory.framework())),
-      .evidence = {{evidence + explain_saving(price, summary), "steps", worst.longest}},
+      .title = fmt::format("Communication holds up the work for {}", price.describe(price.lost)),
+      .fix = std::move(fix),
+      .evidence = {{evidence + price.explain_saving(), "steps", worst.longest}},
       .command = "steps"};
-  set_cost(finding, price.saving, summary);
+  set_cost(finding, price);
   findings.push_back(std::move(finding));
   return findings;
 }
@@ -100,7 +182,7 @@ std::vector<Finding> find_communication(const Context& context) {
 }  // namespace
 
 Advisor communication_advisor() {
-  return {.needs = needs<StepFacts, LossFacts, RankFacts>(), .advise = find_communication};
+  return {.needs = needs<LossFacts, RankFacts>(), .advise = find_communication};
 }
 
 }  // namespace opscope

@@ -11,30 +11,27 @@ constexpr double kEagerShare = 0.1;
 
 std::vector<Finding> find_eager_ops(const Context& context) {
   const auto& losses = context.facts.get<LossFacts>();
-  const StepSummary summary = context.facts.get<StepFacts>().summary();
-  const Price price = price_of(losses, Remedy::kEager, summary);
-  if (share(price.saving, summary.duration()) < kEagerShare) return {};
+  const Price price = price_of(losses, Remedy::kEager);
+  if (!price.matters(kEagerShare)) return {};
 
   const bool is_jax = context.facts.get<Inventory>().framework() == Framework::kJax;
   const std::string evidence = fmt::format("Python dispatches {}, each on its own.",
-                                           count_per_step(losses.counts.eager_ops, "op", summary));
+                                           count_per_step(losses.counts.eager_ops, "op", losses));
   Finding finding{
       .id = "eager-ops",
-      .title = fmt::format("Running ops one by one costs {}", per_step(price.lost, summary)),
+      .title = fmt::format("Running ops one by one costs {}", price.describe(price.lost)),
       .fix = is_jax ? "Compile the whole step.\n  train_step = jax.jit(train_step)"
                     : "Compile the whole step. With Keras, leave out run_eagerly=True.\n"
                       "  train_step = tf.function(train_step)",
-      .evidence = {{evidence + explain_saving(price, summary), "steps",
+      .evidence = {{evidence + price.explain_saving(), "steps",
                     losses.contributors[Remedy::kEager].worst().longest}},
       .command = "whatif"};
-  set_cost(finding, price.saving, summary);
+  set_cost(finding, price);
   return {finding};
 }
 
 }  // namespace
 
-Advisor eager_ops_advisor() {
-  return {.needs = needs<StepFacts, LossFacts>(), .advise = find_eager_ops};
-}
+Advisor eager_ops_advisor() { return {.needs = needs<LossFacts>(), .advise = find_eager_ops}; }
 
 }  // namespace opscope
