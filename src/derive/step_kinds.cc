@@ -47,10 +47,12 @@ void derive_step_kinds(Profile& profile) {
   const std::vector<Showing> found = evidence_by_step(profile, learns);
   if (std::ranges::count(found, kLearns) == 0) return;
   for (size_t i = 0; i < steps.size(); ++i) {
+    if (steps[i].kind != StepKind::kUnknown) continue;
     // The capture can cut the first or the last before its gradients, so those need a witness.
     const bool is_edge = i == 0 || i + 1 == steps.size();
     const bool evaluates =
-        found[i] == kComputes && (!is_edge || found[i == 0 ? 1 : i - 1] == kComputes);
+        found[i] == kComputes &&
+        (!is_edge || (found[i == 0 ? 1 : i - 1] == kComputes && profile.pauses.empty()));
     steps[i].kind = evaluates ? StepKind::kEval : StepKind::kTrain;
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/parallel/parallel.h"
+#include "derive/pauses.h"
 #include "derive/step_windows.h"
 #include "model/issuing_step.h"
 
@@ -150,6 +151,7 @@ void derive_steps(Profile& profile, const RequestTimes& requests, Interval recor
   while (profile.steps.size() > 1 && profile.steps.back().host_time.end > recorded.end) {
     profile.steps.pop_back();
   }
+  cut_out_pauses(profile);
   assign_work(profile, work, recorded.start);
 }
 

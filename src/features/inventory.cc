@@ -61,7 +61,9 @@ Inventory Inventory::of(const Selection& selection) {
       .length = profile.length,
       .drives_gpu = profile.drives_gpu,
       .steps_overlap = std::ranges::count(profile.warnings, "overlapping-steps", &Warning::id) > 0,
-      .notes = profile.notes};
+      .notes = profile.notes,
+      .loop = profile.python.loop,
+      .cores = profile.python.cores};
   const std::vector<bool> works = working_devices(profile);
   for (std::uint32_t id = 0; id < profile.devices.size(); ++id) {
     inventory.all_devices.insert(profile.devices[id].name);
@@ -75,7 +77,11 @@ Inventory Inventory::of(const Selection& selection) {
   inventory.files.push_back(std::move(file));
   for (std::uint32_t step = 0; step < profile.steps.size(); ++step) {
     widen(inventory.all_steps, {profile.steps[step].number, profile.steps[step].number});
-    if (selection.has_step(step)) ++inventory.selected_steps;
+    // An evaluation that was cut out of a step shares its number.
+    const bool is_cut_out = step + 1 < profile.steps.size() &&
+                            profile.steps[step].kind == StepKind::kEval &&
+                            profile.steps[step + 1].number == profile.steps[step].number;
+    if (selection.has_step(step) && !is_cut_out) ++inventory.selected_steps;
   }
   return inventory;
 }

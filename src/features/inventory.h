@@ -36,6 +36,8 @@ struct Inventory {
     bool drives_gpu = false;
     bool steps_overlap = false;  // They are concurrent requests, cut where each one ends.
     std::vector<ProducerNote> notes;
+    TrainingLoop loop = TrainingLoop::kOwn;
+    std::optional<int> cores;  // That its process could use.
   };
 
   std::vector<File> files;
@@ -48,6 +50,7 @@ struct Inventory {
   void merge(Inventory&& other);
 
   Framework framework() const;
+  TrainingLoop loop() const { return files.front().loop; }
   std::size_t participants() const;
   // "GPU" or "TPU"; empty when nothing ran on either.
   std::string accelerator() const;

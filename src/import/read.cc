@@ -9,6 +9,7 @@
 #include "base/text/unicode.h"
 #include "base/text/units.h"
 #include "import/durations.h"
+#include "import/python_program.h"
 #include "import/reader.h"
 #include "import/value_limits.h"
 
@@ -101,6 +102,7 @@ Profile read_profile(const RunFile& file, const ReadOptions& options) {
 
   Profile profile = std::move(reading.builder).finish();
   std::ranges::move(repair_durations(profile), std::back_inserter(profile.warnings));
+  read_python_program(profile);
   const bool tells_of_memory = !profile.memory_failures.empty() || !profile.variables.empty();
   if (std::ranges::all_of(profile.tracks, [](const Track& track) { return track.size() == 0; }) &&
       profile.counters.empty() && !(options.memory && tells_of_memory)) {

@@ -151,6 +151,7 @@ LabelId ProfileBuilder::label_unlocked(const LabelSpec& spec) {
                     .step_number = spec.step_number,
                     .step_kind = spec.step_kind,
                     .step_tokens = spec.step_tokens,
+                    .runs_serially = spec.runs_serially,
                     .group = intern_unlocked(spec.group),
                     .work = spec.work,
                     .shapes = intern_unlocked(spec.shapes),

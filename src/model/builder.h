@@ -21,6 +21,7 @@ struct LabelSpec {
   std::optional<std::int64_t> step_number;
   StepKind step_kind = StepKind::kUnknown;
   std::optional<std::int64_t> step_tokens;
+  bool runs_serially = false;
   std::string group;
   WorkDetails work;
   std::string shapes;

@@ -125,6 +125,8 @@ struct WorkDetails {
   CollectiveKind collective = CollectiveKind::kOther;
   std::optional<bool> tensor_core;
   bool misses_tensor_cores = false;  // Matrix math in float32, which they would run faster.
+  bool is_unaligned = false;  // The variant of a matmul for sizes that the fast ones cannot take.
+  bool is_generic = false;  // One of a framework's all-purpose kernels, each of which runs one op.
   bool sends_float32 = false;
   bool in_graph = false;     // Part of a CUDA graph; on a host, the launch of one.
   bool is_pageable = false;  // A copy to or from host memory that is known not to be pinned.
@@ -137,7 +139,7 @@ struct WorkDetails {
 
 // The arithmetic of one execution. Zeros are unknown.
 struct OpCost {
-  bool is_matrix_op = false;  // A matmul or a convolution.
+  bool is_matrix_op = false;  // A matmul, a convolution or attention.
   std::uint8_t element_bytes = 0;
   double flops = 0;
   double bytes = 0;  // The least that it must read and write.
@@ -166,7 +168,8 @@ struct Label {
   std::optional<std::int64_t> step_number;
   StepKind step_kind = StepKind::kUnknown;
   std::optional<std::int64_t> step_tokens;
-  StringId group = 0;  // A collective's process group.
+  bool runs_serially = false;  // A stage of the input pipeline that could run in parallel.
+  StringId group = 0;          // A collective's process group.
   WorkDetails work;
   StringId shapes = 0;  // Of its input tensors: "float[32,784];float[784,10]".
   StringId source = 0;  // The user's own line: "train.py:46".

@@ -11,6 +11,7 @@
 #include "base/warning.h"
 #include "model/details.h"
 #include "model/label.h"
+#include "model/python.h"
 #include "model/track.h"
 
 namespace opscope {
@@ -114,12 +115,14 @@ struct Profile {
   std::vector<Mark> marks;
   std::vector<std::pair<std::string, std::string>> metadata;  // Keys and their values as JSON.
 
+  PythonProgram python;
   std::vector<ProducerNote> notes;
   std::vector<Warning> warnings;
 
   // Derived.
   std::vector<Step> steps;
-  OpId earlier_op = kNone;  // kEarlierWork, if there is any.
+  std::vector<PythonSample> pauses;  // The evaluations and checkpoints that were cut out of steps.
+  OpId earlier_op = kNone;           // kEarlierWork, if there is any.
 
   const Label& label_of(const Track& track, EventIndex event) const {
     return labels[track.label[event]];

@@ -70,8 +70,9 @@ std::string cell_text(const Table& table, const Row& row, size_t column, const V
 
 size_t rows_to_show(const TableView& view, std::optional<size_t> top, size_t fallback) {
   if (view.is_whole) return SIZE_MAX;
-  // A table with no headings is a figure, of which every row is part.
-  if (std::ranges::all_of(view.columns, &std::string::empty, &ViewColumn::heading)) return SIZE_MAX;
+  // A table with no headings is a figure, which --top does not cut.
+  if (std::ranges::all_of(view.columns, &std::string::empty, &ViewColumn::heading))
+    return view.top.value_or(SIZE_MAX);
   return top.value_or(view.top.value_or(fallback));
 }
 

@@ -8,6 +8,7 @@
 #include "features/kernels/kernels.h"
 #include "features/layout/layout.h"
 #include "features/memory/memory.h"
+#include "features/model/model.h"
 #include "features/ops/ops.h"
 #include "features/placement/placement.h"
 #include "features/report/report.h"
@@ -23,6 +24,7 @@ std::vector<Analysis> declared_analyses() {
   return {
       report_analysis(),     //
       info_analysis(),       //
+      model_analysis(),      //
       ops_analysis(),        //
       kernels_analysis(),    //
       steps_analysis(),      //

@@ -14,6 +14,7 @@ from typing import Any
 from .patching import Patcher, after_first_call, before, key_of, name_of, watch, watched
 from .profiler import TraceMeProfiler
 from .recorder import Recorder
+from .signatures import Signatures
 from .steps import Call, Weight
 
 
@@ -110,6 +111,8 @@ class _Jitted:
 
 
 def install(patcher: Patcher, recorder: Recorder, profiler: JaxProfiler) -> None:
+    signatures = Signatures(recorder)
+
     def watch_results(module: Any, name: str, weight: Weight) -> None:
         transform = getattr(module, name)
 
@@ -125,8 +128,10 @@ def install(patcher: Patcher, recorder: Recorder, profiler: JaxProfiler) -> None
             shown = name_of(body) + "()" if weight == Weight.CALL else f"grad({name_of(body)})"
             key = (name, key_of(body))
             partial = weight == Weight.GRADIENT
+            count = getattr(made, "_cache_size", None)
+            compared = signatures.watched(made, body, key, count) if count else made
             report = watched(
-                recorder, made, lambda *_, **__: Call(profiler, shown, key, weight, partial)
+                recorder, compared, lambda *_, **__: Call(profiler, shown, key, weight, partial)
             )
             return _Jitted(made, report)
 

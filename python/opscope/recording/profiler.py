@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
+from .own_track import Event, add_to_xspace
+
 
 class Profiler(ABC):
     framework: str
@@ -31,7 +33,11 @@ class Profiler(ABC):
         """Opens a step, and forgets one that is still open."""
 
     @abstractmethod
-    def end_step(self, number: int) -> None: ...
+    def end_step(self, number: int, pass_name: str) -> None:
+        """`pass_name` is for a step of generate(), as in "prefill toks=384"."""
+
+    def add_events(self, profile: Path, events: list[Event]) -> None:  # noqa: B027
+        """Writes our own track into the saved profile, if its format has room for one."""
 
     def settle(self, result: Any, at_edge: bool) -> None:  # noqa: B027
         """Waits for work in flight, as far as needed to keep it in its step or in the window."""
@@ -77,10 +83,13 @@ class TraceMeProfiler(Profiler):
             self._forgotten.append(self._span)
         self._span = self._open_span("step")
 
-    def end_step(self, number: int) -> None:
+    def end_step(self, number: int, pass_name: str) -> None:
         span, self._span = self._span, None
         span.set_metadata(step_num=number, _r=1)
         span.__exit__(None, None, None)
+
+    def add_events(self, profile: Path, events: list[Event]) -> None:
+        add_to_xspace(profile, events)
 
     def stop(self, save: bool) -> Path | None:
         try:

@@ -16,6 +16,7 @@ from typing import Any
 
 from .guard import Guard, interrupt_deferred, on_main_thread
 from .output import Output
+from .own_track import Remark
 from .profiler import Profiler
 from .settings import Listener, Settings
 from .steps import Call, StepFinder, Weight
@@ -32,6 +33,8 @@ _TRAINING_PATIENCE_S = 30.0
 _REACH_PATIENCE_S = 20.0
 # Of the size limit, for a take that is only a fallback.
 _FALLBACK_SHARE = 4
+# Of a first request, which may be the only one.
+_MOST_WARM_UP_PASSES = 32
 
 
 class Recorder:
@@ -65,6 +68,9 @@ class Recorder:
     @property
     def recording(self) -> bool:
         return self._take is not None
+
+    def is_amid_call(self) -> bool:
+        return threading.get_ident() in self._open_calls
 
     def wants(self, weight: Weight) -> bool:
         """Whether calls of this weight can still matter."""
@@ -133,6 +139,28 @@ class Recorder:
         take = self._take
         if take is not None and self._steps.leader == key:
             take.in_step = False
+
+    def remark(self, remark: Remark, start_ns: int | None = None) -> None:
+        take = self._take
+        if take is not None:
+            take.sampler.add(remark, start_ns)
+
+    def begin_request(self, profiler: Profiler) -> None:
+        """generate() begins, and its prefill with it. The requests before it were the warm-up."""
+        with self._safely():
+            take = self._take
+            is_due = self._steps.weight == Weight.CALL > self._completed and self.active
+            if not is_due or self._other_profilers or not on_main_thread() or profiler.is_frozen():
+                return
+            if take is not None and not take.within_reach:
+                return
+            in_window = take is not None and take.phase is Phase.WINDOW
+            if not in_window and self._steps.count >= self.settings.skip:
+                if take is not None:
+                    self._close(save=True)
+                self._open(profiler, Phase.WINDOW)
+            elif take is not None:
+                take.begin_step()
 
     def expect_training(self) -> None:
         self._has_optimizer = True
@@ -226,7 +254,7 @@ class Recorder:
             self._listener.remarked(f"recording stopped: {type(error).__name__}: {error}")
         with contextlib.suppress(Exception):
             if take is not None:
-                take.profiler.stop(save=False)
+                take.stop(save=False)
         with contextlib.suppress(Exception):
             self._listener.stopped()
             self._guard.release()
@@ -282,8 +310,12 @@ class Recorder:
             return
         self._out_of_memory = False
         opens = self._steps.count >= settings.skip
+        if call.pass_name:
+            opens = self._steps.count >= settings.skip + (
+                settings.num_steps or _MOST_WARM_UP_PASSES
+            )
         if take is None:
-            if opens:
+            if opens and not call.pass_name:
                 call.profiler.settle(result, at_edge=True)
                 self._open(call.profiler, Phase.WINDOW, call.key)
             return
@@ -297,7 +329,7 @@ class Recorder:
         closes = self._is_last_step(take) if in_window else opens
         take.leader = call.key
         call.profiler.settle(result, at_edge=False)
-        take.end_step(self._steps.count - 1)
+        take.end_step(self._steps.count - 1, call.pass_name)
         if not closes:
             self._keep_in_bounds(take)
             if self._take is take:
@@ -307,7 +339,7 @@ class Recorder:
         self._close(save=True)
         if in_window:
             self._complete()
-        else:
+        elif not call.pass_name:
             self._open(call.profiler, Phase.WINDOW, call.key)
 
     def _is_last_step(self, take: Take) -> bool:
@@ -354,7 +386,9 @@ class Recorder:
         most_bytes = self.settings.most_bytes // (
             _FALLBACK_SHARE if self._is_fallback(phase) else 1
         )
-        take = self._take = Take(profiler, phase, self._output.scratch(), self._pace_s, most_bytes)
+        take = self._take = Take(
+            profiler, phase, self._output.scratch(), self._pace_s, most_bytes, lambda: self._busy
+        )
         take.leader = leader
         if phase is not Phase.STAND_BY:
             take.begin_step()
@@ -379,7 +413,7 @@ class Recorder:
         summary = summarise(take, self._steps.name, self._steps.count, cut_short)
         with interrupt_deferred():
             try:
-                draft = take.profiler.stop(save)
+                draft = take.stop(save)
                 if draft is not None:
                     path = self._output.publish(draft, take.profiler)
                     self._saved_worth, self.was_cut = worth, cut_short == FULL
@@ -472,6 +506,7 @@ class Recorder:
         self._reset()
         if take is not None:
             with contextlib.suppress(Exception):
+                take.sampler.stop()
                 take.profiler.abandon()
         # A profiler does not survive a fork, and such a child is nearly always a data loader.
         self.active = not has_recorded

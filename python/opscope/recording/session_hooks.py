@@ -40,7 +40,7 @@ class RunMetadataProfiler(Profiler):
     def begin_step(self) -> None:
         self._latest = None
 
-    def end_step(self, number: int) -> None:
+    def end_step(self, number: int, pass_name: str) -> None:
         if self._latest is not None:
             self._steps.append((number, self._latest))
 

@@ -34,6 +34,8 @@ class Call:
     whole: bool = False
     # Adds to a graph and computes nothing yet.
     traced: bool = False
+    # A forward pass within generate(), as "prefill toks=384". A window opens only at a request.
+    pass_name: str = ""
 
 
 class StepFinder:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from enum import Enum
 from pathlib import Path
 
 from .guard import on_main_thread
 from .profiler import Profiler
+from .sampler import Sampler
 from .size import SizeLimit
 
 # Events pile up in memory, so a take ends when its steps stop coming: after this long, or after
@@ -26,9 +27,16 @@ class Phase(Enum):
 
 class Take:
     def __init__(
-        self, profiler: Profiler, phase: Phase, scratch: Path, pace_s: float, most_bytes: int
+        self,
+        profiler: Profiler,
+        phase: Phase,
+        scratch: Path,
+        pace_s: float,
+        most_bytes: int,
+        is_paused: Callable[[], bool],
     ) -> None:
         profiler.start(scratch)
+        self.sampler = Sampler(is_paused)
         self.size = SizeLimit(profiler, most_bytes)
         # Another profiler started over it, so saving it would crash.
         self.is_spoilt = False
@@ -65,6 +73,13 @@ class Take:
     def within_reach(self) -> bool:
         return not self.profiler.thread_bound or self._thread == threading.get_ident()
 
+    def stop(self, save: bool) -> Path | None:
+        events = self.sampler.stop()
+        draft = self.profiler.stop(save)
+        if draft is not None:
+            self.profiler.add_events(draft, events)
+        return draft
+
     def spill(self, details: bool = True) -> int | None:
         saved_bytes = self.profiler.spill(details)
         self.step_is_broken |= saved_bytes is not None
@@ -75,13 +90,13 @@ class Take:
         self._step_began_s = time.monotonic()
         self.profiler.begin_step()
 
-    def end_step(self, number: int) -> None:
+    def end_step(self, number: int, pass_name: str) -> None:
         was_open, self.in_step = self.in_step, False
         if was_open:
             self.longest_step_s = max(self.longest_step_s, time.monotonic() - self._step_began_s)
         if not was_open or self.step_is_broken:
             return
-        self.profiler.end_step(number)
+        self.profiler.end_step(number, pass_name)
         if self.steps == 0:
             self.first_number = number
         self.steps += 1

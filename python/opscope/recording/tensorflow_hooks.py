@@ -10,6 +10,7 @@ from typing import Any
 from .patching import Patcher, after_first_call, before, defined_in, key_of, name_of, watch
 from .profiler import TraceMeProfiler
 from .recorder import Recorder
+from .signatures import Signatures
 from .steps import Call, Weight
 
 _PYTHON = "tensorflow.python."
@@ -102,9 +103,28 @@ def install(patcher: Patcher, recorder: Recorder, profiler: TensorFlowProfiler) 
 
         patcher.after_import(_PYTHON + module_name, patch)
 
+    signatures = Signatures(recorder)
+
+    def compare_signatures(module: Any) -> None:
+        kind = defined_in(module, "Function")
+        if not hasattr(kind, "experimental_get_tracing_count"):
+            return
+        call = kind.__call__
+
+        @functools.wraps(call)
+        def call_and_compare(*args: Any, **kwargs: Any) -> Any:
+            if not recorder.recording:
+                return call(*args, **kwargs)
+            function, count = args[0], args[0].experimental_get_tracing_count
+            body, bound = function._python_function, functools.partial(call, function)
+            return signatures.watched(bound, body, key_of(body), count)(*args[1:], **kwargs)
+
+        kind.__call__ = call_and_compare
+
     # These classes have moved between modules over the years.
     moved = "eager.polymorphic_function."
     for module in ("eager.def_function", moved + "polymorphic_function"):
+        patcher.after_import(_PYTHON + module, compare_signatures)
         hook(module, "Function", "__call__", describe_function)
     for module in ("eager.function", moved + "monomorphic_function", moved + "concrete_function"):
         hook(module, "ConcreteFunction", "__call__", describe_concrete)

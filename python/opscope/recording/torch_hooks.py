@@ -4,16 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
+import threading
+import time
 import types
 import weakref
 from collections.abc import Callable
 from typing import Any
 
 from . import torch_guards
+from .layer_names import LayerNames
 from .patching import Patcher, key_of, name_of
 from .recorder import Recorder
+from .stacks import StackReader
 from .steps import Call, Weight
 from .torch_profiler import TorchProfiler
+
+
+def _is_compiled(module: Any) -> bool:
+    state = getattr(module, "__dict__", {})
+    return "_compiled_call_impl" in state or "_orig_mod" in state.get("_modules", ())
 
 
 class _TorchHooks:
@@ -24,8 +34,13 @@ class _TorchHooks:
         self._is_compiling: Callable[[], bool] = lambda: is_compiling()
         self._captured = Weight.CALL  # The heaviest call in the CUDA graph that is being captured.
         self._plain_call = torch.nn.Module.__call__
-        self._watched_call = self._watched(self._plain_call, self._describe_module)
         self._watched_steps: set[Any] = set()
+        self._layers = LayerNames(torch.nn.Module)
+        self._trained: set[int] = set()
+        self._request: threading.local = threading.local()
+        self._watched_call = self._watched(self._plain_call, self._describe_module)
+        self._marked_call = self._marking()
+        self._compiled_depth = 0
 
     def patch(self) -> None:
         torch = self._torch
@@ -41,8 +56,11 @@ class _TorchHooks:
         # Starting the profiler starts CUDA, which the program may still want to set up.
         if self._recorder.settings.skip == 0:
             self._recorder.stand_by(self._profiler)
+            self._choose_call(is_inside=False)
 
-    def _watched(self, function: Any, describe: Callable[[Any], Call | None]) -> Any:
+    def _watched(
+        self, function: Any, describe: Callable[[Any], Call | None], is_compiled: bool = False
+    ) -> Any:
         """`describe` gets the first argument."""
         recorder, is_compiling = self._recorder, self._is_compiling
 
@@ -51,28 +69,88 @@ class _TorchHooks:
             # torch.compile must find nothing here that it cannot trace.
             if is_compiling():
                 return function(*args, **kwargs)
-            # Inner modules run, and are compiled, exactly as they would be without us.
-            was_watched = self._unwatch_modules()
+            first = args[0] if args else None
+            compiles = is_compiled or _is_compiled(first)
+            self._compiled_depth += compiles
+            self._choose_call(is_inside=True)
             try:
-                call = self._describe(describe, args[0] if args else None)
-                return recorder.run(call, function, args, kwargs)
+                return recorder.run(self._describe(describe, first), function, args, kwargs)
             finally:
-                if was_watched:
-                    self._watch_modules()
+                self._compiled_depth -= compiles
+                self._choose_call(is_inside=recorder.is_amid_call())
 
         return report
 
-    def _unwatch_modules(self) -> bool:
-        module = self._torch.nn.Module
-        if module.__call__ is not self._watched_call:
-            return False
-        module.__call__ = self._plain_call
-        return True
+    def _choose_call(self, is_inside: bool) -> None:
+        """Sets Module.__call__. Compiled code always runs exactly as it would without us."""
+        module, wanted = self._torch.nn.Module, self._plain_call
+        if self._compiled_depth == 0 and self._profiler.marks_layers:
+            wanted = self._marked_call
+        elif self._compiled_depth == 0 and not is_inside and self._recorder.wants(Weight.CALL):
+            wanted = self._watched_call
+        ours = (self._plain_call, self._watched_call, self._marked_call)
+        if module.__call__ is not wanted and module.__call__ in ours:
+            module.__call__ = wanted
 
-    def _watch_modules(self) -> None:
-        module = self._torch.nn.Module
-        if module.__call__ is self._plain_call and self._recorder.wants(Weight.CALL):
-            module.__call__ = self._watched_call
+    def _marking(self) -> Any:
+        """Module.__call__ for while the profiler runs."""
+        plain, profiler, layers = self._plain_call, self._profiler, self._layers
+        recorder, is_compiling = self._recorder, self._is_compiling
+
+        def as_layer(*args: Any, **kwargs: Any) -> Any:
+            name = layers.known(args[0]) or layers.learn(args[0], None, is_nested=False)
+            if not profiler.marks_layers:
+                return plain(*args, **kwargs)
+            return profiler.run_as_layer(name, plain, args, kwargs)
+
+        as_model = self._watched(as_layer, self._describe_module)
+
+        @functools.wraps(plain)
+        def mark(*args: Any, **kwargs: Any) -> Any:
+            if is_compiling() or (not profiler.marks_layers and recorder.is_amid_call()):
+                return plain(*args, **kwargs)
+            module, is_nested = args[0], bool(profiler.open_layers)
+            name = layers.known(module) or layers.learn(module, sys._getframe(1), is_nested)
+            if is_nested and not _is_compiled(module):
+                return profiler.run_as_layer(name, plain, args, kwargs)
+            start_ns = time.time_ns()
+            try:
+                return as_model(*args, **kwargs)
+            finally:
+                self._note_use(module, start_ns)
+
+        return mark
+
+    def _note_use(self, model: Any, start_ns: int) -> None:
+        """A model that learns is evaluated in eval mode. One that never does may be a teacher."""
+        if getattr(model, "training", False):
+            if self._torch.is_grad_enabled():
+                self._trained.add(id(model))
+        elif id(model) in self._trained and not self._torch.is_grad_enabled():
+            caller = StackReader().read(sys._getframe(), "pause")
+            self._recorder.remark(caller._replace(phase="evaluation", detail=""), start_ns)
+
+    def patch_generate(self, module: Any) -> None:
+        generate, request = module.GenerationMixin.generate, self._request
+
+        @functools.wraps(generate)
+        def generate_as_request(*args: Any, **kwargs: Any) -> Any:
+            if self._is_compiling() or not self._recorder.active or self._recorder.is_amid_call():
+                return generate(*args, **kwargs)
+            given: tuple[Any, ...] = (
+                *args[1:2],
+                *map(kwargs.get, ("inputs", "input_ids", "inputs_embeds")),
+            )
+            shape = next((each.shape for each in given if hasattr(each, "shape")), ())
+            request.model, request.passes, request.shape = id(args[0]), 0, (*shape, 1, 1)[:2]
+            self._recorder.begin_request(self._profiler)
+            self._choose_call(is_inside=False)
+            try:
+                return generate(*args, **kwargs)
+            finally:
+                request.model = None
+
+        module.GenerationMixin.generate = generate_as_request
 
     def _describe(self, describe: Callable[[Any], Call | None], first: Any) -> Call | None:
         if not self._recorder.active and not self._profiler.captures:
@@ -88,7 +166,15 @@ class _TorchHooks:
         learns = getattr(module, "training", False) and self._torch.is_grad_enabled()
         weight = Weight.HINT if learns else Weight.CALL
         name = type(getattr(module, "_orig_mod", module)).__name__ + "()"
-        return Call(self._profiler, name, id(module), weight, partial=True)
+        request = self._request
+        if getattr(request, "model", None) is None:
+            return Call(self._profiler, name, id(module), weight, partial=True)
+        if request.model != id(getattr(module, "_orig_mod", module)):
+            return Call(self._profiler, name, id(module), Weight.HINT, partial=True)
+        (batch, length), is_first = request.shape, request.passes == 0
+        request.passes += 1
+        pass_name = f"prefill toks={batch * length}" if is_first else f"decode toks={batch}"
+        return Call(self._profiler, "generate()", id(module), Weight.CALL, pass_name=pass_name)
 
     def _describe_backward(self, _: Any) -> Call:
         return Call(self._profiler, "backward()", "backward", Weight.GRADIENT, partial=True)
@@ -127,7 +213,9 @@ class _TorchHooks:
                 return compiled
             name, key = name_of(model) + "()", key_of(model)
             return self._watched(
-                compiled, lambda _: Call(self._profiler, name, key, Weight.CALL, partial=True)
+                compiled,
+                lambda _: Call(self._profiler, name, key, Weight.CALL, partial=True),
+                is_compiled=True,
             )
 
         self._torch.compile = compile_and_watch
@@ -165,4 +253,9 @@ class _TorchHooks:
 
 
 def install(patcher: Patcher, recorder: Recorder, profiler: TorchProfiler) -> None:
-    patcher.after_import("torch", lambda torch: _TorchHooks(recorder, profiler, torch).patch())
+    def patch(torch: Any) -> None:
+        hooks = _TorchHooks(recorder, profiler, torch)
+        hooks.patch()
+        patcher.after_import("transformers.generation.utils", hooks.patch_generate)
+
+    patcher.after_import("torch", patch)

@@ -10,13 +10,16 @@ import mmap
 import re
 import sys
 import threading
+import time
 import traceback
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from .dynamo_notes import dynamo_events
 from .guard import interrupt_deferred, on_main_thread
+from .own_track import Event, add_to_kineto
 from .profiler import Profiler
 
 _SPAN = "opscope-span-"
@@ -48,6 +51,9 @@ class TorchProfiler(Profiler):
         self._details = details
         self._exports: list[Path] = []
         self._lost_records = False
+        self._thread = self._started_ns = 0
+        self._layer_span: Any = None
+        self.open_layers: list[Any] = []
         self._profile: Any = None
         self._scratch = Path()
         self._span: Any = None
@@ -70,6 +76,14 @@ class TorchProfiler(Profiler):
     def start(self, scratch: Path) -> None:
         self._scratch, self._span, self._span_names, self._exports = scratch, None, [], []
         self._lost_records = False
+        self._thread, self._started_ns = threading.get_ident(), time.time_ns()
+        torch: Any = sys.modules["torch"]
+        # The public kind of span costs ten times as much.
+        self._layer_span = getattr(
+            getattr(torch._C, "_profiler", None),
+            "_RecordFunctionFast",
+            torch.autograd.profiler.record_function,
+        )
         # No other thread could be made to let go of the tensors whose shapes it has recorded.
         self._enter(shapes=self._details and on_main_thread())
 
@@ -135,9 +149,32 @@ class TorchProfiler(Profiler):
         self._span = sys.modules["torch"].autograd.profiler.record_function(name)
         self._span.__enter__()
 
-    def end_step(self, number: int) -> None:
+    def end_step(self, number: int, pass_name: str) -> None:
         self._end_span()
-        self._span_names[-1] = b"ProfilerStep#%d" % number
+        name = f"generate#{number}[{pass_name}]" if pass_name else f"ProfilerStep#{number}"
+        self._span_names[-1] = name.encode()
+
+    @property
+    def marks_layers(self) -> bool:
+        return self._details and self._profile is not None
+
+    def run_as_layer(self, name: str, function: Any, args: Any, kwargs: Any) -> Any:
+        if threading.get_ident() != self._thread:
+            return function(*args, **kwargs)
+        span = self._layer_span(name)
+        span.__enter__()
+        self.open_layers.append(span)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            # Unless the profiler has stopped meanwhile, and ended it.
+            if self.open_layers and self.open_layers[-1] is span:
+                self.open_layers.pop().__exit__(None, None, None)
+
+    def add_events(self, profile: Path, events: list[Event]) -> None:
+        with contextlib.suppress(Exception):  # Dynamo's notes are no public interface.
+            events = events + list(dynamo_events(self._started_ns))
+        add_to_kineto(profile, _events_in(profile)[1], events)
 
     def _end_span(self) -> None:
         span, self._span = self._span, None
@@ -148,6 +185,8 @@ class TorchProfiler(Profiler):
         """One that ended under the next profiler would write into this one's freed memory."""
         torch: Any = sys.modules["torch"]
         kind = torch.autograd.profiler.record_function
+        while self.open_layers:
+            self.open_layers.pop().__exit__(None, None, None)
         # A graph that is being traced must not get these calls.
         with getattr(torch._C, "_DisableTorchDispatch", contextlib.nullcontext)():
             for span in gc.get_referrers(kind):

@@ -19,22 +19,12 @@ struct TrackActivity {
   IntervalSet host;
 };
 
-// A marker, and the Python frames around it, span the step whatever happens in it.
-std::vector<bool> markers_and_ancestors(const Profile& profile, const Track& track) {
-  std::vector<bool> spans(track.size());
-  for (EventIndex event = 0; event < track.size(); ++event) {
-    if (profile.label_of(track, event).kind != Kind::kStepMarker) continue;
-    for (EventIndex up = event; up != kNone && !spans[up]; up = track.parent[up]) spans[up] = true;
-  }
-  return spans;
-}
-
 TrackActivity thread_activity(const Profile& profile, const Track& track) {
   TrackActivity activity;
-  const std::vector<bool> spans_step = markers_and_ancestors(profile, track);
   for (EventIndex event = 0; event < track.size(); ++event) {
-    if (track.feeds_pipeline[event] || spans_step[event]) continue;
     const Kind kind = profile.label_of(track, event).kind;
+    // Frames, labels and markers only enclose the framework's work. Their own time is Python's.
+    if (track.feeds_pipeline[event] || kind == Kind::kPython || kind == Kind::kStepMarker) continue;
     activity.host.append(track.interval(event));
     if (kind == Kind::kInputWait) activity.input.append(track.interval(event));
     if (kind == Kind::kExchange) activity.communication.append(track.interval(event));

@@ -29,7 +29,7 @@ struct Activity {
   IntervalSet compile;
   IntervalSet loading;
   IntervalSet profiler;
-  IntervalSet host;  // Anything that the program does, the input pipeline aside.
+  IntervalSet host;  // Anything that the framework does, the input pipeline aside.
 
   static Activity of(const Selection& selection);
 

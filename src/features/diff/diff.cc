@@ -24,6 +24,7 @@ using enum ViewColumn::Show;
 // Few enough for one screen, or one comment on a pull request.
 constexpr size_t kChangesShown = 10;
 constexpr size_t kArrivalsShown = 5;
+constexpr size_t kPartsShown = 3;
 
 // A part of the step below this share of it, in both runs, is not worth a verdict.
 constexpr double kNegligiblePart = 0.01;
@@ -65,6 +66,17 @@ TableSchema diff_summary_schema() {
            {"unit", Unit::kText, "us or bytes"},
            {"label", Unit::kText, "The metric in words"},
            {"headline", Unit::kText, "For step_us, the verdict in words"}}};
+}
+
+TableSchema model_changes_schema() {
+  TableSchema schema{
+      "model_changes",
+      "The time of each phase, layer and line of Python in a step, the largest changes first",
+      {{"what", Unit::kText, "phase, layer or line"}, {"name", Unit::kText, "Which one"}}};
+  const TableSchema ops = op_changes_schema();
+  for (const char* name : {"before_us", "after_us", "change_us", "change_share", "verdict"})
+    schema.columns.push_back(ops.columns[ops.index_of(name)]);
+  return schema;
 }
 
 TableSchema compared_runs_schema() {
@@ -350,12 +362,29 @@ std::vector<Block> op_blocks(const Table& ops) {
                     Paragraph::Style::kQuiet}};
 }
 
+Table model_changes_table(const LikeSteps& steps, const Noise& noise) {
+  Table table{model_changes_schema()};
+  for (const std::string_view type :
+       {StepSamples::kPhase, StepSamples::kLayer, StepSamples::kLine}) {
+    const Table changes =
+        OpChanges::between(steps.before.runs, steps.after.runs, type, noise).table;
+    for (size_t row = 0; row < changes.rows.size(); ++row) {
+      Row& own = table.rows.emplace_back(Row{type.substr(1, type.size() - 2)});
+      for (const Column& column : std::span(table.schema.columns).subspan(1))
+        own.push_back(changes.at(row, column.name));
+    }
+  }
+  return table;
+}
+
 Diff compare_steps(const LikeSteps& steps, const DiffOptions& options) {
   const OpChanges ops =
       OpChanges::between(steps.before.runs, steps.after.runs, options.by, options.noise);
-  Diff diff{
-      {.tables = {
-           {diff_summary_schema()}, ops.table, {compared_runs_schema()}, {step_times_schema()}}}};
+  Diff diff{{.tables = {{diff_summary_schema()},
+                        ops.table,
+                        {compared_runs_schema()},
+                        {step_times_schema()},
+                        model_changes_table(steps, options.noise)}}};
   add_time_metrics(steps, options.noise, ops, diff);
   return diff;
 }
@@ -383,7 +412,8 @@ const std::vector<OptionSpec>& diff_option_specs() {
 }
 
 std::vector<TableSchema> diff_schemas() {
-  return {diff_summary_schema(), op_changes_schema(), compared_runs_schema(), step_times_schema()};
+  return {diff_summary_schema(), op_changes_schema(), compared_runs_schema(), step_times_schema(),
+          model_changes_schema()};
 }
 
 std::vector<std::string> diff_metrics() {
@@ -440,6 +470,18 @@ Diff present_diff(std::span<const Context> before, std::span<const Context> afte
                             {"change_high_share", "at most", kIfRoom, true},
                             {"verdict", "verdict"}},
                 .is_whole = true}};
+  for (const std::string what : {"phase", "layer", "line"}) {
+    result.layout.emplace_back(TableView{fmt::format("Largest changes by {}, per step", what),
+                                         "model_changes",
+                                         {{"name", what},
+                                          {"before_us", "before"},
+                                          {"after_us", "after"},
+                                          {"change_us", "change", kAlways, true},
+                                          {"verdict", "verdict"}},
+                                         "what",
+                                         what,
+                                         kPartsShown});
+  }
   std::ranges::move(op_blocks(result.tables[1]), std::back_inserter(result.layout));
   return result;
 }

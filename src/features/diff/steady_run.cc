@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/median.h"
+#include "base/text/text.h"
 #include "base/text/units.h"
 #include "features/diff/statistics.h"
 
@@ -62,6 +63,9 @@ std::map<SteadyRun::OpName, SteadyRun::OpSeries> SteadyRun::ops(std::string_view
   std::map<OpName, OpSeries> groups;
   std::vector<OpSeries*> group_of(samples_->ops.size());
   for (const auto& [op, id] : samples_->ops) {
+    const bool is_part =
+        equals_any(op.type, {StepSamples::kPhase, StepSamples::kLayer, StepSamples::kLine});
+    if (is_part ? by != op.type : by.starts_with('(')) continue;
     OpSeries& group =
         groups[{op.side, by == "type" && !op.type.empty() ? op.type : without_instances(op.name)}];
     if (group.type.empty()) group.type = op.type;
@@ -71,6 +75,7 @@ std::map<SteadyRun::OpName, SteadyRun::OpSeries> SteadyRun::ops(std::string_view
   for (size_t i = 0; i < steps.size(); ++i) {
     const auto participants = static_cast<double>(steps[i].sample->participants);
     for (const StepSamples::Use& use : steps[i].sample->uses) {
+      if (group_of[use.op] == nullptr) continue;
       OpSeries& group = *group_of[use.op];
       group.mean_count += static_cast<double>(use.count) / participants;
       if (use.only_encloses) continue;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "derive/activity/activity.h"
+#include "derive/activity/model_map.h"
+#include "derive/activity/python_time.h"
 #include "features/ops/implied_executions.h"
 
 namespace opscope {
@@ -29,7 +32,8 @@ class StepTally {
   StepTally(const Selection& selection, StepSamples& samples)
       : selection_(selection), profile_(selection.profile()), samples_(samples) {}
 
-  void add_host_ops(const Track& track, Interval window) {
+  void add_host_ops(TrackId id, Interval window) {
+    const Track& track = profile_.tracks[id];
     const auto first = std::ranges::lower_bound(track.start, window.start) - track.start.begin();
     for (auto event = static_cast<EventIndex>(first);
          event < track.size() && track.start[event] < window.end; ++event) {
@@ -37,6 +41,7 @@ class StepTally {
       if (label.op == kNone || !selection_.matches_op(label.op)) continue;
       Use& use = use_of(Side::kHost, label.op);
       use.self += track.self[event];
+      if (leading_ == Side::kHost) add_to_model({id, event});
       if (label.instruction == 0) {
         ++use.count;
       } else {
@@ -53,10 +58,25 @@ class StepTally {
     if (!selection_.matches_op(origin.op)) return;
     Use& use = use_of(Side::kDevice, origin.op);
     use.self += track.self[event.index];
+    add_to_model(event);
     if (origin.op == kNone) {
       ++use.count;
     } else if (!is_recorded) {
       implied_.add_work(slot_of(Side::kDevice, origin.op), event);
+    }
+  }
+
+  void add_python(Interval window) {
+    const std::vector<PythonTime::Piece>& pieces = selection_.shared<PythonTime>().pieces;
+    auto piece = std::ranges::lower_bound(pieces, window.start, {}, [](const auto& each) {
+      return each.time.start + (each.time.length() / 2);
+    });
+    for (; piece != pieces.end() && piece->time.start + (piece->time.length() / 2) < window.end;
+         ++piece) {
+      if (piece->stands_out && (!piece->source.empty() || piece->cause == PythonCause::kGc)) {
+        lines_[piece->source.empty() ? "garbage collection" : piece->source] +=
+            piece->time.length();
+      }
     }
   }
 
@@ -74,6 +94,20 @@ class StepTally {
       uses.push_back(slots_[slot].use);
       slots_[slot] = {.use = {.op = uses.back().op}};
     }
+    const auto add_part = [&](Side side, std::string_view type, std::string_view name,
+                              WideDuration time) {
+      auto& ids = samples_.ops;
+      uses.push_back(
+          {.op = ids.try_emplace({side, std::string(name), std::string(type)}, ids.size())
+                     .first->second,
+           .self = time});
+    };
+    for (const auto& [phase, time] : std::exchange(phases_, {}))
+      add_part(leading_, StepSamples::kPhase, name_of(phase), time);
+    for (const auto& [layer, time] : std::exchange(layers_, {}))
+      add_part(leading_, StepSamples::kLayer, model_.layers()[layer].path, time);
+    for (const auto& [line, time] : std::exchange(lines_, {}))
+      add_part(Side::kHost, StepSamples::kLine, line, time);
     used_.clear();
     executed_.clear();
     seen_.clear();
@@ -102,6 +136,13 @@ class StepTally {
     return slot.use;
   }
 
+  void add_to_model(EventRef event) {
+    const Duration time = profile_.tracks[event.track].self[event.index];
+    const auto [phase, layer] = model_.spot_of(event);
+    phases_[phase] += time;
+    if (layer != kNone && phase != Phase::kCommunication) layers_[layer] += time;
+  }
+
   // Every execution with device work inside it counts, also where an op calls itself.
   void add_executions_around(EventRef run) {
     const Track& track = profile_.tracks[run.track];
@@ -120,6 +161,11 @@ class StepTally {
   std::vector<OpId> executed_;  // Once for each execution.
   HashSet<std::uint64_t> seen_;
   ImpliedExecutions implied_{profile_};
+  const ModelMap& model_ = selection_.shared<ModelMap>();
+  Side leading_ = selection_.shared<Activity>().devices.empty() ? Side::kHost : Side::kDevice;
+  std::map<Phase, WideDuration> phases_;
+  HashMap<std::uint32_t, WideDuration> layers_;
+  std::map<std::string_view, WideDuration> lines_;
 };
 
 // Device work goes with the step that launched it. With no steps, all of it is in the one list.
@@ -166,9 +212,11 @@ StepSamples StepSamples::of(const Selection& selection) {
     while (!selection.has_step(step)) ++step;
     const Interval window =
         is_span ? Interval{Duration::min(), Duration::max()} : profile.steps[step].host_time;
-    for (const Track& track : profile.tracks) {
-      if (track.on_host() && selection.has_device(track.device)) tally.add_host_ops(track, window);
+    for (TrackId id = 0; id < profile.tracks.size(); ++id) {
+      if (profile.tracks[id].on_host() && selection.has_device(profile.tracks[id].device))
+        tally.add_host_ops(id, window);
     }
+    tally.add_python(window);
     for (const EventRef event : work[step]) tally.add_device_work(event);
     const Key key{.number = row.number,
                   .repeat = repeats[row.number]++,

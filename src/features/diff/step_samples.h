@@ -42,6 +42,11 @@ struct StepSamples {
     void merge(Sample&& other);
   };
 
+  // Parts of the model are kept among the ops, under these types.
+  static constexpr std::string_view kPhase = "(phase)";
+  static constexpr std::string_view kLayer = "(layer)";
+  static constexpr std::string_view kLine = "(line)";
+
   std::map<Key, Sample> samples;
   std::map<OpKey, std::uint32_t> ops;  // Numbered from 0, in no particular order.
 

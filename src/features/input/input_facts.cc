@@ -41,6 +41,7 @@ StageNodes gather(const Selection& selection, Wanted wanted) {
       if (node == nullptr) node = &nodes[without_rounds(profile.strings[name])];
       if (label.op != kNone)
         node->stage.is_queue = names::kQueueOps.has(profile.strings[profile.ops[label.op].type]);
+      node->stage.runs_serially |= label.runs_serially;
       on_thread[node].append(track.interval(event));
       if (selection.in_steps(track, event)) ++node->stage.count;
       return true;
@@ -115,6 +116,7 @@ void add_feeds(const Selection& selection, InputFacts& facts) {
 }  // namespace
 
 InputFacts::Stage& InputFacts::Stage::operator+=(const Stage& other) {
+  runs_serially |= other.runs_serially;
   count += other.count;
   self += other.self;
   blocking += other.blocking;

@@ -18,6 +18,7 @@ struct InputFacts {
     // The waiting, with the devices idle too, during which the consumer depended on this stage.
     WideDuration blocking{};
     bool is_queue = false;
+    bool runs_serially = false;
 
     Stage& operator+=(const Stage& other);
   };

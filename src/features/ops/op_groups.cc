@@ -1,5 +1,6 @@
 #include "features/ops/op_groups.h"
 
+#include "derive/activity/model_map.h"
 #include "derive/activity/source_lines.h"
 #include "features/ops/implied_executions.h"
 
@@ -8,8 +9,11 @@ namespace {
 
 class GroupTally {
  public:
-  GroupTally(const Selection& selection, bool by_source)
-      : selection_(selection), profile_(selection.profile()), by_source_(by_source) {}
+  GroupTally(const Selection& selection, std::string_view by)
+      : selection_(selection),
+        profile_(selection.profile()),
+        lines_(by == "source" ? &selection.shared<SourceLines>() : nullptr),
+        model_(by == "scope" ? &selection.shared<ModelMap>() : nullptr) {}
 
   void add_thread(TrackId id) {
     const Track& track = profile_.tracks[id];
@@ -55,7 +59,7 @@ class GroupTally {
     for (const auto& [member, count] : implied_.take()) members_[member].totals.count += count;
     OpGroups found;
     for (const auto& [side, op, detail, totals] : members_) {
-      found.groups.ops[group_of(side, op, std::string(profile_.strings[detail]))] += totals;
+      found.groups.ops[group_of(side, op, detail)] += totals;
       found.has_any = found.has_any || detail != 0;
     }
     return found;
@@ -72,16 +76,20 @@ class GroupTally {
   };
 
   Member member_of(Side side, OpId op, EventRef event, StringId shapes) {
-    if (by_source_ && lines_ == nullptr) lines_ = &selection_.shared<SourceLines>();
-    const StringId detail = by_source_ ? lines_->line_of(event) : shapes;
+    StringId detail = lines_ != nullptr ? lines_->line_of(event) : shapes;
+    // A layer's number, from 1.
+    if (model_ != nullptr) detail = model_->spot_of(event).layer + 1;
     const auto [entry, is_new] = numbers_[static_cast<size_t>(side)].try_emplace(
         std::uint64_t{op} << 32 | detail, static_cast<Member>(members_.size()));
     if (is_new) members_.push_back({side, op, detail});
     return entry->second;
   }
 
-  OpKey group_of(Side side, OpId op, const std::string& detail) const {
-    if (by_source_) return {side, detail.empty() ? "(no source)" : detail, ""};
+  OpKey group_of(Side side, OpId op, StringId id) const {
+    if (model_ != nullptr)
+      return {side, id == 0 ? "(top level)" : model_->layers()[id - 1].path, ""};
+    const std::string detail(profile_.strings[id]);
+    if (lines_ != nullptr) return {side, detail.empty() ? "(no source)" : detail, ""};
     const std::string type = OpKey::of(profile_, side, op).type;
     return {side, (type.empty() ? std::string(kNoOp) : type) + (detail.empty() ? "" : " " + detail),
             type};
@@ -89,8 +97,8 @@ class GroupTally {
 
   const Selection& selection_;
   const Profile& profile_;
-  bool by_source_;
-  const SourceLines* lines_ = nullptr;
+  const SourceLines* lines_;
+  const ModelMap* model_;
   std::vector<MemberTotals> members_;
   std::array<HashMap<std::uint64_t, Member>, 2> numbers_;  // By side, then by op and detail.
   ImpliedExecutions implied_{profile_};
@@ -101,7 +109,9 @@ class GroupTally {
 
 OpGroups OpGroups::of(const Selection& selection) {
   const Profile& profile = selection.profile();
-  GroupTally tally(selection, kOpsBy.in(selection.request().options) == "source");
+  const std::string by = *kOpsBy.in(selection.request().options);
+  if (by == "scope" && !selection.shared<ModelMap>().has_ranges()) return {};
+  GroupTally tally(selection, by);
   for (TrackId id = 0; id < profile.tracks.size(); ++id) {
     const Track& track = profile.tracks[id];
     if (!selection.has_device(track.device)) continue;

@@ -8,7 +8,8 @@ namespace opscope {
 inline constexpr Option kOpsBy{"by", "GROUP", "What a row stands for",
                                ChoiceValue{"name,type,scope,shape,source"}, "name"};
 
-// Ops grouped by what differs between their executions: `--by shape` or `--by source`.
+// Ops grouped by what differs between their executions: `--by shape`, `--by source`, and
+// `--by scope` where that is no part of their names.
 // A group's total time is its self time, since its members can lie inside each other.
 struct OpGroups {
   static constexpr bool kUsesOptions = true;

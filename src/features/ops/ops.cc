@@ -61,7 +61,10 @@ std::string_view how_to_record(std::string_view by) {
 Result present_ops(const Context& context) {
   const std::string by = *kOpsBy.in(context.request.options);
   const OpGroups* groups = groups_executions(by) ? &context.facts.get<OpGroups>() : nullptr;
-  Table table = ops_table(groups != nullptr ? groups->groups : context.facts.get<OpFacts>(), by);
+  if (by == "scope" && context.facts.get<OpGroups>().has_any)
+    groups = &context.facts.get<OpGroups>();
+  Table table = groups != nullptr ? ops_table(groups->groups, "name")
+                                  : ops_table(context.facts.get<OpFacts>(), by);
   Result result{.layout = {run_heading(context), view_of(Side::kDevice, by, table),
                            view_of(Side::kHost, by, table), FindingList{}}};
   if (table.rows.empty()) {
@@ -121,6 +124,7 @@ Analysis ops_analysis() {
           .tables = {ops_schema()},
           .needs =
               [](const Options& options) {
+                if (kOpsBy.in(options) == "scope") return needs<OpFacts, OpGroups>();
                 return groups_executions(*kOpsBy.in(options)) ? needs<OpGroups>()
                                                               : needs<OpFacts>();
               },

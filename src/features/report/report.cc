@@ -8,7 +8,10 @@
 #include "base/text/units.h"
 #include "features/inventory.h"
 #include "features/kernels/kernels.h"
+#include "features/model/model.h"
+#include "features/model/model_facts.h"
 #include "features/ops/ops.h"
+#include "features/roofline/roofline_facts.h"
 #include "features/steps/kinds_table.h"
 #include "features/steps/pricing.h"
 #include "features/steps/steps.h"
@@ -124,6 +127,7 @@ Result present_report(const Context& context) {
       has_events ? "Nothing stands out. What time there is goes to the ops below."
                  : "This file holds no timings. `opscope placement` lists its variables."});
 
+  add_model_overview(context, result);
   const OpFacts ops =
       leading_ops(context.facts.get<OpFacts>(), accelerator.empty() ? Side::kHost : Side::kDevice);
   Table by_name = ops_table(ops, "name");
@@ -157,14 +161,18 @@ Result present_report(const Context& context) {
 }  // namespace
 
 Analysis report_analysis() {
-  return {.name = "report",
-          .summary = "What should I fix first?",
-          .tables = {summary_schema(), breakdown_schema(), step_kinds_schema(), top_ops_schema(),
-                     top_types_schema(), top_kernels_schema()},
-          .needs = [](const Options&) { return needs<StepFacts, OpFacts, KernelFacts>(); },
-          .present = present_report,
-          .advisors = {unsteady_steps_advisor()},
-          .conclude = conclude_report};
+  return {
+      .name = "report",
+      .summary = "What should I fix first?",
+      .tables = {summary_schema(), breakdown_schema(), step_kinds_schema(), phases_schema(),
+                 top_layers_schema(), top_ops_schema(), top_types_schema(), top_kernels_schema()},
+      .needs =
+          [](const Options&) {
+            return needs<StepFacts, OpFacts, KernelFacts, ModelFacts, RooflineFacts>();
+          },
+      .present = present_report,
+      .advisors = {unsteady_steps_advisor()},
+      .conclude = conclude_report};
 }
 
 }  // namespace opscope

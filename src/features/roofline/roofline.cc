@@ -13,7 +13,7 @@ using enum ViewColumn::Show;
 
 TableSchema roofline_schema() {
   return {"roofline",
-          "The rates of matmuls, convolutions and ops with a FLOP count, beside the device's peak",
+          "The rates of ops whose FLOPs or bytes are known, beside the device's peak",
           {{"side", Unit::kText, "host or device"},
            {"name", Unit::kText, "The op"},
            {"shapes", Unit::kText, "Its inputs"},
@@ -51,13 +51,13 @@ Row roofline_row(const RooflineFacts::Key& op, const OpTotals& totals) {
           quotient(op.peak_flops, 1e12),
           quotient(op.peak_bytes_per_second, 1e9),
           of_compute && of_memory ? Cell(of_compute >= of_memory ? "compute" : "memory") : Cell(),
-          of_compute ? std::max(of_compute, of_memory) : std::nullopt};
+          std::max(of_compute, of_memory)};
 }
 
 Result present_roofline(const Context& context) {
   const auto& facts = context.facts.get<RooflineFacts>();
   const auto ops = entries_by(facts.ops, [](const auto& op, const OpTotals& totals) {
-    return std::pair(op.flops == 0, -totals.total);
+    return std::pair(op.flops == 0 && op.bytes == 0, -totals.total);
   });
   Result result{.tables = {{roofline_schema()}},
                 .layout = {run_heading(context), TableView{"Ops by time",
@@ -79,7 +79,8 @@ Result present_roofline(const Context& context) {
         "records them, and so does PyTorch with record_shapes=True."});
   } else if (ops.back().first.flops == 0) {
     result.layout.emplace_back(
-        Paragraph{"An op has no rate where the profile leaves its stride or transposition open.",
+        Paragraph{"An op has no FLOPs where the profile leaves them open, as for sequences of "
+                  "several lengths.",
                   Paragraph::Style::kQuiet});
   }
   const size_t peak_share = result.tables[0].schema.index_of("peak_share");
@@ -96,7 +97,7 @@ Result present_roofline(const Context& context) {
 
 Analysis roofline_analysis() {
   return {.name = "roofline",
-          .summary = "How far are matmuls and convolutions from the device's limit?",
+          .summary = "How far are the ops from the device's limit?",
           .tables = {roofline_schema()},
           .needs = [](const Options&) { return needs<RooflineFacts>(); },
           .present = present_roofline};

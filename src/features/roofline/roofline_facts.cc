@@ -1,12 +1,15 @@
 #include "features/roofline/roofline_facts.h"
 
+#include "derive/activity/activity.h"
 #include "derive/activity/host_states.h"
 #include "import/names/device_peaks.h"
 
 namespace opscope {
 namespace {
 
-bool has_arithmetic(const Label& label) { return label.cost.is_matrix_op || label.cost.flops > 0; }
+bool has_arithmetic(const Label& label) {
+  return label.cost.is_matrix_op || label.cost.flops > 0 || label.cost.bytes > 0;
+}
 
 class RooflineTally {
  public:
@@ -18,6 +21,10 @@ class RooflineTally {
     for (EventIndex event = 0; event < track.size(); ++event) {
       const Label& label = profile_.label_of(track, event);
       if (label.kind != Kind::kKernel || !selection_.in_steps(track, event)) continue;
+      if (profile_.is_earlier(track, event)) continue;
+      const bool is_matrix_math =
+          label.work.kind != KernelKind::kOther && label.work.kind <= KernelKind::kConvolution;
+      if (is_matrix_math) matrix_time_ += track.self[event];
       EventRef owner = owner_of(track.origin[event].execution);
       if (!owner && has_arithmetic(label)) owner = {id, event};
       // A loop's count covers the ops inside it, which have their own.
@@ -26,6 +33,9 @@ class RooflineTally {
       Execution& execution = executions_[owner];
       execution.time += track.self[event];
       execution.device = track.device;
+      execution.in_a_step = profile_.steps.empty() || track.origin[event].step != kNone;
+      if (is_matrix_math && profile_.label_of(owner).cost.flops > 0)
+        counted_time_ += track.self[event];
       execution.on_tensor_cores = execution.on_tensor_cores || label.work.tensor_core == true;
     }
   }
@@ -43,22 +53,34 @@ class RooflineTally {
 
   RooflineFacts finish() const {
     std::map<std::tuple<LabelId, std::uint32_t, bool>, std::pair<EventRef, OpTotals>> by_label;
+    std::map<std::tuple<LabelId, std::uint32_t, bool>, double> in_steps;
     for (const auto& [event, execution] : executions_) {
       auto& [example, totals] = by_label[{profile_.tracks[event.track].label[event.index],
                                           execution.device, execution.on_tensor_cores}];
       example = event;
       totals += {.count = 1, .total = execution.time};
+      if (execution.in_a_step)
+        ++in_steps[{profile_.tracks[event.track].label[event.index], execution.device,
+                    execution.on_tensor_cores}];
     }
-    RooflineFacts facts;
+    RooflineFacts facts{.matrix_time = matrix_time_, .counted_time = counted_time_};
+    for (const Interval& window : selection_.windows())
+      facts.device_time += window.length() * std::ssize(selection_.shared<Activity>().devices);
     for (const auto& [key, tallied] : by_label) {
       const auto& [label_id, device_id, on_tensor_cores] = key;
       const Label& label = profile_.labels[label_id];
       const Device& device = profile_.devices[device_id];
+      const std::optional<double> peak =
+          peak_flops(device, label.cost.element_bytes, on_tensor_cores);
+      if (peak && (label.cost.is_matrix_op || device.peak_flops)) {
+        facts.time_at_peak += Duration(static_cast<std::int64_t>(
+            std::min(in_steps[key] * label.cost.flops / *peak * 1e12, 1e18)));
+      }
       if (!selection_.matches_op(label.op)) continue;
       facts.ops[{device.is_cpu() ? Side::kHost : Side::kDevice,
                  std::string(display_name(profile_, tallied.first)),
                  std::string(profile_.strings[label.shapes]), label.cost.flops, label.cost.bytes,
-                 peak_flops(device, label.cost.element_bytes, on_tensor_cores),
+                 label.cost.is_matrix_op || device.peak_flops ? peak : std::nullopt,
                  peak_bytes_per_second(device)}] += tallied.second;
     }
     return facts;
@@ -69,6 +91,7 @@ class RooflineTally {
     WideDuration time{};
     std::uint32_t device = 0;
     bool on_tensor_cores = false;
+    bool in_a_step = false;
   };
 
   // The op that knows the arithmetic can be a few levels above the one that launches.
@@ -84,12 +107,31 @@ class RooflineTally {
   const Selection& selection_;
   const Profile& profile_;
   std::map<EventRef, Execution> executions_;
+  WideDuration matrix_time_{};
+  WideDuration counted_time_{};
 };
 
 }  // namespace
 
+void RooflineFacts::merge(RooflineFacts&& other) {
+  merge_values(ops, std::move(other.ops));
+  time_at_peak += other.time_at_peak;
+  device_time += other.device_time;
+  matrix_time += other.matrix_time;
+  counted_time += other.counted_time;
+}
+
+std::optional<double> RooflineFacts::flops_share() const {
+  // With less of the matrix math counted, as where it runs in graphs, the figure would mislead.
+  constexpr double kLeastCountedShare = 0.7;
+  if (time_at_peak == Duration() || share(counted_time, matrix_time) < kLeastCountedShare)
+    return std::nullopt;
+  return share(time_at_peak, device_time);
+}
+
 RooflineFacts RooflineFacts::of(const Selection& selection) {
   const std::vector<Track>& tracks = selection.profile().tracks;
+  if (std::ranges::none_of(selection.profile().labels, has_arithmetic)) return {};
   RooflineTally tally(selection);
   for (TrackId id = 0; id < tracks.size(); ++id) {
     if (tracks[id].on_device() && selection.has_device(tracks[id].device)) tally.add_stream(id);

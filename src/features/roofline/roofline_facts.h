@@ -23,9 +23,15 @@ struct RooflineFacts {
   };
 
   std::map<Key, OpTotals> ops;
+  WideDuration time_at_peak{};  // What the steps' matrix math would take at the devices' peaks.
+  WideDuration device_time{};   // The steps, once for each device.
+  WideDuration matrix_time{};   // Of the kernels of matrix math,
+  WideDuration counted_time{};  // and of those whose FLOPs are known.
 
   static RooflineFacts of(const Selection& selection);
-  void merge(RooflineFacts&& other) { merge_values(ops, std::move(other.ops)); }
+  void merge(RooflineFacts&& other);
+
+  std::optional<double> flops_share() const;
 };
 
 }  // namespace opscope

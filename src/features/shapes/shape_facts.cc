@@ -8,6 +8,7 @@
 #include "derive/activity/compilations.h"
 #include "derive/activity/episodes.h"
 #include "features/ops/op_facts.h"
+#include "model/issuing_step.h"
 
 namespace opscope {
 namespace {
@@ -74,7 +75,17 @@ void add_compilations(const Selection& selection, const IntervalSet& chargeable,
                                         entry.is_trace};
     if (!is_in_chosen_steps(selection, compilation)) continue;
     compilation.name = entry.function;
-    compilation.ran_before = entry.ran_before;
+    // A remark is made as the compiling ends, or the call that it was for.
+    const std::vector<CompilerRemark>& remarks = selection.profile().python.remarks;
+    const auto remark =
+        std::ranges::upper_bound(remarks, entry.time.start, {}, &CompilerRemark::time);
+    if (remark != remarks.end() && remark->topic != CompilerRemark::Topic::kGraphBreak &&
+        issuing_step(selection.profile().steps, remark->time) ==
+            issuing_step(selection.profile().steps, entry.time.start)) {
+      compilation.cause = *remark;
+      compilation.ran_before = true;
+    }
+    compilation.ran_before |= entry.ran_before;
     compilation.added = chargeable.length_within(entry.time);
     facts.compilations.push_back(std::move(compilation));
   }
@@ -157,7 +168,12 @@ Recurrence judge_recurrence(const std::vector<const Occasion*>& occasions,
 ShapeFacts ShapeFacts::of(const Selection& selection) {
   const auto& tuning = selection.shared<Tuning>();
   const auto& compilations = selection.shared<Compilations>();
-  if (tuning.episodes.empty() && compilations.entries.empty()) return {};
+  ShapeFacts facts;
+  for (const CompilerRemark& remark : selection.profile().python.remarks) {
+    if (remark.topic == CompilerRemark::Topic::kGraphBreak)
+      facts.graph_breaks.emplace(remark.source, remark.reason);
+  }
+  if (tuning.episodes.empty() && compilations.entries.empty()) return facts;
   const auto& activity = selection.shared<Activity>();
   const IntervalSet in_steps =
       IntervalSet::of(selection.windows()).without(IntervalSet::unite(activity.exposed_input()));
@@ -166,7 +182,6 @@ ShapeFacts ShapeFacts::of(const Selection& selection) {
   for (const Activity::OnDevice& device : activity.devices) {
     exposed = exposed.without(device.busy.without(tuning.lost));
   }
-  ShapeFacts facts;
   add_episodes(selection, in_steps.without(compilations.time), facts);
   add_compilations(selection, exposed, facts);
   return facts;
@@ -174,6 +189,7 @@ ShapeFacts ShapeFacts::of(const Selection& selection) {
 
 void ShapeFacts::merge(ShapeFacts&& other) {
   merge_sorted(episodes, std::move(other.episodes), &Occasion::order);
+  graph_breaks.merge(other.graph_breaks);
   merge_sorted(compilations, std::move(other.compilations), &Occasion::order);
 }
 

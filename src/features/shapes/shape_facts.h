@@ -43,10 +43,12 @@ struct ShapeFacts {
 
   struct Compilation : Occasion {
     bool is_trace = false;
+    std::optional<CompilerRemark> cause;  // Where `record` saw it.
   };
 
   std::vector<Episode> episodes;
   std::vector<Compilation> compilations;
+  std::map<std::string, std::string> graph_breaks;  // Each line's reason.
 
   static ShapeFacts of(const Selection& selection);
   void merge(ShapeFacts&& other);
@@ -67,9 +69,10 @@ struct FieldsOf<ShapeFacts::Episode> {
 template <>
 struct FieldsOf<ShapeFacts::Compilation> {
   static auto of(ShapeFacts::Compilation& compilation) {
-    return std::tie(static_cast<ShapeFacts::Occasion&>(compilation), compilation.is_trace);
+    return std::tie(static_cast<ShapeFacts::Occasion&>(compilation), compilation.is_trace,
+                    compilation.cause);
   }
-  static_assert(packing::count_fields<ShapeFacts::Compilation>() == 2);
+  static_assert(packing::count_fields<ShapeFacts::Compilation>() == 3);
 };
 
 // Tells a cost that is paid once from one that keeps coming back.

@@ -61,7 +61,10 @@ TableSchema compilations_schema() {
            {"start_us", Unit::kMicroseconds, "When it began"},
            {"duration_us", Unit::kMicroseconds, "How long it took"},
            {"cost_us", Unit::kMicroseconds, "The part within steps that no device work hid"},
-           {"phase", Unit::kText, "warm_up, one_off or churn"}}};
+           {"phase", Unit::kText, "warm_up, one_off or churn"},
+           {"reason", Unit::kText,
+            "The guard that failed or the argument that changed, if `record` saw it"},
+           {"source", Unit::kText, "The line of that"}}};
 }
 
 std::vector<TableSchema> shapes_schemas() {
@@ -108,7 +111,9 @@ void fill_compilations(const ShapeFacts& facts, const Recurrence& recurrence, Ta
     const ShapeFacts::Compilation& each = facts.compilations[i];
     table.rows.push_back({text_or_null(each.participant.host), each.participant.rank, each.step,
                           each.name, each.is_trace ? "trace" : "compile", each.place.start,
-                          each.place.length(), each.added, name_of(recurrence.phases[i])});
+                          each.place.length(), each.added, name_of(recurrence.phases[i]),
+                          each.cause ? each.cause->reason : Cell(),
+                          text_or_null(each.cause ? each.cause->source : "")});
   }
 }
 
@@ -123,7 +128,7 @@ std::string shapes_headline(const ShapeFacts& facts, WideDuration lost, const St
   }
   if (parts.empty()) return "Nothing is tuned, traced or compiled in this profile.";
   return fmt::format(
-      "New shapes cost {}, or {} of the {}: {}.", format_duration(lost),
+      "Tuning, tracing and compiling cost {}, or {} of the {}: {}.", format_duration(lost),
       format_share(share(lost, steps.summary().duration() * std::ssize(steps.rows()))),
       steps.steps.empty() ? "recorded time" : "time within steps", join(parts, ", "));
 }
@@ -154,7 +159,9 @@ void add_shapes_views(Result& result) {
                                         {"kind", "kind"},
                                         {"start_us", "start"},
                                         {"duration_us", "duration"},
-                                        {"phase", "phase", kIfVaries}}});
+                                        {"phase", "phase", kIfVaries},
+                                        {"source", "line", kIfRoom},
+                                        {"reason", "reason", kIfRoom}}});
   result.layout.emplace_back(FindingList{});
 }
 

@@ -11,9 +11,9 @@
 #include "derive/activity/eager_dispatch.h"
 #include "derive/activity/episodes.h"
 #include "derive/activity/host_states.h"
+#include "derive/activity/python_time.h"
 #include "derive/activity/source_lines.h"
 #include "derive/dependencies/idle_blame.h"
-#include "import/names/device_peaks.h"
 #include "import/names/kernel_names.h"
 #include "import/names/op_types.h"
 
@@ -22,6 +22,7 @@ namespace {
 
 // No finding is made of so little, so it is not worth a replay.
 constexpr double kNegligibleShare = 0.02;
+constexpr double kLeastFaultyShare = 0.1;
 
 // Gathers by interned name first: strings are too slow for every event.
 class ContributorTally {
@@ -41,7 +42,10 @@ class ContributorTally {
       const OpId op = track.on_device() ? track.origin[event.index].op : label.op;
       if (label.kind != Kind::kStepMarker) name = op == kNone ? label.name : profile.ops[op].name;
     }
-    Tallied& tallied = tallies_[std::uint64_t{name} << 32 | lines_.line_of(event)];
+    StringId line = lines_.line_of(event);
+    if (line == 0 && (on_host || !event) && !profile.python.samples.empty())
+      line = sampled_line(profile, time);
+    Tallied& tallied = tallies_[std::uint64_t{name} << 32 | line];
     if (on_host) tallied.state = std::min(tallied.state, host().of_event(event));
     tallied.is_kernel = event && !on_host && name == profile.label_of(event).name;
     tallied.total += time.length();
@@ -49,6 +53,10 @@ class ContributorTally {
     is_empty_ = false;
     if (time.length() > tallied.longest.length()) {
       tallied.within = event == innermost ? 0 : profile.label_of(innermost).name;
+      const EventRef op = event && !on_host
+                              ? profile.tracks[event.track].origin[event.index].execution
+                              : EventRef();
+      tallied.shapes = op ? profile.label_of(op).shapes : 0;
     }
     tallied.longest.keep_longer(
         selection_.place_of(time, event ? std::optional(event.track) : std::nullopt));
@@ -64,7 +72,7 @@ class ContributorTally {
       contributors.add({tallied.is_kernel ? shorten_kernel_names({name}).at(name) : name,
                         std::string(strings[static_cast<StringId>(key)]), tallied.total,
                         tallied.longest, tallied.state, std::string(strings[tallied.within]),
-                        tallied.pieces});
+                        tallied.pieces, std::string(strings[tallied.shapes])});
     }
     return contributors;
   }
@@ -75,6 +83,7 @@ class ContributorTally {
     Place longest;
     HostState state = HostState::kPython;
     StringId within = 0;
+    StringId shapes = 0;
     bool is_kernel = false;  // It has no op, and goes by its own long name.
     std::int64_t pieces = 0;
   };
@@ -174,7 +183,8 @@ LossFacts::Traits traits_of(const Profile& profile) {
     traits.trains |= names::kGradientOps.has(profile.strings[op.name]);
   for (const Label& label : profile.labels) {
     const std::string_view name = profile.strings[label.name];
-    traits.serves |= is_serving(label.step_kind);
+    traits.generates |= names::kGenerationMarkers.has(name);
+    traits.serves |= is_serving(label.step_kind) && !names::kGenerationMarkers.has(name);
     traits.is_compiled |= label.instruction != 0 || names::kCompiledEvents.has(name);
     traits.is_data_parallel |= names::kDataParallelEvents.has(name);
     traits.is_sharded |= names::kShardingEvents.has(name);
@@ -186,11 +196,7 @@ void count_work(const Selection& selection, LossFacts& facts) {
   const Profile& profile = selection.profile();
   const auto& known = selection.shared<Dependencies>();
   const auto& tuning = selection.shared<Tuning>();
-  std::vector<bool> is_capable;
-  is_capable.reserve(profile.devices.size());
-  for (const Device& device : profile.devices) is_capable.push_back(has_tensor_cores(device));
   LossFacts::Counts& counts = facts.counts;
-  ContributorTally tally(selection);
   for (const Dependencies::Work& item : known.work) {
     const Track& track = profile.tracks[item.event.track];
     if (item.step == kNone || !selection.in_steps(track, item.event.index)) continue;
@@ -212,11 +218,7 @@ void count_work(const Selection& selection, LossFacts& facts) {
     if (profile.is_in_graph(track, item.event.index)) ++counts.kernels_in_graphs;
     counts.kernel_time += time;
     if (label.work.tensor_core == true) counts.on_tensor_cores += time;
-    if (!is_capable[track.device] || !label.work.misses_tensor_cores) continue;
-    counts.off_tensor_cores += time;
-    tally.add(item.event, item.time);
   }
-  facts.off_tensor_cores = tally.finish();
   counts.waits = std::ranges::count_if(known.waits, [&](const Dependencies::Wait& wait) {
     return wait.is_sync && !tuning.covers(wait.blocked.start) &&
            selection.in_steps(profile.tracks[wait.call.track], wait.call.index);
@@ -226,17 +228,30 @@ void count_work(const Selection& selection, LossFacts& facts) {
   counts.eager_ops = selection.shared<EagerDispatch>().count;
 }
 
-void price_tensor_cores(const Selection& selection, LossFacts& facts) {
-  if (share(facts.counts.off_tensor_cores, facts.counts.kernel_time) < kNegligibleShare) return;
-  const auto& tuning = selection.shared<Tuning>();
-  const Change change{.scale_of_work = [&](EventRef work) {
-    if (tuning.covers(selection.profile().interval_of(work).start)) return 1.0;
-    return selection.profile().label_of(work).work.misses_tensor_cores ? 1.0 / kTensorCoreSpeedUp
-                                                                       : 1;
-  }};
-  const std::vector<Duration> saved = savings(selection, change);
-  for (size_t step = 0; step < saved.size(); ++step) {
-    facts.steps[step].saved_by_tensor_cores = saved[step];
+void price_kernel_faults(const Selection& selection, LossFacts& facts) {
+  const Profile& profile = selection.profile();
+  const KernelFaults faults = find_kernel_faults(selection);
+  const auto fault_of = [&](EventRef work) {
+    return faults[work.track].empty() ? std::nullopt : faults[work.track][work.index];
+  };
+  std::vector<ContributorTally> tallies(kKernelFaults.size(), ContributorTally(selection));
+  for (const Dependencies::Work& item : selection.shared<Dependencies>().work) {
+    const std::optional<KernelFault> fault = fault_of(item.event);
+    if (!fault || item.step == kNone ||
+        !selection.in_steps(profile.tracks[item.event.track], item.event.index))
+      continue;
+    tallies[static_cast<size_t>(*fault)].add(item.event, item.time);
+  }
+  for (const KernelFault fault : kKernelFaults) {
+    facts.faulty_kernels[fault] = tallies[static_cast<size_t>(fault)].finish();
+    if (share(facts.faulty_kernels[fault].total(), facts.counts.kernel_time) < kLeastFaultyShare)
+      continue;
+    const std::vector<Duration> saved =
+        savings(selection, {.scale_of_work = [&](EventRef work) {
+                  return fault_of(work) == fault ? 1.0 / kFixedSpeedUp : 1;
+                }});
+    for (size_t step = 0; step < saved.size(); ++step)
+      facts.steps[step].saved_by_fix[fault] = saved[step];
   }
 }
 
@@ -249,7 +264,9 @@ void Contributors::add(const Entry& entry) {
   known->second.state = std::min(known->second.state, entry.state);
   known->second.pieces += entry.pieces;
   known->second.longest.keep_longer(entry.longest);
-  if (known->second.longest == entry.longest) known->second.within = entry.within;
+  if (known->second.longest != entry.longest) return;
+  known->second.within = entry.within;
+  known->second.shapes = entry.shapes;
 }
 
 void Contributors::merge(Contributors&& other) {
@@ -280,8 +297,8 @@ std::int64_t Contributors::pieces() const {
 }
 
 LossFacts::Traits& LossFacts::Traits::operator+=(const Traits& other) {
-  for (const auto trait : {&Traits::trains, &Traits::serves, &Traits::is_compiled,
-                           &Traits::is_data_parallel, &Traits::is_sharded}) {
+  for (const auto trait : {&Traits::trains, &Traits::serves, &Traits::generates,
+                           &Traits::is_compiled, &Traits::is_data_parallel, &Traits::is_sharded}) {
     this->*trait |= other.*trait;
   }
   return *this;
@@ -297,7 +314,6 @@ LossFacts::Counts& LossFacts::Counts::operator+=(const Counts& other) {
   waits += other.waits;
   kernel_time += other.kernel_time;
   on_tensor_cores += other.on_tensor_cores;
-  off_tensor_cores += other.off_tensor_cores;
   copy_time += other.copy_time;
   to_host_time += other.to_host_time;
   pageable_time += other.pageable_time;
@@ -325,7 +341,7 @@ LossFacts LossFacts::of(const Selection& selection) {
     } else {
       facts.traits = traits_of(profile);
       count_work(selection, facts);
-      price_tensor_cores(selection, facts);
+      price_kernel_faults(selection, facts);
     }
   });
   return facts;
@@ -335,14 +351,22 @@ void LossFacts::merge(LossFacts&& other) {
   merge_sorted(steps, std::move(other.steps), &StepLoss::order);
   for (const Remedy remedy : kRemedies)
     contributors[remedy].merge(std::move(other.contributors[remedy]));
-  off_tensor_cores.merge(std::move(other.off_tensor_cores));
+  for (const KernelFault fault : kKernelFaults)
+    faulty_kernels[fault].merge(std::move(other.faulty_kernels[fault]));
   counts += other.counts;
   traits += other.traits;
 }
 
-std::vector<size_t> LossFacts::usual_steps(std::optional<Remedy> remedy) const {
+std::vector<size_t> LossFacts::usual_steps(Remedy remedy) const {
+  return usual_steps([&](size_t step) { return steps[step].lost[remedy]; },
+                     remedy == Remedy::kInput || remedy == Remedy::kCommunication);
+}
+
+std::vector<size_t> LossFacts::usual_steps(const std::function<WideDuration(size_t)>& cost,
+                                           bool makes_slow_steps) const {
   const bool has_steps = std::ranges::any_of(steps, &StepLoss::is_step);
-  const bool makes_slow_steps = remedy == Remedy::kInput || remedy == Remedy::kCommunication;
+  const auto evaluates = [](const StepLoss& step) { return step.size().kind == StepKind::kEval; };
+  const bool only_evaluates = std::ranges::all_of(steps, evaluates);
   const UsualLengths lengths(steps);
   const auto is_slow = [&](size_t i) { return has_steps && lengths.is_slow(steps[i].size()); };
   std::vector<size_t> usual;
@@ -351,10 +375,10 @@ std::vector<size_t> LossFacts::usual_steps(std::optional<Remedy> remedy) const {
     std::vector<size_t> own;
     std::vector<StepCost> costs;
     for (size_t i = start; i < end; ++i) {
-      if (steps[i].is_step != has_steps) continue;
+      if (steps[i].is_step != has_steps || evaluates(steps[i]) != only_evaluates) continue;
       if (is_slow(i) && (!makes_slow_steps || own.empty() || i + 1 == end)) continue;
       own.push_back(i);
-      costs.push_back({remedy ? steps[i].lost[*remedy] : Duration(), steps[i].size().length});
+      costs.push_back({cost(i), steps[i].size().length});
     }
     const auto [first, last] = without_odd_ends(costs);
     usual.insert(usual.end(), own.begin() + static_cast<std::ptrdiff_t>(first),

@@ -6,6 +6,7 @@
 
 #include "derive/activity/host_states.h"
 #include "features/inventory.h"
+#include "features/steps/kernel_faults.h"
 #include "features/steps/usual_steps.h"
 #include "simulate/remedies.h"
 
@@ -22,6 +23,7 @@ class Contributors {
     HostState state = HostState::kPython;  // For an event of the host.
     std::string within;  // What the longest piece was in, if that is an event inside the op.
     std::int64_t pieces = 0;
+    std::string shapes;  // Of the longest piece's op.
 
     // "aten::item (train.py:46)"
     std::string describe() const { return source.empty() ? name : name + " (" + source + ")"; }
@@ -50,13 +52,17 @@ struct FieldsOf<Contributors> {
 
 // What each step loses to each cause, and what a replay without that cause saves.
 struct LossFacts {
-  template <class T>
-  struct ByRemedy {
-    std::array<T, kRemedies.size()> values{};
+  template <class Key, std::size_t kCount, class T>
+  struct By {
+    std::array<T, kCount> values{};
 
-    T& operator[](Remedy remedy) { return values[static_cast<size_t>(remedy)]; }
-    const T& operator[](Remedy remedy) const { return values[static_cast<size_t>(remedy)]; }
+    T& operator[](Key key) { return values[static_cast<size_t>(key)]; }
+    const T& operator[](Key key) const { return values[static_cast<size_t>(key)]; }
   };
+  template <class T>
+  using ByRemedy = By<Remedy, kRemedies.size(), T>;
+  template <class T>
+  using ByFault = By<KernelFault, kKernelFaults.size(), T>;
 
   struct StepLoss {
     std::uint32_t participant = 0;
@@ -64,7 +70,7 @@ struct LossFacts {
     bool is_step = true;  // Else the whole span of a profile that has none.
     ByRemedy<Duration> lost;
     ByRemedy<Duration> saved;
-    Duration saved_by_tensor_cores{};
+    ByFault<Duration> saved_by_fix;
     StepSize measure;
 
     const StepSize& size() const { return measure; }
@@ -74,7 +80,8 @@ struct LossFacts {
   // What the program is seen to use, so that no fix offers it again or assumes it.
   struct Traits {
     bool trains = false;
-    bool serves = false;
+    bool serves = false;     // With vLLM or SGLang.
+    bool generates = false;  // With Hugging Face's generate().
     bool is_compiled = false;
     bool is_data_parallel = false;
     bool is_sharded = false;
@@ -91,8 +98,7 @@ struct LossFacts {
     std::int64_t waits = 0;
     WideDuration kernel_time{};
     WideDuration on_tensor_cores{};
-    WideDuration off_tensor_cores{};  // Matrix math, on GPUs that have them.
-    WideDuration copy_time{};         // Between host and device.
+    WideDuration copy_time{};  // Between host and device.
     WideDuration to_host_time{};
     WideDuration pageable_time{};
     double copied_bytes = 0;
@@ -104,7 +110,7 @@ struct LossFacts {
 
   std::vector<StepLoss> steps;
   ByRemedy<Contributors> contributors;
-  Contributors off_tensor_cores;
+  ByFault<Contributors> faulty_kernels;
   Counts counts;
   Traits traits;
 
@@ -113,10 +119,10 @@ struct LossFacts {
 
   // The steps by which to price a cause, as indices. What is paid only as the capture begins or
   // ends is left out. So are slow steps between, unless they can be the cause's own doing.
-  std::vector<std::size_t> usual_steps(std::optional<Remedy> remedy) const;
+  std::vector<std::size_t> usual_steps(Remedy remedy) const;
+  // The same for any cost of the step at each index.
+  std::vector<std::size_t> usual_steps(const std::function<WideDuration(std::size_t)>& cost,
+                                       bool makes_slow_steps = false) const;
 };
-
-// Half precision is published as up to eight times faster, and whole layers gain two to three.
-constexpr int kTensorCoreSpeedUp = 2;
 
 }  // namespace opscope

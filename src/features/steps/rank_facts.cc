@@ -4,11 +4,17 @@
 
 #include "derive/activity/activity.h"
 #include "derive/activity/host_states.h"
+#include "features/steps/pricing.h"
 #include "features/steps/usual_steps.h"
 #include "model/issuing_step.h"
 
 namespace opscope {
 namespace {
+
+// Some rank is always last. One is to blame when it causes this many times its share of the
+// waiting, and those that do cause most of it.
+constexpr double kStragglerFactor = 1.5;
+constexpr double kStragglersShare = 0.6;
 
 using StepsByNumber = std::map<std::int64_t, RankFacts::InStep>;
 
@@ -155,6 +161,25 @@ std::vector<RankFacts::RankSummary> RankFacts::summaries() const {
     mean.holding_up /= std::ssize(members) - 1;
     all.push_back(std::move(mean));
   }
+  return all;
+}
+
+std::vector<RankFacts::RankSummary> stragglers_among(std::vector<RankFacts::RankSummary> all) {
+  const auto sum = [&](WideDuration RankFacts::RankSummary::* field) {
+    WideDuration total{};
+    for (const RankFacts::RankSummary& each : all) total += each.*field;
+    return total;
+  };
+  const auto members = std::ssize(all);
+  const WideDuration waiting = sum(&RankFacts::RankSummary::holding_up);
+  const WideDuration step = sum(&RankFacts::RankSummary::step) / std::max<std::int64_t>(members, 1);
+  std::erase_if(all, [&](const auto& each) {
+    return share(each.holding_up * members, waiting) < kStragglerFactor;
+  });
+  const WideDuration caused = sum(&RankFacts::RankSummary::holding_up);
+  if (share(caused, waiting) < kStragglersShare || !Price{caused, caused, step}.matters())
+    return {};
+  std::ranges::stable_sort(all, std::greater(), &RankFacts::RankSummary::holding_up);
   return all;
 }
 

@@ -58,6 +58,9 @@ struct RankFacts {
   std::vector<RankSummary> summaries() const;
 };
 
+// The few members that the others mostly wait for, if there are such; the worst first.
+std::vector<RankFacts::RankSummary> stragglers_among(std::vector<RankFacts::RankSummary> all);
+
 TableSchema ranks_schema();
 Table ranks_table(const RankFacts& facts);
 

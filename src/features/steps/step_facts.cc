@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "base/median.h"
 #include "derive/activity/activity.h"
@@ -64,6 +65,14 @@ std::vector<StepRow> empty_rows(const Selection& selection) {
                     .tokens = step.tokens});
   }
   return rows;
+}
+
+// Unless there is nothing else.
+auto without_evaluations(const std::vector<StepRow>& rows) {
+  const bool has_others =
+      std::ranges::count(rows, StepKind::kEval, &StepRow::kind) < std::ssize(rows);
+  return rows | std::views::filter(
+                    [=](const StepRow& row) { return !has_others || row.kind != StepKind::kEval; });
 }
 
 }  // namespace
@@ -145,7 +154,7 @@ void StepFacts::merge(StepFacts&& other) {
 Parts StepFacts::usual() const {
   const UsualLengths lengths(rows());
   std::map<std::uint32_t, std::vector<Parts>> by_participant;
-  for (const StepRow& row : rows()) {
+  for (const StepRow& row : without_evaluations(rows())) {
     if (!lengths.is_slow(row.size())) by_participant[row.participant.number].push_back(row.parts);
   }
   Parts sum;
@@ -162,10 +171,11 @@ Parts StepFacts::usual() const {
 }
 
 StepSummary StepFacts::summary() const {
-  StepSummary summary{.steps = std::ssize(steps)};
+  StepSummary summary;
   if (rows().empty()) return summary;
   std::vector<WideDuration> lengths;
-  for (const StepRow& row : rows()) {
+  for (const StepRow& row : without_evaluations(rows())) {
+    if (!steps.empty()) ++summary.steps;
     summary.mean += row.parts;
     summary.inferred = summary.inferred || row.inferred;
     lengths.push_back(row.place.length());

@@ -77,7 +77,7 @@ struct StepRow {
   bool operator==(const StepRow&) const = default;
 };
 
-// The mean step, or the whole span of a run that has no steps.
+// The mean step, evaluations aside; or the whole span of a run that has no steps.
 struct StepSummary {
   std::int64_t steps = 0;
   bool inferred = false;

@@ -6,6 +6,7 @@
 
 #include "base/text/text.h"
 #include "base/text/units.h"
+#include "features/roofline/roofline_facts.h"
 #include "features/steps/idle_facts.h"
 #include "features/steps/kinds_table.h"
 #include "features/steps/rank_facts.h"
@@ -34,8 +35,8 @@ constexpr std::array<PartText, kParts.size()> kPartTexts{{
     {"input", "Else, the program waited for its next batch"},
     {"compile", "Else, the host traced or compiled"},
     {"queued", "The part of other_us in which the next work was launched, and had not started"},
-    {"host", "Else, the host ran an op or other traced code"},
-    {"other", "The rest: Python that is not traced, and the next three"},
+    {"host", "Else, the host ran an op or other code of the framework's"},
+    {"other", "The rest: Python, what is not traced, and the next three"},
 }};
 
 const PartText& text_of(Part part) { return kPartTexts[static_cast<size_t>(part)]; }
@@ -205,7 +206,9 @@ TableSchema summary_schema() {
            {"min_us", Unit::kMicroseconds, "The shortest step"},
            {"max_us", Unit::kMicroseconds, "The longest step"},
            {"device_share", Unit::kShare, "How much of a step the accelerator works"},
-           {"headline", Unit::kText, "The same in words"}}};
+           {"headline", Unit::kText, "The same in words"},
+           {"flops_share", Unit::kShare,
+            "A step's counted FLOPs over the devices' peak, if most are counted"}}};
 }
 
 TableSchema breakdown_schema() {
@@ -223,18 +226,29 @@ void add_step_overview(const Context& context, Result& result) {
   const StepSummary summary = facts.summary();
   const std::string accelerator = inventory.accelerator();
   const std::string kinds = describe_kinds(facts);
-  const std::string sentence = headline(summary, kinds, accelerator);
+  const std::optional<double> flops_share = context.facts.get<RooflineFacts>().flops_share();
+  const std::string sentence =
+      headline(summary, kinds, accelerator) +
+      (flops_share
+           ? fmt::format(" Its matrix math reaches {} of the peak.", format_share(*flops_share))
+           : "");
   result.tables.push_back(
       {summary_schema(),
        {{context.run.name, text_or_null(name_of(inventory.framework())), inventory.participants(),
          text_or_null(accelerator), summary.steps, summary.steps > 0 ? summary.inferred : Cell(),
          summary.duration(), summary.median, summary.shortest, summary.longest,
          accelerator.empty() ? Cell() : share(summary.mean.device_work(), summary.duration()),
-         sentence}}});
+         sentence, flops_share}}});
   result.tables.push_back(breakdown_table(summary, accelerator));
   result.tables.push_back(step_kinds_table(facts));
   result.layout.emplace_back(Paragraph{sentence, Paragraph::Style::kStrong});
   if (!kinds.empty()) result.layout.emplace_back(step_kinds_view());
+  if (std::ranges::count(facts.steps, StepKind::kPrefill, &StepRow::kind) > 0) {
+    result.layout.emplace_back(
+        Paragraph{"Apart from queueing, a prefill is the time to the first token, and a decode "
+                  "step the time for each one after.",
+                  Paragraph::Style::kQuiet});
+  }
   result.layout.emplace_back(TableView{
       .table = "breakdown",
       .columns = {{"label", ""}, {"mean_share", "", kAsBar}, {"mean_us", ""}, {"mean_share", ""}},
@@ -243,16 +257,19 @@ void add_step_overview(const Context& context, Result& result) {
 }
 
 Analysis steps_analysis() {
-  return {.name = "steps",
-          .summary = "Where does a step go, and why is the device idle?",
-          .tables = {steps_schema(false), steps_schema(true), idle_schema(), ranks_schema(),
-                     summary_schema(), breakdown_schema(), step_kinds_schema()},
-          .uses_match = false,
-          .needs = [](const Options&) { return needs<StepFacts, IdleFacts, RankFacts>(); },
-          .present = present_steps,
-          .advisors = {eager_ops_advisor(), communication_advisor(), slow_copies_advisor(),
-                       device_copies_advisor(), host_sync_advisor(), launch_bound_advisor(),
-                       device_idle_advisor(), queued_work_advisor(), tensor_cores_advisor()}};
+  return {
+      .name = "steps",
+      .summary = "Where does a step go, and why is the device idle?",
+      .tables = {steps_schema(false), steps_schema(true), idle_schema(), ranks_schema(),
+                 summary_schema(), breakdown_schema(), step_kinds_schema()},
+      .uses_match = false,
+      .needs =
+          [](const Options&) { return needs<StepFacts, IdleFacts, RankFacts, RooflineFacts>(); },
+      .present = present_steps,
+      .advisors = {eager_ops_advisor(), communication_advisor(), slow_copies_advisor(),
+                   device_copies_advisor(), host_sync_advisor(), launch_bound_advisor(),
+                   device_idle_advisor(), queued_work_advisor(), slow_kernels_advisor(),
+                   slow_python_advisor()}};
 }
 
 }  // namespace opscope

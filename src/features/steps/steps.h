@@ -9,7 +9,7 @@ TableSchema summary_schema();
 TableSchema breakdown_schema();
 
 // Adds the tables `summary`, `breakdown` and `step_kinds`, and their sentence and bars. Needs
-// StepFacts.
+// StepFacts and RooflineFacts.
 void add_step_overview(const Context& context, Result& result);
 
 Analysis steps_analysis();
@@ -24,6 +24,9 @@ Advisor host_sync_advisor();
 Advisor launch_bound_advisor();
 Advisor device_idle_advisor();
 Advisor queued_work_advisor();
-Advisor tensor_cores_advisor();
+// `tensor-cores-unused`, `unaligned-matmul`, `unfused-attention` and `unfused-elementwise`.
+Advisor slow_kernels_advisor();
+// `slow-python`, and the evaluations and checkpoints between steps.
+Advisor slow_python_advisor();
 
 }  // namespace opscope

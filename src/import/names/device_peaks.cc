@@ -13,6 +13,7 @@ struct Rates {
   double single = 0;
   double tensor_single = 0;  // TF32
   double tensor_half = 0;
+  double tensor_float8 = 0;
 };
 
 struct Product {
@@ -21,19 +22,38 @@ struct Product {
   double gigabytes_per_second;
 };
 
-// The first whose name the model has.
+// The makers' figures, without sparsity. The first whose name the model has applies.
 constexpr auto kProducts = std::to_array<Product>({
     {"V100-PCIE", {14, 0, 112}, 900},
     {"V100S", {16.4, 0, 130}, 1134},
     {"V100-", {15.7, 0, 125}, 900},
     {"Tesla T4", {8.1, 0, 65}, 320},
     {"A100-SXM4-80GB", {19.5, 156, 312}, 2039},
+    {"A800-SXM4-80GB", {19.5, 156, 312}, 2039},
     {"A100 80GB PCIe", {19.5, 156, 312}, 1935},
     {"A100-SXM4-40GB", {19.5, 156, 312}, 1555},
     {"A100-PCIE-40GB", {19.5, 156, 312}, 1555},
-    {"A100-", {19.5, 156, 312}, 0},
-    {"H100 PCIe", {51, 378, 756}, 2000},
-    {"H100 80GB HBM3", {67, 495, 989}, 3350},
+    {"A100", {19.5, 156, 312}, 0},
+    {"A10G", {35, 35, 70}, 600},
+    {"L40S", {91.6, 183, 362, 733}, 864},
+    {"L40", {90.5, 90.5, 181, 362}, 864},
+    {"NVIDIA L4", {30.3, 60, 121, 242}, 300},
+    {"RTX 4090", {82.6, 82.6, 165.2, 330.3}, 1008},
+    {"RTX 5090", {105, 0, 209.5, 419}, 1792},
+    {"H100 PCIe", {51, 378, 756, 1513}, 2000},
+    {"H800 PCIe", {51, 378, 756, 1513}, 2000},
+    {"H100 NVL", {60, 417.5, 835.5, 1671}, 3900},
+    {"H100", {67, 494.5, 989, 1979}, 3350},
+    {"H800", {67, 494.5, 989, 1979}, 3350},
+    {"H200 NVL", {60, 417.5, 835.5, 1671}, 4800},
+    {"GH200", {67, 494.5, 989, 1979}, 0},
+    {"H200", {67, 494.5, 989, 1979}, 4800},
+    {"H20", {44, 74, 148, 296}, 0},
+    {"GB200", {80, 1250, 2500, 5000}, 8000},
+    {"B200", {80, 1125, 2250, 4500}, 8000},
+    {"MI300X", {163.4, 653.7, 1307, 2615}, 5300},
+    {"MI325X", {163.4, 653.7, 1307, 2615}, 6000},
+    {"MI355X", {157.3, 0, 2500, 5000}, 8000},
 });
 
 struct Architecture {
@@ -42,6 +62,7 @@ struct Architecture {
   Rates multiply_adds;  // Per multiprocessor and clock.
 };
 
+// For files that name no product. Later chips of one architecture differ up to fourfold.
 constexpr auto kArchitectures = std::to_array<Architecture>({
     {3, 5, {192}},
     {3, 7, {192}},
@@ -52,9 +73,6 @@ constexpr auto kArchitectures = std::to_array<Architecture>({
     {7, 0, {64, 0, 512}},
     {7, 5, {64, 0, 512}},
     {8, 0, {64, 512, 1024}},
-    {8, 6, {128, 256, 512}},
-    {8, 9, {128, 256, 512}},
-    {9, 0, {128, 1024, 2048}},
 });
 
 const Product* product_of(const Device& device) {
@@ -83,20 +101,20 @@ bool has_tensor_cores(const Device& device) {
 
 std::optional<double> peak_flops(const Device& device, int element_bytes, bool on_tensor_cores) {
   if (device.peak_flops) return if_positive(*device.peak_flops);
-  if (!is_nvidia_gpu(device)) return std::nullopt;
   const auto rate_in = [&](const Rates& rates) {
     if (element_bytes == 4) return on_tensor_cores ? rates.tensor_single : rates.single;
-    return element_bytes == 2 && on_tensor_cores ? rates.tensor_half : 0;
+    return element_bytes == 2 ? rates.tensor_half : element_bytes == 1 ? rates.tensor_float8 : 0;
   };
+  if (const Product* product = product_of(device))
+    return if_positive(rate_in(product->teraflops) * 1e12);
   for (const auto& [major, minor, multiply_adds] : kArchitectures) {
-    if (device.compute_major == major && device.compute_minor == minor && device.cores &&
-        device.clock_khz) {
+    if (is_nvidia_gpu(device) && device.compute_major == major && device.compute_minor == minor &&
+        device.cores && device.clock_khz) {
       return if_positive(2 * rate_in(multiply_adds) * static_cast<double>(*device.cores) *
                          static_cast<double>(*device.clock_khz) * 1e3);
     }
   }
-  const Product* product = product_of(device);
-  return if_positive(product == nullptr ? 0 : rate_in(product->teraflops) * 1e12);
+  return std::nullopt;
 }
 
 std::optional<double> peak_bytes_per_second(const Device& device) {

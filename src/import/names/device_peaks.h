@@ -11,8 +11,8 @@ bool is_nvidia_gpu(const Device& device);
 // False too when the profile does not tell.
 bool has_tensor_cores(const Device& device);
 
-// The most that a device can do in a second. The profile's own figures come first, then what
-// follows from its cores and clock, then its maker's figures for that product.
+// The most that a device can do in a second. The profile's own figures come first, then its
+// maker's for that product, then what follows from its cores and clock. Float32 has two peaks.
 std::optional<double> peak_flops(const Device& device, int element_bytes, bool on_tensor_cores);
 std::optional<double> peak_bytes_per_second(const Device& device);
 

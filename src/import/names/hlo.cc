@@ -71,9 +71,13 @@ void HloModules::add(std::uint64_t program_id, std::string_view name, std::strin
 
 void HloModules::index(Module& module) {
   module.indexed = true;
+  HloCosts costs;
   const StackFrames frames(bytes_in(bytes_in(module.proto, kProtoModule), kModuleStackFrames));
   for (WireReader computations(bytes_in(module.proto, kProtoModule));
        computations.next(bytes_field(kModuleComputations));) {
+    for (const auto& [name, cost] : costs.add_computation(computations.bytes())) {
+      static_cast<HloCosts::Cost&>(module.origins[name]) = cost;
+    }
     for (WireReader instructions(computations.bytes());
          instructions.next(bytes_field(kComputationInstructions));) {
       const std::string_view metadata = bytes_in(instructions.bytes(), kInstructionMetadata);
@@ -81,8 +85,9 @@ void HloModules::index(Module& module) {
       const std::string_view name = before_first(bytes_in(metadata, kMetadataOpName), ";");
       const std::string_view type = bytes_in(metadata, kMetadataOpType);
       if (name.empty()) continue;
-      module.origins[bytes_in(instructions.bytes(), kInstructionName)] = {
-          OpName{name, type.empty() ? type_from_scope(name) : type}, source_in(metadata, frames)};
+      HloOrigin& origin = module.origins[bytes_in(instructions.bytes(), kInstructionName)];
+      origin.op = OpName{name, type.empty() ? type_from_scope(name) : type};
+      origin.source = source_in(metadata, frames);
     }
   }
 }

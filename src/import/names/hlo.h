@@ -7,11 +7,12 @@
 #include <vector>
 
 #include "base/hash_map.h"
+#include "import/names/hlo_costs.h"
 #include "import/names/op_names.h"
 
 namespace opscope {
 
-struct HloOrigin {
+struct HloOrigin : HloCosts::Cost {
   std::optional<OpName> op;
   std::string source;
 };

@@ -68,6 +68,20 @@ constexpr KernelRule<bool> kTensorCoreRules[] = {
      false},
 };
 
+// For ops that run on the CPU, which have no kernels.
+constexpr KernelRule<KernelKind> kOpRules[] = {
+    {"^(gloo|c10d):|^collective|^all-|horovod", kCommunication},
+    {"attention", kAttention},
+    {"conv(olution|\\d|$)", kConvolution},
+    {"matmul|(::|_)(add|b|badd?b)?mm$|linear|^dot|einsum|gemm", kMatmul},
+    {"norm|softmax", kNormalization},
+    {"reduce|sum$|mean$|argm|pool", kReduction},
+    {"(^|::|_)(add|sub|mul|div|pow|neg|exp|log|r?sqrt|tanh|sigmoid|[rg]elu|silu|copy|fill|cast|"
+     "select|where|lerp|clamp)|"
+     "addc|dropout|threshold|bias|transpose|broadcast|fusion|^(max|min)(imum)?$",
+     kElementwise},
+};
+
 // Finds the first rule that matches, in one pass over the name.
 template <class Value>
 class RuleSet {
@@ -104,6 +118,11 @@ void classify_kernel(LabelSpec& spec) {
   WorkDetails& work = spec.work;
   spec.kind = Kind::kKernel;
   work.kind = kKinds.find(name).value_or(kOther);
+  work.is_generic = contains_any(name, {"at::native::", "eigen::", "tensorflow::"}) &&
+                    !contains(name, "multi_tensor");
+  work.is_unaligned =
+      work.kind == kMatmul && contains(name, "cutlass") &&
+      (contains_any(name, {"_align1>", "_align1:", "_align2"}) || name.ends_with("_align1"));
   if (work.kind == kCommunication) {
     mark_collective(name, spec);
   } else if (work.kind <= kConvolution) {
@@ -114,6 +133,11 @@ void classify_kernel(LabelSpec& spec) {
   } else {
     work.tensor_core = false;
   }
+}
+
+KernelKind kind_of_op_type(std::string_view type) {
+  static const RuleSet<KernelKind> kKinds(kOpRules);
+  return kKinds.find(to_lower(type)).value_or(kOther);
 }
 
 void mark_collective(std::string_view text, LabelSpec& spec) {

@@ -9,6 +9,9 @@ namespace opscope {
 // Sets the spec's kind, a kernel or a collective, and all that its name says of the work.
 void classify_kernel(LabelSpec& spec);
 
+// The same kinds, for an op that runs on the CPU.
+KernelKind kind_of_op_type(std::string_view type);
+
 // Makes it a collective. The text names it in any library's spelling, as "AllReduce" does.
 void mark_collective(std::string_view text, LabelSpec& spec);
 

@@ -95,6 +95,72 @@ Arithmetic pytorch_gradients(const TensorTypes& types, const std::vector<std::st
   return {passes * each.multiply_adds, passes * each.elements};
 }
 
+// An operand of rank 3 has a matrix for each group. One of rank 2 is cut up among the groups.
+Arithmetic grouped_product(const TensorType& left, const TensorType& right) {
+  if (left.rank() < 2 || right.rank() < 2) return {};
+  if (left.rank() == right.rank()) return product(left, right, from_end(left, 1));
+  const double outputs = from_end(left, 2) * from_end(right, 1);
+  return {outputs * from_end(left, 1), left.elements() + right.elements() + outputs};
+}
+
+struct AttentionOp {
+  std::string_view name;
+  size_t causal;             // Which of its arguments says so.
+  size_t sequence_axis = 2;  // From the end.
+};
+
+constexpr AttentionOp kAttentionOps[] = {
+    {"aten::_scaled_dot_product_flash_attention", 4},
+    {"aten::_scaled_dot_product_flash_attention_for_cpu", 4},
+    {"aten::_scaled_dot_product_efficient_attention", 6},
+    {"aten::_scaled_dot_product_cudnn_attention", 6},
+    {"aten::_scaled_dot_product_flash_attention_backward", 11},
+    {"aten::_scaled_dot_product_flash_attention_for_cpu_backward", 7},
+    {"aten::_scaled_dot_product_efficient_attention_backward", 11},
+    {"aten::_scaled_dot_product_cudnn_attention_backward", 14},
+    {"flash_attn::_flash_attn_forward", 5, 3},
+};
+
+// The scores and their product with the values. The backward pass makes the scores again, and has
+// two gradients for each of the two products.
+Arithmetic attention(const AttentionOp& op, const TensorTypes& types,
+                     const std::vector<std::string>& values) {
+  const size_t first = op.name.ends_with("backward") ? 1 : 0;
+  if (types.size() < first + 3 || values.size() <= op.causal ||
+      !equals_any(values[op.causal], {"True", "False"}))
+    return {};
+  const TensorType& query = types[first];
+  const TensorType& key = types[first + 1];
+  const TensorType& value = types[first + 2];
+  // flash-attn's next argument is a window, which leaves out more.
+  const bool has_window =
+      op.sequence_axis == 3 && (values.size() <= op.causal + 1 || values[op.causal + 1] != "-1");
+  if (query.rank() != 4 || key.rank() != 4 || value.rank() != 4 || has_window) return {};
+  const double scores = query.elements() / from_end(query, 1) * from_end(key, op.sequence_axis) /
+                        (values[op.causal] == "True" ? 2 : 1);
+  const double depth = first == 0 ? from_end(query, 1) + from_end(value, 1)
+                                  : (3 * from_end(query, 1)) + (2 * from_end(value, 1));
+  return {scores * depth,
+          ((2 * query.elements()) + key.elements() + value.elements()) * (first == 0 ? 1 : 2)};
+}
+
+// Inductor lists each tensor that its kernel reads or writes.
+void describe_triton_kernel(const TensorTypes& types, LabelSpec& spec) {
+  const bool multiplies = spec.name.starts_with("triton_tem_") && contains(spec.name, "mm") &&
+                          !contains_any(spec.name, {"attention", "convolution"});
+  for (size_t i = 0; multiplies && i + 2 < types.size(); ++i) {
+    const TensorType& left = types[i];
+    const TensorType& right = types[i + 1];
+    if (left.rank() < 2 || left.rank() != right.rank() || from_end(left, 1) != from_end(right, 2))
+      continue;
+    set_arithmetic(product(left, right, from_end(left, 1)), left, spec);
+    return;
+  }
+  for (const TensorType& type : types) {
+    if (type.rank() > 0) spec.cost.bytes += type.elements() * element_bytes(type.dtype);
+  }
+}
+
 }  // namespace
 
 void describe_tensorflow_inputs(const Fields& fields, LabelSpec& spec) {
@@ -119,7 +185,20 @@ void describe_pytorch_inputs(const Fields& fields, LabelSpec& spec) {
   if (types.size() < 2) return;
   const std::string_view name = spec.name;
   const bool adds = types.size() > 2 && equals_any(name, {"aten::addmm", "aten::baddbmm"});
-  if (adds || equals_any(name, {"aten::mm", "aten::bmm"})) {
+  const auto* attends = std::ranges::find(kAttentionOps, name, &AttentionOp::name);
+  if (attends != std::end(kAttentionOps)) {
+    set_arithmetic(attention(*attends, types, parse_strings(fields[Field::kConcreteInputs])),
+                   types[0], spec);
+  } else if (name.starts_with("triton_")) {
+    describe_triton_kernel(types, spec);
+  } else if (starts_with_any(name, {"aten::_grouped_mm", "aten::_scaled_grouped_mm"})) {
+    set_arithmetic(grouped_product(types[0], types[1]), types[0], spec);
+  } else if (contains_any(name, {"attn", "attention", "::mha_"}) && !name.starts_with("aten::") &&
+             types[0].rank() >= 3 && spec.kind == Kind::kOp) {
+    // The lengths of its sequences are in a tensor, whose values no profile has.
+    set_arithmetic({}, types[0], spec);
+  } else if (adds || equals_any(name, {"aten::mm", "aten::bmm", "aten::_scaled_mm",
+                                       "aten::_scaled_mm_v2"})) {
     const TensorType& left = types[adds ? 1 : 0];
     if (left.rank() < 2) return;
     set_arithmetic(product(left, types[adds ? 2 : 1], from_end(left, 1)), left, spec);

@@ -5,8 +5,8 @@
 
 namespace opscope {
 
-// Each sets `shapes` from what its framework recorded and, for a matmul or a convolution, `cost`.
-// FLOPs stay unknown wherever the record leaves a stride or a transposition open.
+// Each sets `shapes` from what its framework recorded and, for an op whose arithmetic is known,
+// `cost`. FLOPs stay unknown wherever the record leaves a stride or a transposition open.
 void describe_tensorflow_inputs(const Fields& fields, LabelSpec& spec);
 void describe_pytorch_inputs(const Fields& fields, LabelSpec& spec);
 void describe_onnx_inputs(const Fields& fields, LabelSpec& spec);

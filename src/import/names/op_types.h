@@ -23,6 +23,12 @@ const NameSet kLookupOps{.prefixes = {"ResourceGather"}};
 // By an op's name: it is part of a backward pass.
 const NameSet kGradientOps{.prefixes = {"autograd::engine", "torch::autograd::AccumulateGrad"},
                            .parts = {"gradient_tape/", "gradients/", "transpose(jvp("}};
+const NameSet kBatchedMatmulOps{.exact = {"aten::bmm", "aten::baddbmm", "Einsum"},
+                                .prefixes = {"BatchMatMul"}};
+const NameSet kSoftmaxOps{.parts = {"oftmax"}};
+// It stores the gradient that the op before it made.
+const NameSet kAccumulatingOps{.parts = {"AccumulateGrad"}};
+const NameSet kGenerationMarkers{.prefixes = {"generate#"}};
 // It wraps every collective, and does not say which.
 const NameSet kCollectiveWrappers{.exact = {"record_param_comms"}};
 const NameSet kDataParallelEvents{.prefixes = {"DistributedDataParallel.forward",

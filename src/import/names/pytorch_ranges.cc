@@ -45,12 +45,26 @@ bool describe_vllm_step(LabelSpec& spec) {
   return true;
 }
 
+// `record`, within generate(): "generate#0[prefill toks=384]".
+bool describe_generation_step(LabelSpec& spec) {
+  static const RE2 kStep(R"(generate#(\d{1,15})\[(prefill|decode) toks=(\d{1,15})\])");
+  std::int64_t number = 0;
+  std::int64_t tokens = 0;
+  std::string kind;
+  if (!RE2::FullMatch(spec.name, kStep, &number, &kind, &tokens)) return false;
+  spec.step_number = number;
+  spec.step_kind = kind == "prefill" ? StepKind::kPrefill : StepKind::kDecode;
+  spec.step_tokens = tokens;
+  return true;
+}
+
 }  // namespace
 
 bool describe_step_marker(LabelSpec& spec) {
   if (spec.name.starts_with("ProfilerStep#")) {
     spec.step_number = parse_number<std::int64_t>(after_last(spec.name, "#"));
-  } else if (!(spec.name.starts_with("step[") && describe_sglang_step(spec)) &&
+  } else if (!(spec.name.starts_with("generate#") && describe_generation_step(spec)) &&
+             !(spec.name.starts_with("step[") && describe_sglang_step(spec)) &&
              !(spec.name.starts_with("execute_") && describe_vllm_step(spec))) {
     return false;
   }
@@ -71,7 +85,7 @@ void describe_pytorch_range(bool is_op, LabelSpec& spec) {
     spec.kind = Kind::kCompile;
     return;
   } else if (starts_with_any(name, {"nccl:", "xccl:"}) ||
-             (is_op && !name.starts_with("Optimizer."))) {
+             (is_op && !starts_with_any(name, {"Optimizer.", kModuleFrame}))) {
     spec.kind = Kind::kOp;
   } else {
     spec.kind = Kind::kPython;

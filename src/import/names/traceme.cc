@@ -13,6 +13,7 @@
 #include "import/names/kernel_kinds.h"
 #include "import/names/op_costs.h"
 #include "import/names/op_names.h"
+#include "import/names/own_track.h"
 #include "import/names/pytorch_ranges.h"
 #include "import/names/source_lines.h"
 
@@ -27,7 +28,7 @@ bool is_derived_line(std::uint32_t id, std::string_view name) {
   return id - kFirstDerivedId < kDerivedIds ||
          starts_with_any(name, {"Steps", "Launch Stats", "TensorFlow Name Scope", "TensorFlow Ops",
                                 "Framework Name Scope", "Framework Ops", "XLA Modules", "XLA Ops",
-                                "XLA TraceMe", "Source code", "_counters_"});
+                                "XLA TraceMe", "Source code", "_counters_", kOwnTrack});
 }
 
 void set_op(const OpName& op, LabelSpec& spec) {
@@ -165,6 +166,14 @@ void TraceMeEvents::attribute_instruction(std::string_view instruction, const Fi
   spec.source = is_users_file(fields[Field::kSource]) ? fields[Field::kSource] : origin.source;
   spec.cost = {.flops = std::max(fields.number<double>(Field::kFlops).value_or(0), 0.0),
                .bytes = std::max(fields.number<double>(Field::kBytesAccessed).value_or(0), 0.0)};
+  if (spec.cost.flops == 0)
+    spec.cost.flops = std::max(fields.number<double>(Field::kModelFlops).value_or(0), 0.0);
+  // A library's call runs helpers beside the kernel that does its arithmetic.
+  const bool is_helper =
+      origin.is_library_call && spec.kind != Kind::kOp &&
+      (spec.work.kind == KernelKind::kOther || spec.work.kind > KernelKind::kConvolution);
+  if (spec.cost == OpCost() && !is_helper) spec.cost = origin.cost;
+  if (spec.shapes.empty()) spec.shapes = origin.shapes;
   if (!std::isfinite(spec.cost.flops + spec.cost.bytes)) spec.cost = {};
   if (!op && !fields[Field::kName].empty()) {
     op = OpName{fields[Field::kName], type_from_scope(fields[Field::kName])};
@@ -199,6 +208,7 @@ void TraceMeEvents::describe_host_event(const Fields& fields, LabelSpec& spec) {
     spec.kind = kind_of_op(op->type);
     set_op(*op, spec);
     describe_tensorflow_inputs(fields, spec);
+    spec.runs_serially = fields[Field::kParallelism] == "1" && fields[Field::kAutotune] == "false";
     // Only a graph that is split over devices sends tensors.
     if (equals_any(op->type, {"_Send", "_Recv", "_HostSend", "_HostRecv"})) sends_tensors_ = true;
   } else {
@@ -237,7 +247,7 @@ void TraceMeEvents::describe_gpu_event(const Fields& fields, LabelSpec& spec) {
   } else if (const auto named = parse_op_name(fields[Field::kTfOp])) {
     set_op(*named, spec);
   }
-  describe_tensorflow_inputs(fields, spec);
+  if (instruction.empty()) describe_tensorflow_inputs(fields, spec);
 }
 
 Meaning TraceMeEvents::interpret(LineType line, std::string_view name, const Fields& fields) {

@@ -10,6 +10,7 @@
 #include "import/names/gpu.h"
 #include "import/names/kernel_kinds.h"
 #include "import/names/op_costs.h"
+#include "import/names/own_track.h"
 #include "import/names/pytorch_ranges.h"
 #include "import/names/source_lines.h"
 #include "import/trace_json/dialect.h"
@@ -149,7 +150,7 @@ class PyTorchDialect final : public Dialect {
       placement.process = placement.device = gpu_of(process, trace().fields_of(*on_device));
       placement.stream = parse_number<std::int64_t>(thread.id);
       if (thread.name.empty()) placement.name = "stream " + thread.id;
-    } else if (signatures.empty() || process.name.empty() ||
+    } else if (signatures.empty() || process.name.empty() || thread.name == kOwnTrack ||
                categories_[signatures.front()] == Category::kProfilerItself) {
       placement.role = Track::Role::kMirror;
     }

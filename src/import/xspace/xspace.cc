@@ -10,6 +10,7 @@
 #include "base/median.h"
 #include "base/parallel/parallel.h"
 #include "base/text/unicode.h"
+#include "import/names/own_track.h"
 #include "import/xspace/arguments.h"
 #include "import/xspace/events.h"
 
@@ -106,6 +107,7 @@ class SpaceReader {
     std::ranges::stable_sort(lines, std::greater(),
                              [](Line* line) { return line->message.size(); });
     parallel_for(lines.size(), [&](size_t i) { read_line_header(*lines[i]); });
+    align_own_plane();
     choose_origin(lines);
     for (const auto& plane : planes_) add_plane(plane);
     decode_timelines();
@@ -170,6 +172,24 @@ class SpaceReader {
            "it joins several processes, whose steps and devices are mixed here. "
            "Unpack it, and they are read apart."});
     }
+  }
+
+  // `record` counts its own track from 1970, whatever the framework does.
+  void align_own_plane() {
+    const auto named = [&](std::string_view name) {
+      return std::ranges::find(planes_, name, [](const auto& plane) { return plane->name(); });
+    };
+    const auto own = named(kOwnPlane);
+    const auto host = named("/host:CPU");
+    const auto environment = named(kEnvironment);
+    if (own == planes_.end() || host == planes_.end() || environment == planes_.end() ||
+        (*host)->lines().empty())
+      return;
+    const auto started_ns =
+        parse_number<std::int64_t>(stats_of(**environment)["profile_start_time"]).value_or(0);
+    if (started_ns <= 0 || (*host)->lines().front().timestamp_ns >= started_ns / 2) return;
+    for (Line& line : (*own)->lines())
+      line.timestamp_ns = std::max<std::int64_t>(line.timestamp_ns, 0) - started_ns;
   }
 
   // Lines count from the start of profiling, or from 1970. The median survives a garbled one.

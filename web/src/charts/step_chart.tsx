@@ -31,7 +31,11 @@ function tipOf(step: Fields): Tip {
     </>
   ));
   const hint = <span class="quiet">Click to see it in the timeline</span>;
-  return [`Step ${step.step}${step.kind ? ` (${step.kind})` : ""}: ${formatTime(whole)}`, ...parts, hint];
+  return [
+    `Step ${step.step}${step.kind ? ` (${step.kind})` : ""}: ${formatTime(whole)}`,
+    ...parts,
+    hint,
+  ];
 }
 
 function linkOf({ file, start_us, duration_us }: Fields): string {

@@ -3,7 +3,7 @@ import { change, type Params, valuesOf } from "../address";
 import { rowsIn } from "../charts/rows";
 import { Controls } from "../components/controls";
 import { Failure, Waiting, Warnings } from "../components/states";
-import { fieldsOf, type Result, type Table, tableIn } from "../data/types";
+import { type Fields, fieldsOf, type Result, type Table, tableIn } from "../data/types";
 import { useLoaded } from "../hooks";
 import { DataTable } from "../table/data_table";
 import { viewOf } from "../table/model";
@@ -82,6 +82,23 @@ function OpChanges({ table, params }: { table: Table; params: Params }) {
   );
 }
 
+function ModelChanges({ what, rows }: { what: string; rows: readonly Fields[] }) {
+  const largest = rows
+    .filter((row) => row.what === what)
+    .slice(0, OPS_DRAWN)
+    .map((row) => ({
+      ...row,
+      label: row.name,
+      before: row.before_us,
+      after: row.after_us,
+      unit: "us",
+    }));
+  if (largest.length === 0) return null;
+  return (
+    <Comparison title={`Largest changes by ${what}, per step`} subject={what} rows={largest} />
+  );
+}
+
 function Changes({ result, params }: { result: Result; params: Params }) {
   const summary = rowsIn(result, "summary");
   const ops = tableIn(result, "op_changes");
@@ -91,6 +108,9 @@ function Changes({ result, params }: { result: Result; params: Params }) {
       <p class="strong">{summary[0]?.headline}</p>
       <StepTimes result={result} />
       <Comparison title="Summary" subject="metric" rows={summary} />
+      {["phase", "layer", "line"].map((what) => (
+        <ModelChanges key={what} what={what} rows={rowsIn(result, "model_changes")} />
+      ))}
       {ops?.rows.length ? (
         <OpChanges table={ops} params={params} />
       ) : (

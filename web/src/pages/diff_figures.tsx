@@ -115,7 +115,11 @@ function Side({ run, steps, frame }: SideProps) {
     [steps, colour, frame],
   );
   return (
-    <Card title={`${title}: ${run.run}${run.kind ? ` (${run.kind})` : ""}`} label={`Steps ${run.which}`} kind="side">
+    <Card
+      title={`${title}: ${run.run}${run.kind ? ` (${run.kind})` : ""}`}
+      label={`Steps ${run.which}`}
+      kind="side"
+    >
       <p class="quiet">{describe(run)}</p>
       {steps.length > 0 && frame.time > 0 && (
         <Plot label="Each step's duration" height={150} draw={draw} />
@@ -132,7 +136,9 @@ function sidesOf(result: Result): SideProps[] {
     .toSorted((a, b) => turn(a) - turn(b))
     .map((run) => ({
       run,
-      steps: all.filter((step) => step.which === run.which && step.run === run.run && step.kind === run.kind),
+      steps: all.filter(
+        (step) => step.which === run.which && step.run === run.run && step.kind === run.kind,
+      ),
     }));
   const frame = {
     rows: mostOf(sides, ({ steps }) => steps.length),
@@ -145,5 +151,7 @@ function sidesOf(result: Result): SideProps[] {
 /** Each run's steps, side by side on one scale. */
 export function StepTimes({ result }: { result: Result }) {
   const sides = useMemo(() => sidesOf(result), [result]);
-  return sides.map((side) => <Side key={`${side.run.which} ${side.run.run} ${side.run.kind}`} {...side} />);
+  return sides.map((side) => (
+    <Side key={`${side.run.which} ${side.run.run} ${side.run.kind}`} {...side} />
+  ));
 }

@@ -8,6 +8,8 @@
 #include "features/input/input_facts.h"
 #include "features/inventory.h"
 #include "features/steps/pricing.h"
+#include "features/steps/slow_lines.h"
+#include "import/names/model_scopes.h"
 
 namespace opscope {
 namespace {
@@ -29,13 +31,26 @@ std::vector<Finding> find_input_bound(const Context& context) {
   Price price = price_of(losses, Remedy::kInput);
   if (price.lost < kHandOver && share(price.lost, price.step) < kHandOverShare) return {};
   const WideDuration rest = price.step - price.lost;
-  const InputRemedy remedy = remedy_for(input, inventory.framework(), share(price.lost, rest));
+  const InputRemedy remedy = remedy_for(input, inventory, share(price.lost, rest));
   if (remedy.only_overlaps) price.saving = std::min(price.saving, rest);
   if (!price.matters(kInputBoundShare)) return {};
-  const std::string source = losses.contributors[Remedy::kInput].worst().source;
-  const std::string evidence = remedy.diagnosis +
-                               (source.empty() ? "" : " The loop is at " + source + ".") +
-                               price.explain_saving();
+  std::string evidence = remedy.diagnosis;
+  const auto& python = context.facts.get<PythonFacts>();
+  // A wait for workers is Python too, at the loop.
+  const std::vector<SlowLine> lines = slow_lines(python, losses, &PythonFacts::Spent::in_input);
+  const bool has_line =
+      !lines.empty() &&
+      !is_framework_function(python.main_entry(lines.front().source).second.callee);
+  if (has_line) {
+    evidence +=
+        fmt::format(" {} of the wait is at {}.",
+                    format_share(std::min(share(lines.front().price.lost, price.lost), 1.0)),
+                    python.describe(lines.front().source));
+  } else if (const std::string source = losses.contributors[Remedy::kInput].worst().source;
+             !source.empty()) {
+    evidence += " The loop is at " + source + ".";
+  }
+  evidence += price.explain_saving();
   Finding finding{
       .id = "input-bound",
       .subject = input.bottleneck(),
@@ -51,8 +66,9 @@ std::vector<Finding> find_input_bound(const Context& context) {
 }  // namespace
 
 Advisor input_bound_advisor() {
-  return {
-      .needs = needs<InputFacts, LossFacts>(), .advise = find_input_bound, .also_in = {"steps"}};
+  return {.needs = needs<InputFacts, LossFacts, PythonFacts>(),
+          .advise = find_input_bound,
+          .also_in = {"steps"}};
 }
 
 }  // namespace opscope

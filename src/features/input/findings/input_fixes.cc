@@ -22,10 +22,11 @@ struct StageRemedy {
 constexpr StageRemedy kStageRemedies[] = {
     {StageRole::kMap, "it runs on one thread", "Run the function on several elements at once.",
      "ds = ds.map(f, num_parallel_calls=tf.data.AUTOTUNE)"},
-    {StageRole::kParallelMap, "its function is slow, or too few calls run at once",
-     "Raise the parallelism. If it is high already, make the function cheaper: avoid "
-     "tf.py_function, map after batch(), or cache() its results.",
-     "ds = ds.map(f, num_parallel_calls=tf.data.AUTOTUNE)"},
+    {StageRole::kParallelMap, "it runs in parallel already, and its function is slow",
+     "Make the function cheaper: use TensorFlow's ops in place of Python's, or map after batch(). "
+     "If "
+     "its results are the same in every epoch, keep them.",
+     "ds = ds.cache()"},
     {StageRole::kFileReader, "reading files is slow",
      "Read several files at once, or copy them to a local disk.",
      "ds = files.interleave(tf.data.TFRecordDataset, num_parallel_calls=tf.data.AUTOTUNE)"},
@@ -50,7 +51,10 @@ InputRemedy remedy_for_pipeline(const InputFacts& input, const std::string& slow
   });
   WideDuration blocked{};
   for (const auto& [name, stage] : input.stages) blocked += stage.blocking;
-  const StageRole role = role_of_stage(slowest);
+  // TensorFlow fuses a plain map with its batch into a stage that could run in parallel.
+  const bool is_plain_map =
+      role_of_stage(slowest) == StageRole::kParallelMap && input.stages.at(slowest).runs_serially;
+  const StageRole role = is_plain_map ? StageRole::kMap : role_of_stage(slowest);
   const StageRemedy* remedy = std::ranges::find(kStageRemedies, role, &StageRemedy::role);
   const bool has_remedy = remedy != std::end(kStageRemedies);
 
@@ -78,27 +82,42 @@ InputRemedy remedy_for_pipeline(const InputFacts& input, const std::string& slow
       fmt::format("{}\n  {}{}", remedy->advice, remedy->code, prefetches ? "" : kPrefetch)};
 }
 
-InputRemedy remedy_for_data_loader(std::string_view wait, double wait_ratio) {
-  if (names::kWorkerLoaders.has(wait)) {
-    return {"The DataLoader's workers cannot keep up.",
-            "Add workers, up to the number of cores, and keep them between epochs. If that is not "
-            "enough, make __getitem__ cheaper, or move its transforms to the GPU.\n"
-            "  DataLoader(dataset, ..., num_workers=os.cpu_count(), persistent_workers=True)"};
-  }
+InputRemedy remedy_for_data_loader(std::string_view wait, const Inventory& inventory,
+                                   double wait_ratio) {
+  const std::optional<int> cores = inventory.files.front().cores;
+  const bool has_workers = names::kWorkerLoaders.has(wait);
   // Enough to load a batch in the time of a step, with one to spare.
-  const double workers = std::clamp(std::ceil(wait_ratio) + 1, 2.0, 16.0);
+  const int enough = static_cast<int>(std::clamp(std::ceil(wait_ratio) + 1, 2.0, 16.0));
+  std::string workers =
+      has_workers ? "os.cpu_count()" : fmt::format("min({}, os.cpu_count())", enough);
+  if (cores) workers = std::to_string(has_workers ? *cores : std::min(enough, *cores));
+  const std::string code =
+      inventory.loop() == TrainingLoop::kTrainer
+          ? fmt::format(
+                "\n  TrainingArguments(..., dataloader_num_workers={}, "
+                "dataloader_persistent_workers=True)",
+                workers)
+          : fmt::format("\n  DataLoader(dataset, ..., num_workers={}, persistent_workers=True)",
+                        workers);
+  if (has_workers) {
+    return {"The DataLoader's workers cannot keep up.",
+            "Add workers, up to the number of cores. If it has that many, make loading cheaper: a "
+            "recording "
+            "with no workers shows the slow line." +
+                code};
+  }
   return {"The DataLoader has no workers, so each batch is loaded while the model stands still.",
-          fmt::format("Load batches in other processes, ahead of time.\n"
-                      "  DataLoader(dataset, ..., num_workers={:g}, persistent_workers=True)",
-                      workers)};
+          "Load batches in other processes, ahead of time." + code};
 }
 
 }  // namespace
 
-InputRemedy remedy_for(const InputFacts& input, Framework framework, double wait_ratio) {
+InputRemedy remedy_for(const InputFacts& input, const Inventory& inventory, double wait_ratio) {
+  const Framework framework = inventory.framework();
   const std::string slowest = input.bottleneck();
   if (names::kDatasetStages.has(slowest)) return remedy_for_pipeline(input, slowest);
-  if (framework == Framework::kPyTorch) return remedy_for_data_loader(slowest, wait_ratio);
+  if (framework == Framework::kPyTorch)
+    return remedy_for_data_loader(slowest, inventory, wait_ratio);
   const std::string code =
       framework == Framework::kTensorFlow1
           ? "\n  ds = ds.map(f, num_parallel_calls=8).batch(batch_size).prefetch(2)"

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "features/input/input_facts.h"
+#include "features/inventory.h"
 
 namespace opscope {
 
@@ -15,6 +16,6 @@ struct InputRemedy {
 
 // Why the blocking stage is slow, and what to write instead.
 // `wait_ratio` is the wait divided by the rest of the step.
-InputRemedy remedy_for(const InputFacts& input, Framework framework, double wait_ratio);
+InputRemedy remedy_for(const InputFacts& input, const Inventory& inventory, double wait_ratio);
 
 }  // namespace opscope

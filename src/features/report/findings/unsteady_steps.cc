@@ -4,6 +4,7 @@
 #include "features/report/report.h"
 #include "features/shapes/shape_facts.h"
 #include "features/steps/pricing.h"
+#include "features/steps/slow_lines.h"
 
 namespace opscope {
 namespace {
@@ -119,6 +120,16 @@ std::vector<Finding> find_unsteady_steps(const Context& context) {
                 .evidence = {{slow.describe_worst(), "steps", slow.worst->place}},
                 .command = "steps"});
     set_cost(finding, slow.excess / summary.steps, summary);
+    const auto& python = context.facts.get<PythonFacts>();
+    const SlowLine line = line_that_differs(
+        python, [&](const auto& step) { return step.place == slow.worst->place; });
+    const bool has_line = line.price.lost * 2 > slow.worst->place.length() - slow.usual;
+    if (has_line) {
+      finding.evidence.front().text +=
+          fmt::format(" {} of it is Python, at {}.", format_duration(line.price.lost),
+                      python.describe(line.source));
+      if (!line.source.empty()) finding.subject = line.source;
+    }
     if (&slow == &found.front()) {
       describe_once(slow, participants, finding);
       continue;
@@ -126,7 +137,8 @@ std::vector<Finding> find_unsteady_steps(const Context& context) {
     finding.title =
         fmt::format("{} of {} steps take over three times the usual time, adding {}", slow.count,
                     summary.steps, per_step(slow.excess / summary.steps, summary));
-    finding.fix = how_to_see_inside(*slow.worst);
+    finding.fix =
+        has_line ? "Do that less often, or make it cheaper." : how_to_see_inside(*slow.worst);
   }
   return findings;
 }
@@ -134,8 +146,9 @@ std::vector<Finding> find_unsteady_steps(const Context& context) {
 }  // namespace
 
 Advisor unsteady_steps_advisor() {
-  return {
-      .needs = needs<StepFacts, ShapeFacts>(), .advise = find_unsteady_steps, .also_in = {"steps"}};
+  return {.needs = needs<StepFacts, ShapeFacts, PythonFacts>(),
+          .advise = find_unsteady_steps,
+          .also_in = {"steps"}};
 }
 
 }  // namespace opscope

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/text/text.h"
 #include "base/text/units.h"
 #include "features/shapes/findings/recurring.h"
 #include "features/shapes/shapes.h"
@@ -37,8 +38,29 @@ std::string_view other_causes(Framework framework) {
          "loop.";
 }
 
-std::string fix_for_repeats(const Context& context, bool compiles, bool churns) {
+// The reason that comes most often, but for its numbers.
+const CompilerRemark* usual_cause(const ShapeFacts& facts, const ShapeCost& cost) {
+  const std::set<const ShapeFacts::Occasion*> members(cost.occasions.begin(), cost.occasions.end());
+  std::map<std::string, std::vector<const CompilerRemark*>> causes;
+  for (const ShapeFacts::Compilation& each : facts.compilations) {
+    if (!each.cause || !members.contains(&each)) continue;
+    std::string text = each.cause->reason;
+    std::erase_if(text, is_digit);
+    causes[each.cause->source + text].push_back(&*each.cause);
+  }
+  const auto usual =
+      std::ranges::max_element(causes, {}, [](const auto& cause) { return cause.second.size(); });
+  return usual == causes.end() ? nullptr : usual->second.front();
+}
+
+std::string fix_for_repeats(const Context& context, const CompilerRemark* cause, bool compiles,
+                            bool churns) {
   const Framework framework = context.facts.get<Inventory>().framework();
+  if (cause != nullptr && cause->topic == CompilerRemark::Topic::kRecompile) {
+    return "No shape changed. The compiler takes a Python value or function for a constant, so "
+           "pass what "
+           "changes as a tensor, and wrap the function once, outside the loop.";
+  }
   std::string fix;
   if (!churns) {
     fix =
@@ -50,7 +72,7 @@ std::string fix_for_repeats(const Context& context, bool compiles, bool churns) 
     fix = fmt::format("Choose one.\n1) {}\n{}", first_choice(framework, compiles),
                       padding_choices(context, 2));
   }
-  return fmt::format("{}\n{}", fix, other_causes(framework));
+  return cause != nullptr ? fix : fmt::format("{}\n{}", fix, other_causes(framework));
 }
 
 std::optional<Finding> find_repeats(const Context& context, const ShapeCost& cost, bool compiles,
@@ -68,10 +90,18 @@ std::optional<Finding> find_repeats(const Context& context, const ShapeCost& cos
                                     ? fmt::format("It happens in {} of {} steps. The longest takes",
                                                   steps.size(), summary.steps)
                                     : "The longest takes";
-  finding->fix = fix_for_repeats(context, compiles, churns);
+  const CompilerRemark* cause = usual_cause(context.facts.get<ShapeFacts>(), cost);
+  finding->fix = fix_for_repeats(context, cause, compiles, churns);
   finding->id = compiles ? "recompilation" : "retracing";
   finding->evidence = {{fmt::format("{} {}.", how_often, format_duration(worst.place.length())),
                         "compilations", worst.place}};
+  if (cause != nullptr) {
+    finding->evidence.insert(
+        finding->evidence.begin(),
+        {fmt::format("{}{}{}.", cause->source.empty() ? "The cause: " : "At " + cause->source,
+                     cause->source.empty() ? "" : ", ", cause->reason),
+         "compilations", worst.place});
+  }
   if (churns) {
     finding->title = fmt::format("{} is {} again and again, which costs {}", worst.name, verb,
                                  per_step(*finding->cost, summary));
@@ -96,9 +126,36 @@ std::optional<Finding> find_compile_warm_up(const Context& context, const ShapeC
   return finding;
 }
 
+// What fusing across a break would gain is in no profile, so this has no cost.
+std::vector<Finding> find_graph_breaks(const ShapeFacts& facts) {
+  constexpr size_t kMostShown = 5;
+  if (facts.graph_breaks.empty()) return {};
+  const std::string& first = facts.graph_breaks.begin()->first;
+  Finding finding{.id = "graph-breaks",
+                  .severity = Severity::kLow,
+                  .subject = first,
+                  .title = fmt::format(
+                      "torch.compile splits the model at {}{}", first,
+                      facts.graph_breaks.size() > 1
+                          ? " and at " + count_of(std::ssize(facts.graph_breaks) - 1, "other line")
+                          : ""),
+                  .fix =
+                      "Nothing is fused across a break, and Python runs there in every step. Move "
+                      "such code out of the "
+                      "compiled function, or write it with tensors, as torch.where does for an "
+                      "`if`. This makes any that is left an error:\n"
+                      "  model = torch.compile(model, fullgraph=True)"};
+  for (const auto& [source, reason] : facts.graph_breaks) {
+    if (finding.evidence.size() < kMostShown)
+      finding.evidence.push_back({fmt::format("{}: {}", source, reason)});
+  }
+  return {finding};
+}
+
 std::vector<Finding> find_compiling(const Context& context) {
   const auto& facts = context.facts.get<ShapeFacts>();
-  if (facts.compilations.empty()) return {};
+  std::vector<Finding> findings = find_graph_breaks(facts);
+  if (facts.compilations.empty()) return findings;
   const auto recurrence = Recurrence::of_compiling(facts, context.facts.get<StepFacts>());
   // A trace that leads to a compilation has the same cause, and goes with it.
   std::set<std::string_view> compiled;
@@ -114,7 +171,6 @@ std::vector<Finding> find_compiling(const Context& context) {
     (compiled.contains(each.name) ? recompiled : retraced).add(each);
   }
   const bool churns = recurrence.later_phase == Recurrence::Phase::kChurn;
-  std::vector<Finding> findings;
   for (const std::optional<Finding>& finding :
        {find_repeats(context, recompiled, true, churns),
         find_repeats(context, retraced, false, churns), find_compile_warm_up(context, first)}) {

@@ -6,16 +6,12 @@
 #include "base/text/units.h"
 #include "features/steps/pricing.h"
 #include "features/steps/rank_facts.h"
+#include "features/steps/slow_lines.h"
 #include "features/steps/steps.h"
 #include "import/names/kernel_kinds.h"
 
 namespace opscope {
 namespace {
-
-// Some rank is always last. One is to blame when it causes this many times its share of the
-// waiting, and those that do cause most of it.
-constexpr double kStragglerFactor = 1.5;
-constexpr double kStragglersShare = 0.6;
 
 using RankSummary = RankFacts::RankSummary;
 
@@ -41,24 +37,49 @@ std::pair<std::string, std::string> name_members(const std::vector<RankSummary>&
                          : "--hosts " + shell_quote(first.host)};
 }
 
-std::optional<Finding> find_stragglers(const std::vector<RankSummary>& summaries) {
-  if (summaries.empty()) return std::nullopt;
+// What the member does for longer than those that wait. Empty if nothing accounts for much.
+std::string what_it_does(const Context& context, const std::vector<RankSummary>& late) {
+  const RankSummary& worst = late.front();
+  const std::uint32_t number = worst.member.participant.number;
+  const auto& python = context.facts.get<PythonFacts>();
+  const SlowLine line =
+      line_that_differs(python, [&](const auto& step) { return step.participant == number; });
+  if (line.price.lost * 2 > worst.holding_up) {
+    return fmt::format(" It spends {} more than the others in Python, at {}.",
+                       line.price.describe(line.price.lost), python.describe(line.source));
+  }
+  std::array<Parts, 2> sums;  // Of those that wait, and of the worst.
+  std::array<std::int64_t, 2> counts{};
+  const auto& steps = context.facts.get<StepFacts>();
+  for (const StepRow& row : worst.member.device.empty() ? steps.steps : steps.device_steps) {
+    const auto is = [&](const RankSummary& each) {
+      return each.member == RankFacts::Member{row.participant, row.device};
+    };
+    if (!is(worst) && std::ranges::any_of(late, is)) continue;
+    sums[is(worst) ? 1 : 0] += row.parts;
+    ++counts[is(worst) ? 1 : 0];
+  }
+  const auto excess = [&](Part part) {
+    return sums[1].divided_by(counts[1])[part] - sums[0].divided_by(counts[0])[part];
+  };
+  const Part part = std::ranges::max(kParts, {}, excess);
+  if (excess(part) * 3 < worst.holding_up) return "";
+  return fmt::format(" {} has {} a step more than the others of \"{}\".",
+                     late.size() > 1 ? "The worst" : "It", format_duration(excess(part)),
+                     label_of(part, context.facts.get<Inventory>().accelerator()));
+}
+
+std::optional<Finding> find_stragglers(const Context& context,
+                                       const std::vector<RankSummary>& summaries) {
+  const std::vector<RankSummary> late = stragglers_among(summaries);
+  if (late.empty()) return std::nullopt;
   WideDuration all{};
   Price price;
   for (const RankSummary& summary : summaries) {
     all += summary.holding_up;
     price.step += summary.step / std::ssize(summaries);
   }
-  std::vector<RankSummary> late;
-  for (const RankSummary& summary : summaries) {
-    if (share(summary.holding_up, all) * static_cast<double>(summaries.size()) < kStragglerFactor)
-      continue;
-    late.push_back(summary);
-    price.saving = price.lost += summary.holding_up;
-  }
-  if (share(price.lost, all) < kStragglersShare || !price.matters()) return std::nullopt;
-
-  std::ranges::stable_sort(late, std::greater(), &RankSummary::holding_up);
+  for (const RankSummary& summary : late) price.saving = price.lost += summary.holding_up;
   const auto [name, filter] = name_members(
       late, summaries.front().member.participant == summaries.back().member.participant);
   Finding finding{
@@ -72,7 +93,8 @@ std::optional<Finding> find_stragglers(const std::vector<RankSummary>& summaries
       .evidence = {{fmt::format("{} collectives last, and {} {} of all waiting in them.",
                                 late.size() > 1 ? "They join" : "It joins",
                                 late.size() > 1 ? "cause" : "causes",
-                                format_share(share(price.lost, all))),
+                                format_share(share(price.lost, all))) +
+                        what_it_does(context, late),
                     "ranks", late.front().longest_step}},
       .command = "steps"};
   set_cost(finding, price);
@@ -144,7 +166,7 @@ std::vector<Finding> find_communication(const Context& context) {
   for (const RankSummary& summary : summaries)
     waiting += summary.holding_up * (std::ssize(summaries) - 1) / std::ssize(summaries);
   std::vector<Finding> findings;
-  if (std::optional<Finding> straggler = find_stragglers(summaries)) {
+  if (std::optional<Finding> straggler = find_stragglers(context, summaries)) {
     price.lost -= waiting;
     price.saving = std::max(price.saving - std::exchange(waiting, {}), WideDuration());
     findings.push_back(std::move(*straggler));
@@ -182,7 +204,8 @@ std::vector<Finding> find_communication(const Context& context) {
 }  // namespace
 
 Advisor communication_advisor() {
-  return {.needs = needs<LossFacts, RankFacts>(), .advise = find_communication};
+  return {.needs = needs<LossFacts, RankFacts, StepFacts, PythonFacts>(),
+          .advise = find_communication};
 }
 
 }  // namespace opscope

@@ -3,6 +3,7 @@
 #include "base/text/text.h"
 #include "base/text/units.h"
 #include "features/steps/pricing.h"
+#include "features/steps/slow_lines.h"
 #include "features/steps/steps.h"
 #include "import/names/gpu.h"
 #include "import/names/op_types.h"
@@ -15,7 +16,8 @@ constexpr double kIdleShare = 0.1;
 // Of events this short, it takes many to make a long gap.
 constexpr Duration kShortCall = std::chrono::microseconds(500);
 
-std::string_view fix_for_launches(Framework framework, const LossFacts& losses) {
+std::string_view fix_for_launches(const Inventory& inventory, const LossFacts& losses) {
+  const Framework framework = inventory.framework();
   if (losses.counts.kernels_in_graphs * 2 > losses.counts.kernels) {
     return "Most kernels already run in CUDA graphs, and the host's work between those is the "
            "limit. "
@@ -24,6 +26,16 @@ std::string_view fix_for_launches(Framework framework, const LossFacts& losses) 
   if (losses.traits.serves) {
     return "Few kernels run in CUDA graphs. See that the engine may use them for this batch size, "
            "which --enforce-eager in vLLM and --disable-cuda-graph in SGLang forbid.";
+  }
+  if (losses.traits.generates) {
+    return "Raise the batch size, or use a cache of fixed size, with which generate() compiles its "
+           "decode steps.\n"
+           "  model.generate(..., cache_implementation=\"static\")";
+  }
+  if (inventory.loop() == TrainingLoop::kTrainer) {
+    return "Raise per_device_train_batch_size, or launch less: fuse kernels and replay them as a "
+           "CUDA graph.\n"
+           "  TrainingArguments(..., torch_compile=True, torch_compile_mode=\"reduce-overhead\")";
   }
   if (losses.traits.is_compiled && framework == Framework::kTensorFlow) {
     return "Raise the batch size, or run several steps a call.\n"
@@ -65,7 +77,7 @@ std::vector<Finding> find_launch_bound(const Context& context) {
                   .subject = worst.source,
                   .title = fmt::format("The {} waits {} for the host to launch kernels",
                                        inventory.accelerator(), price.describe(price.lost)),
-                  .fix = std::string(fix_for_launches(inventory.framework(), losses)),
+                  .fix = std::string(fix_for_launches(inventory, losses)),
                   .evidence = {{evidence + price.explain_saving(), "idle", worst.longest}},
                   .command = "steps"};
   set_cost(finding, price);
@@ -84,12 +96,8 @@ std::vector<Finding> find_launch_bound(const Context& context) {
 }
 
 std::string how_to_see_lines(Framework framework) {
-  if (framework == Framework::kPyTorch)
-    return "Record with stacks to see which line it is:\n  torch.profiler.profile(..., "
-           "with_stack=True)";
   if (framework == Framework::kUnknown) return "More NVTX ranges there would show what it is.";
-  return "A sampling profiler shows which line it is:\n  py-spy record -o python.svg -- python "
-         "train.py";
+  return "This records which line it is:\n  opscope record -- python train.py";
 }
 
 struct Diagnosis {
@@ -100,6 +108,10 @@ struct Diagnosis {
 Diagnosis diagnose_stalls(const Contributors& contributors, Framework framework) {
   const Contributors::Entry worst = contributors.worst();
   const std::string longest = format_duration(worst.longest.length());
+  if (worst.name.empty() && !worst.source.empty()) {
+    return {fmt::format("{} is in Python, at {}.", contributors.worst_part(), worst.source),
+            "Make that code cheaper, or run it while the device works."};
+  }
   if (worst.name.empty()) {
     return {fmt::format("For {} of these long gaps the profile records nothing.",
                         format_share(share(worst.total, contributors.total()))),
@@ -145,7 +157,14 @@ Diagnosis diagnose_stalls(const Contributors& contributors, Framework framework)
 std::vector<Finding> find_device_idle(const Context& context) {
   const auto& losses = context.facts.get<LossFacts>();
   const auto& inventory = context.facts.get<Inventory>();
-  const Price price = price_of(losses, Remedy::kStalls);
+  Price price = price_of(losses, Remedy::kStalls);
+  // Those have findings of their own.
+  for (const SlowLine& line :
+       slow_lines(context.facts.get<PythonFacts>(), losses, &PythonFacts::Spent::elsewhere)) {
+    price.lost -= line.price.lost;
+    price.saving -= line.price.lost;
+  }
+  price.saving = std::max(price.saving, WideDuration());
   if (!price.matters(kIdleShare)) return {};
 
   const Contributors& contributors = losses.contributors[Remedy::kStalls];
@@ -211,6 +230,8 @@ Advisor launch_bound_advisor() {
   return {.needs = needs<LossFacts>(), .advise = find_launch_bound};
 }
 
-Advisor device_idle_advisor() { return {.needs = needs<LossFacts>(), .advise = find_device_idle}; }
+Advisor device_idle_advisor() {
+  return {.needs = needs<LossFacts, PythonFacts>(), .advise = find_device_idle};
+}
 
 }  // namespace opscope

@@ -1,0 +1,150 @@
+// Field numbers are those of XLA's hlo.proto and xla_data.proto.
+
+#include "import/names/hlo_costs.h"
+
+#include <re2/re2.h>
+
+#include "base/text/text.h"
+#include "import/names/element_bytes.h"
+#include "import/names/tensor_types.h"
+#include "import/wire.h"
+
+namespace opscope {
+namespace {
+
+enum InstructionField : std::uint8_t {
+  kHloName = 1,
+  kHloOpcode = 2,
+  kHloShape = 3,
+  kHloWindow = 15,
+  kHloConvolutionAxes = 16,
+  kHloCallTarget = 28,
+  kHloDotAxes = 30,
+  kHloId = 35,
+  kHloOperands = 36,
+  kHloCalled = 38,
+  kHloBackendConfig = 43,
+};
+
+// A repeated integer, which proto3 packs.
+std::vector<std::uint64_t> packed_in(std::string_view message, std::uint64_t field) {
+  std::vector<std::uint64_t> numbers;
+  unsigned shift = 0;
+  for (const char byte : bytes_in(message, field)) {
+    if (shift == 0) numbers.push_back(0);
+    numbers.back() |= std::uint64_t{static_cast<std::uint8_t>(byte) & 0x7fU} << (shift % 64);
+    shift = static_cast<std::uint8_t>(byte) < 0x80 ? 0 : shift + 7;
+  }
+  return numbers;
+}
+
+// Of a tuple, its first array: a library's call returns its result and then its scratch space.
+TensorType type_of_shape(std::string_view shape) {
+  constexpr std::array kNames{
+      "",       "bool",      "int8",     "int16", "int32",      "int64",       "uint8",
+      "uint16", "uint32",    "uint64",   "half",  "float",      "double",      "",
+      "",       "complex64", "bfloat16", "",      "complex128", "float8_e5m2", "float8_e4m3fn"};
+  if (const std::string_view first = bytes_in(shape, 4); !first.empty()) shape = first;
+  const std::uint64_t element = varint_in(shape, 2);
+  TensorType type{element < kNames.size() ? kNames[element] : ""};
+  for (const std::uint64_t size : packed_in(shape, 3))
+    type.dimensions.push_back(static_cast<std::int64_t>(size & INT64_MAX));
+  return type;
+}
+
+double size_along(const TensorType& type, const std::vector<std::uint64_t>& axes) {
+  double size = 1;
+  for (const std::uint64_t axis : axes)
+    size *= axis < type.rank() ? static_cast<double>(type.dimensions[axis]) : 0;
+  return size;
+}
+
+double convolution_flops(std::string_view instruction, const TensorType& filter,
+                         const TensorType& output) {
+  const double filters =
+      size_along(filter, {varint_in(bytes_in(instruction, kHloConvolutionAxes), 4)});
+  double flops = filters > 0 ? 2 * output.elements() * filter.elements() / filters : 0;
+  // The holes of a dilated input cost nothing.
+  for (WireReader axes(bytes_in(instruction, kHloWindow)); axes.next(bytes_field(1));) {
+    flops /= static_cast<double>(std::max<std::uint64_t>(varint_in(axes.bytes(), 6), 1));
+  }
+  return flops;
+}
+
+double library_flops(std::string_view instruction, const TensorTypes& operands,
+                     const TensorType& result) {
+  static const RE2 kContracted(R"re("lhs_contracting_dimensions":\s*\[\s*"?(\d+))re", RE2::Latin1);
+  const std::string_view target = bytes_in(instruction, kHloCallTarget);
+  if (std::uint64_t axis = 0;
+      target.starts_with("__cublas") &&
+      RE2::PartialMatch(bytes_in(instruction, kHloBackendConfig), kContracted, &axis)) {
+    return 2 * result.elements() * size_along(operands[0], {axis});
+  }
+  if (!target.starts_with("__cudnn$conv")) return 0;
+  if (target.ends_with("BackwardFilter"))
+    return convolution_flops(instruction, result, operands[1]);
+  return convolution_flops(instruction, operands[1],
+                           target.ends_with("BackwardInput") ? operands[0] : result);
+}
+
+double matrix_flops(std::string_view instruction, const TensorTypes& operands,
+                    const TensorType& result) {
+  const std::string_view opcode = bytes_in(instruction, kHloOpcode);
+  if (operands.size() < 2) return 0;
+  if (opcode == "dot")
+    return 2 * result.elements() *
+           size_along(operands[0], packed_in(bytes_in(instruction, kHloDotAxes), 1));
+  if (opcode == "convolution") return convolution_flops(instruction, operands[1], result);
+  return opcode == "custom-call" ? library_flops(instruction, operands, result) : 0;
+}
+
+// XLA counts functions such as exp apart.
+double other_flops(std::string_view opcode, const TensorTypes& operands, const TensorType& result) {
+  if (equals_any(opcode, {"reduce", "reduce-window"}) && !operands.empty())
+    return std::max(operands[0].elements() - result.elements(), 0.0);
+  return equals_any(opcode,
+                    {"add", "subtract", "multiply", "divide", "maximum", "minimum", "negate", "abs",
+                     "compare", "select", "convert", "clamp", "and", "or", "not"})
+             ? result.elements()
+             : 0;
+}
+
+}  // namespace
+
+HashMap<std::string_view, HloCosts::Cost> HloCosts::add_computation(std::string_view computation) {
+  HashMap<std::string_view, Cost> costs;
+  // Recent ids have their computation's in the upper half, which an operand's may lack.
+  HashMap<std::uint32_t, TensorType> results;
+  OpCost whole;
+  for (WireReader reader(computation); reader.next(bytes_field(2));) {
+    const std::string_view instruction = reader.bytes();
+    const std::string_view opcode = bytes_in(instruction, kHloOpcode);
+    const TensorType result = type_of_shape(bytes_in(instruction, kHloShape));
+    TensorTypes operands;
+    for (const std::uint64_t id : packed_in(instruction, kHloOperands))
+      operands.push_back(results[static_cast<std::uint32_t>(id)]);
+    results[static_cast<std::uint32_t>(varint_in(instruction, kHloId))] = result;
+
+    OpCost cost{.flops = matrix_flops(instruction, operands, result)};
+    cost.is_matrix_op = cost.flops > 0;
+    if (!operands.empty()) cost.element_bytes = element_bytes(operands[0].dtype);
+    if (!cost.is_matrix_op) cost.flops = other_flops(opcode, operands, result);
+    if (const std::vector<std::uint64_t> called = packed_in(instruction, kHloCalled);
+        opcode == "fusion" && !called.empty()) {
+      cost = computations_[called.front()];
+    }
+    if (cost.flops == 0) continue;
+    whole.flops += cost.flops;
+    if (cost.is_matrix_op || !whole.is_matrix_op) whole.element_bytes = cost.element_bytes;
+    whole.is_matrix_op = whole.is_matrix_op || cost.is_matrix_op;
+    cost.bytes = result.elements() * element_bytes(result.dtype);
+    for (const TensorType& operand : operands)
+      cost.bytes += operand.elements() * element_bytes(operand.dtype);
+    costs[bytes_in(instruction, kHloName)] = {cost, describe_types(operands),
+                                              opcode == "custom-call"};
+  }
+  computations_[varint_in(computation, 5)] = whole;
+  return costs;
+}
+
+}  // namespace opscope
