@@ -15,8 +15,10 @@ Pauses find_pauses(const Profile& profile) {
   Pauses pauses;
   std::map<Pauses::key_type, Duration> longest;
   for (const PythonSample& span : profile.python.phase_spans) {
-    const std::uint32_t step =
-        step_holding(profile.steps, span.time.start + (span.time.length() / 2));
+    // A sample stands for the stretch before it, which can reach back into the step before.
+    constexpr Duration kLongestSample = std::chrono::milliseconds(15);
+    const std::uint32_t step = step_holding(
+        profile.steps, std::min(span.time.start + kLongestSample, span.time.end - Duration(1)));
     if (step == kNone) continue;
     PythonSample& pause = pauses.try_emplace({step, span.phase}, span).first->second;
     pause.time = {std::max(pause.time.start, profile.steps[step].host_time.start),

@@ -30,7 +30,7 @@ class LayerNames:
         return self.known(module) or f"nn.Module: {type(module).__name__} {type(module).__name__}"
 
     def _add_model(self, model: Any) -> None:
-        kind = type(getattr(model, "_orig_mod", model)).__name__
+        kind = _type_of(model)
         names = (kind if copy == 0 else f"{kind}_{copy}" for copy in itertools.count())
         name = next(each for each in names if each not in self._models)
         is_first = not any(
@@ -42,7 +42,12 @@ class LayerNames:
             key = id(layer)
             if key not in self._names:
                 forget = weakref.ref(layer, lambda _, key=key: self._names.pop(key, None))  # type: ignore[misc]
-                self._names[key] = forget, f"nn.Module: {type(layer).__name__} {full}"
+                self._names[key] = forget, f"nn.Module: {_type_of(layer)} {full}"
+
+
+def _type_of(module: Any) -> str:
+    """What torch.compile has wrapped goes by its own class."""
+    return type(module._modules.get("_orig_mod", module)).__name__
 
 
 def _self_in(frame: FrameType | None) -> Any:

@@ -2,6 +2,7 @@
 
 #include "base/hash_map.h"
 #include "base/text/text.h"
+#include "derive/activity/activity.h"
 #include "import/names/frameworks.h"
 #include "import/names/model_scopes.h"
 #include "import/names/op_types.h"
@@ -19,6 +20,14 @@ class ModelMapper {
     std::vector<ModelScope> scopes;
     scopes.reserve(profile_.ops.size());
     for (const Op& op : profile_.ops) scopes.push_back(scope_of_op(profile_.strings[op.name]));
+    // TensorFlow puts an op's helpers in a scope of the op's name:
+    // "fat/convolution/ReadVariableOp".
+    HashSet<std::string_view> op_names;
+    for (const Op& op : profile_.ops) op_names.insert(profile_.strings[op.name]);
+    for (ModelScope& scope : scopes) {
+      while (contains(scope.path, "/") && op_names.contains(scope.path))
+        scope.path.resize(scope.path.rfind('/'));
+    }
     map_.by_op_.resize(scopes.size());
     for (OpId op = 0; op < scopes.size(); ++op) {
       if (scopes[op].phase == Phase::kForward)
@@ -177,6 +186,7 @@ ModelMap ModelMap::of(const Selection& selection) {
       evaluation.push_back(span.time);
   }
   map.evaluation_ = IntervalSet::of(std::move(evaluation));
+  if (map.by_op_.empty()) map.compiling_ = selection.shared<Activity>().compile;
   return map;
 }
 
@@ -194,6 +204,7 @@ ModelMap::Spot ModelMap::spot_of(EventRef event) const {
   if (!call) return spot;
   const Track& thread = profile_->tracks[call.track];
   const Interval instant{thread.start[call.index], thread.start[call.index] + Duration(1)};
+  if (!compiling_.empty() && !compiling_.overlapping(instant).empty()) return {};
   if (!checkpoint_.empty() && !checkpoint_.overlapping(instant).empty())
     return {Phase::kCheckpoint};
   if (!evaluation_.empty() && !evaluation_.overlapping(instant).empty())

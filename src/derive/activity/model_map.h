@@ -40,6 +40,7 @@ class ModelMap {
   std::vector<std::vector<Spot>> by_event_;
   IntervalSet evaluation_;
   IntervalSet checkpoint_;
+  IntervalSet compiling_;  // PyTorch runs ops on stand-ins while it compiles.
   bool trains_ = false;
 };
 

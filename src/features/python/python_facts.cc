@@ -18,6 +18,20 @@ Duration exposed_part(const Activity& activity, Interval time) {
   return time.length() - narrow(hidden / std::max<std::int64_t>(std::ssize(activity.devices), 1));
 }
 
+// With no steps, what comes before the devices' first work and after their last is not priced.
+Interval priced_time(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  const auto& devices = selection.shared<Activity>().devices;
+  if (!profile.steps.empty() || devices.empty()) return {Duration::min(), Duration::max()};
+  Interval working{profile.length, {}};
+  for (const Activity::OnDevice& device : devices) {
+    if (device.busy.empty()) continue;
+    working = {std::min(working.start, device.busy.intervals().front().start),
+               std::max(working.end, device.busy.intervals().back().end)};
+  }
+  return working;
+}
+
 // On a device, a step's end lies after the host has gone on. Time then goes to where it is lost.
 void add_to_steps(const Selection& selection, const std::vector<Interval>& windows,
                   const PythonTime::Piece& piece, PythonFacts& facts) {
@@ -50,8 +64,9 @@ PythonFacts PythonFacts::of(const Selection& selection) {
   for (const Interval& window : windows)
     facts.steps.push_back({profile.participant, selection.place_of(window)});
   const IntervalSet in_steps = IntervalSet::of(windows);
+  const Interval priced = priced_time(selection);
   std::map<std::tuple<std::string_view, std::string_view, PythonCause>, Line> lines;
-  for (const PythonTime::Piece& piece : selection.shared<PythonTime>().pieces) {
+  for (PythonTime::Piece piece : selection.shared<PythonTime>().pieces) {
     const Duration time =
         selection.request().filter.steps ? in_steps.length_within(piece.time) : piece.time.length();
     if (time <= Duration() || (piece.source.empty() && piece.cause != PythonCause::kGc)) continue;
@@ -61,7 +76,9 @@ PythonFacts PythonFacts::of(const Selection& selection) {
       line.longest = selection.place_of(piece.time, piece.track);
       line.callee = piece.callee;
     }
-    if (piece.stands_out) add_to_steps(selection, windows, piece, facts);
+    piece.time = {std::max(piece.time.start, priced.start), std::min(piece.time.end, priced.end)};
+    if (piece.stands_out && piece.time.start < piece.time.end)
+      add_to_steps(selection, windows, piece, facts);
   }
   for (auto& [key, line] : lines) {
     const auto& [source, function, cause] = key;

@@ -87,7 +87,10 @@ std::string account_for_the_rest(const StepFacts& steps, const std::string& acce
       steps.steps.empty()
           ? "With no steps, that may only be the capture's start and end. `opscope "
             "steps` says how to mark them."
-          : "These steps show no one cause that is worth a fix. `opscope steps` says more.");
+          : fmt::format(
+                "These steps show no one cause that is worth a fix. `opscope {}` says more.",
+                parts[parts[0] == own ? 1 : 0] == Part::kOther && accelerator.empty() ? "model"
+                                                                                      : "steps"));
 }
 
 // Its fix would gain too little to be measured, so it is not among the things to do first.

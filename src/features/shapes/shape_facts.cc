@@ -83,9 +83,9 @@ void add_compilations(const Selection& selection, const IntervalSet& chargeable,
         issuing_step(selection.profile().steps, remark->time) ==
             issuing_step(selection.profile().steps, entry.time.start)) {
       compilation.cause = *remark;
-      compilation.ran_before = true;
+      compilation.is_known_repeat = true;
     }
-    compilation.ran_before |= entry.ran_before;
+    compilation.ran_before = entry.ran_before;
     compilation.added = chargeable.length_within(entry.time);
     facts.compilations.push_back(std::move(compilation));
   }
@@ -126,7 +126,8 @@ Recurrence judge_recurrence(const std::vector<const Occasion*>& occasions,
     const std::int64_t earlier = seen[{who, occasion.name, stages[i]}]++;
     const bool repeats = occasion.ran_before || (earlier > 0 && occasion.name_is_unique);
     const bool has_steps = position.steps > 1;
-    const bool is_later = has_steps ? position.index > 0 && (is_tuning || repeats) : repeats;
+    const bool is_later = occasion.is_known_repeat ||
+                          (has_steps ? position.index > 0 && (is_tuning || repeats) : repeats);
     Recurrence::Group& group = is_later ? verdict.later : verdict.warm_up;
     group.members.push_back(i);
     group.added += occasion.added;

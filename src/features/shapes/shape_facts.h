@@ -18,7 +18,8 @@ struct ShapeFacts {
     // What it adds to the steps, leaving out what an earlier occasion or other work covers.
     Duration added{};
     bool ran_before = false;
-    bool name_is_unique = true;  // All of PyTorch's convolutions go by one name.
+    bool is_known_repeat = false;  // The compiler said why it ran again.
+    bool name_is_unique = true;    // All of PyTorch's convolutions go by one name.
 
     auto order() const { return std::tie(participant.number, place.file, place.start, name); }
   };

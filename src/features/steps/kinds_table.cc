@@ -32,14 +32,16 @@ auto kinds_by_time(const StepFacts& facts) {
     totals.tokens += static_cast<double>(step.tokens.value_or(0));
     if (step.tokens) totals.time_of_tokens += step.place.length();
   }
-  return entries_by(kinds, [](StepKind, const KindTotals& totals) { return -totals.total; });
+  return entries_by(kinds, [](StepKind kind, const KindTotals& totals) {
+    return std::pair(kind != StepKind::kTrain, -totals.total);
+  });
 }
 
 }  // namespace
 
 TableSchema step_kinds_schema() {
   return {"step_kinds",
-          "The steps by their kind, the one that takes the most time first",
+          "The steps by their kind: training, then the one that takes the most time",
           {{"kind", Unit::kText, "train, eval, prefill, decode or mixed"},
            {"count", Unit::kCount, "Its steps, over all hosts or ranks"},
            {"median_us", Unit::kMicroseconds,

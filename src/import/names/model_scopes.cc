@@ -15,10 +15,11 @@ const NameSet kFrameworkLabels{
                  "[pl]", "(outside the steps)", "enumerate(", "Pregraph bytecode", "AOTDispatcher ",
                  "nccl"}};
 
-// Parts of a path that are control flow or a call, and no layer.
+// Parts of a path that are control flow, a call or one function of the framework, and no layer.
 const NameSet kPlumbingScopes{
     .exact = {"while", "body", "cond", "checkpoint", "remat", "rematted_computation", "closed_call",
-              "core_call", "shard_map", "gradient_tape", "gradients", "training", "scan"},
+              "core_call", "shard_map", "gradient_tape", "gradients", "training", "scan",
+              "convolution", "batchnorm", "moments", "Tensordot", "einsum"},
     .prefixes = {"jit(", "pjit(", "pmap(", "branch_", "custom_jvp", "custom_vjp", "gradients_",
                  "while_", "cond_"},
     .suffixes = {"_grad"},

@@ -40,14 +40,6 @@ std::pair<std::string, std::string> name_members(const std::vector<RankSummary>&
 // What the member does for longer than those that wait. Empty if nothing accounts for much.
 std::string what_it_does(const Context& context, const std::vector<RankSummary>& late) {
   const RankSummary& worst = late.front();
-  const std::uint32_t number = worst.member.participant.number;
-  const auto& python = context.facts.get<PythonFacts>();
-  const SlowLine line =
-      line_that_differs(python, [&](const auto& step) { return step.participant == number; });
-  if (line.price.lost * 2 > worst.holding_up) {
-    return fmt::format(" It spends {} more than the others in Python, at {}.",
-                       line.price.describe(line.price.lost), python.describe(line.source));
-  }
   std::array<Parts, 2> sums;  // Of those that wait, and of the worst.
   std::array<std::int64_t, 2> counts{};
   const auto& steps = context.facts.get<StepFacts>();
@@ -82,19 +74,30 @@ std::optional<Finding> find_stragglers(const Context& context,
   for (const RankSummary& summary : late) price.saving = price.lost += summary.holding_up;
   const auto [name, filter] = name_members(
       late, summaries.front().member.participant == summaries.back().member.participant);
+  const auto& python = context.facts.get<PythonFacts>();
+  const SlowLine line = line_that_differs(python, [&](const auto& step) {
+    return step.participant == late.front().member.participant.number;
+  });
+  const bool has_line = line.price.lost * 2 > late.front().holding_up;
   Finding finding{
       .id = "straggler",
       .subject = name,
-      .title = fmt::format("The others wait {} for {}", price.describe(price.lost), name),
-      .fix =
-          "A faster network would not help. See where the late one's step goes, beside that of a "
-          "rank that waits:\n  opscope report PATH " +
-          filter,
+      .title = fmt::format("The others wait {} for {}{}", price.describe(price.lost), name,
+                           has_line ? ", at " + python.describe(line.source) : ""),
+      .fix = has_line ? "Take that line's work out of the step: do it less often, on another "
+                        "thread, or in equal parts on all ranks."
+                      : "A faster network would not help. See where the late one's step goes, "
+                        "beside that of a "
+                        "rank that waits:\n  opscope report PATH " +
+                            filter,
       .evidence = {{fmt::format("{} collectives last, and {} {} of all waiting in them.",
                                 late.size() > 1 ? "They join" : "It joins",
                                 late.size() > 1 ? "cause" : "causes",
                                 format_share(share(price.lost, all))) +
-                        what_it_does(context, late),
+                        (has_line
+                             ? fmt::format(" It spends {} more than the others there, in Python.",
+                                           line.price.describe(line.price.lost))
+                             : what_it_does(context, late)),
                     "ranks", late.front().longest_step}},
       .command = "steps"};
   set_cost(finding, price);
