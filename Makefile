@@ -108,6 +108,7 @@ bench-more: all $(VENV)/bench.installed
 
 closed-loop: all $(VENV)/bench.installed
 	$(PYTHON) -m bench.closed_loop
+	$(PYTHON) -m bench.closed_loop.lines
 
 # For targets that need only Python's standard library.
 .PHONY: system-python

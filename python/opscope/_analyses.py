@@ -35,6 +35,10 @@ class Analyses(ABC):
         """What runs, files and devices are here?"""
         return self._ask("info", dict(options))
 
+    def model(self, **options: Unpack[Options]) -> Result:
+        """Which layers, phases and lines of my code take the time?"""
+        return self._ask("model", dict(options))
+
     def ops(
         self,
         *,
@@ -79,7 +83,7 @@ class Analyses(ABC):
         return self._ask("whatif", dict(options, speedup=speedup, without=without))
 
     def roofline(self, **options: Unpack[Options]) -> Result:
-        """How far are matmuls and convolutions from the device's limit?"""
+        """How far are the ops from the device's limit?"""
         return self._ask("roofline", dict(options))
 
     def memory(self, *, at: str | None = None, **options: Unpack[Options]) -> Result:
