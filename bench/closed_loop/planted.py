@@ -111,7 +111,8 @@ def lightning_fit(plant: Plant) -> None:
             return torch.optim.SGD(self.parameters(), 1e-3)
 
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    lightning.Trainer(max_epochs=1, **quiet).fit(Model(), list(torch.randn(STEPS, 256, 512)))
+    batches = (torch.randn(256, 512) for _ in range(STEPS))
+    lightning.Trainer(max_epochs=1, **quiet).fit(Model(), batches)
 
 
 LOOPS: dict[str, Callable[[Plant], None]] = {

@@ -48,4 +48,4 @@ def profiler_for(framework: str, details: bool) -> Profiler:
     __import__(_MODULES[framework])
     if framework == "tensorflow":
         return TensorFlowProfiler(details)
-    return JaxProfiler() if framework == "jax" else TorchProfiler(details)
+    return JaxProfiler(details) if framework == "jax" else TorchProfiler(details)

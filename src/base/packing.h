@@ -43,7 +43,7 @@ auto fields_of(T& value) {
     return FieldsOf<T>::of(value);
   } else {
     constexpr size_t kCount = count_fields<T>();
-    static_assert(kCount >= 1 && kCount <= 16, "Add a line for this many fields.");
+    static_assert(kCount >= 1 && kCount <= 17, "Add a line for this many fields.");
     // clang-format off
 #define OPSCOPE_TIE(count, ...) \
   if constexpr (kCount == (count)) { auto& [__VA_ARGS__] = value; return std::tie(__VA_ARGS__); }
@@ -63,6 +63,7 @@ auto fields_of(T& value) {
     OPSCOPE_TIE(14, a, b, c, d, e, f, g, h, i, j, k, l, m, n)
     OPSCOPE_TIE(15, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o)
     OPSCOPE_TIE(16, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p)
+    OPSCOPE_TIE(17, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q)
 #undef OPSCOPE_TIE
     // clang-format on
   }

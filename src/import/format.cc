@@ -9,6 +9,7 @@
 #include "base/io/archive.h"
 #include "base/text/text.h"
 #include "base/text/unicode.h"
+#include "import/memory/pickle.h"
 #include "import/reader.h"
 #include "import/step_stats/event_file.h"
 #include "import/wire.h"
@@ -20,9 +21,9 @@ constexpr size_t kHeadBytes = 1 << 16;
 
 // The first that recognises a file reads it.
 constexpr const Reader* kReaders[] = {
-    &kNsightReader,     &kEventFileReader,        &kXSpaceReader,
-    &kLocalTraceReader, &kStepStatsReader,        &kRunMetadataReader,
-    &kTraceJsonReader,  &kPrintedStepStatsReader, &kMemoryLogReader};
+    &kNsightReader,           &kSnapshotReader,  &kEventFileReader,   &kXSpaceReader,
+    &kLocalTraceReader,       &kStepStatsReader, &kRunMetadataReader, &kTraceJsonReader,
+    &kPrintedStepStatsReader, &kMemoryLogReader};
 
 std::optional<Detection> recognise(std::string_view head, std::initializer_list<Syntax> syntaxes) {
   for (const Reader* reader : kReaders) {
@@ -121,6 +122,10 @@ Detection explain(std::string_view head, std::string_view name) {
             .advice = "Open the .xplane.pb or .trace.json.gz that was written beside it.",
             .is_summary = true};
   }
+  if (is_pickle(head)) {
+    return nothing("is a Python pickle, but no memory snapshot",
+                   "PyTorch saves one with: torch.cuda.memory._dump_snapshot(path)");
+  }
   if (is_record_file(head)) return nothing("is a TFRecord file of data, not of events");
   using namespace std::string_view_literals;
   if (starts_with_any(head, {"BZh",
@@ -142,7 +147,7 @@ Detection explain(std::string_view head, std::string_view name) {
   }
   const std::string reads =
       "opscope reads XSpace, Chrome trace JSON, Nsight Systems' SQLite export, RunMetadata, "
-      "StepStats, local.trace and logs of running out of memory.";
+      "StepStats, local.trace, PyTorch's memory snapshots and logs of running out of memory.";
   if (!is_text(head)) return nothing("is binary data in no profile format", reads, expected);
   if (starts_with_any(trim(head), {"{", "["})) {
     return nothing("is JSON with no trace events", reads, expected);

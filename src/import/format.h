@@ -18,6 +18,7 @@ enum class Format : std::uint8_t {
   kLocalTrace,
   kTraceJson,
   kNsight,
+  kSnapshot,
   kMemoryLog,
   kZip,
   kTar,
@@ -37,7 +38,8 @@ struct Detection {
   // It was refused, or is an archive that was left shut, so nobody else should look inside.
   bool is_off_limits = false;
 
-  // It tells of memory alone, being a log or a set of graphs, so any real profile comes first.
+  // It tells of memory alone, being a log, a snapshot or a set of graphs, so any real profile comes
+  // first.
   bool lacks_events = false;
 
   // From a JSON trace's head.

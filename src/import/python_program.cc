@@ -4,6 +4,7 @@
 
 #include "base/hash_map.h"
 #include "base/text/text.h"
+#include "import/memory/sightings.h"
 #include "import/names/own_track.h"
 
 namespace opscope {
@@ -14,7 +15,7 @@ struct OwnEvent {
   PythonSample sample;
 };
 
-OwnEvent parse_own_event(const std::string& name, StringPool& strings) {
+OwnEvent parse_own_event(std::string_view name, StringPool& strings) {
   std::vector<std::string_view> fields = split(name, "|");
   fields.resize(5);
   for (std::string_view& field : fields) field = trim(field);
@@ -54,20 +55,28 @@ void add_own_event(const OwnEvent& event, Profile& profile) {
 
 }  // namespace
 
-void read_python_program(Profile& profile) {
+void read_python_program(Profile& profile, bool with_memory) {
   const auto track = std::ranges::find(profile.tracks, kOwnTrack, &Track::name);
   if (track == profile.tracks.end()) return;
+  const auto id = static_cast<TrackId>(track - profile.tracks.begin());
   HashMap<LabelId, OwnEvent> parsed;
+  std::vector<Sighting> sightings;
   for (EventIndex index = 0; index < track->size(); ++index) {
+    const std::string_view name = profile.strings[profile.label_of(*track, index).name];
+    if (track->duration[index] == Duration() && contains(name, "| tensor |")) {
+      const auto sighting =
+          with_memory ? parse_sighting(name, track->start[index], profile.strings) : std::nullopt;
+      if (sighting) sightings.push_back(*sighting);
+      continue;
+    }
     const auto [entry, is_new] = parsed.try_emplace(track->label[index]);
     OwnEvent& event = entry.value();
-    if (is_new)
-      event = parse_own_event(std::string(profile.strings[profile.label_of(*track, index).name]),
-                              profile.strings);
+    if (is_new) event = parse_own_event(name, profile.strings);
     event.sample.time = track->interval(index);
-    event.sample.track = static_cast<TrackId>(track - profile.tracks.begin());
+    event.sample.track = id;
     add_own_event(event, profile);
   }
+  add_sightings(std::move(sightings), id, profile);
 }
 
 }  // namespace opscope

@@ -56,6 +56,10 @@ std::vector<Warning> warnings_of(Reading& reading, const std::string& damage) {
 
 [[noreturn]] void fail_as_eventless(const Profile& profile) {
   const std::string& path = profile.file.path;
+  if (!profile.allocations.empty()) {
+    throw Error("{} is a memory snapshot, which holds no timings.\nRun: opscope memory {}",
+                printable(path), shell_quote(path));
+  }
   if (!profile.memory_failures.empty()) {
     throw Error(
         "{} is a log, which holds no events.\nIt tells of memory running out. Run: opscope memory "
@@ -102,8 +106,9 @@ Profile read_profile(const RunFile& file, const ReadOptions& options) {
 
   Profile profile = std::move(reading.builder).finish();
   std::ranges::move(repair_durations(profile), std::back_inserter(profile.warnings));
-  read_python_program(profile);
-  const bool tells_of_memory = !profile.memory_failures.empty() || !profile.variables.empty();
+  read_python_program(profile, reading.memory);
+  const bool tells_of_memory = !profile.allocations.empty() || !profile.memory_failures.empty() ||
+                               !profile.variables.empty();
   if (std::ranges::all_of(profile.tracks, [](const Track& track) { return track.size() == 0; }) &&
       profile.counters.empty() && !(options.memory && tells_of_memory)) {
     fail_as_eventless(profile);

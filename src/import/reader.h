@@ -38,6 +38,7 @@ extern const Reader kStepStatsReader;
 extern const Reader kEventFileReader;
 extern const Reader kPrintedStepStatsReader;
 extern const Reader kLocalTraceReader;
+extern const Reader kSnapshotReader;
 extern const Reader kMemoryLogReader;
 
 // Null for an archive, and for what is no profile.

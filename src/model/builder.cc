@@ -81,7 +81,8 @@ Interval span_of(const Profile& profile) {
     }
     if (span.start <= span.end) return span;
   }
-  return {};
+  if (profile.allocations.empty()) return {};
+  return {profile.allocations.front().time, profile.allocations.back().time};
 }
 
 void move_origin(Profile& profile) {

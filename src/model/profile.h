@@ -107,6 +107,8 @@ struct Profile {
   // Read only when memory or details are asked for.
   std::vector<Allocation> allocations;
   std::vector<MemoryFailure> memory_failures;
+  std::vector<CompiledProgram> programs;        // Those that ran, the largest first.
+  std::optional<bool> has_expandable_segments;  // PyTorch's setting, where the file tells.
   std::vector<Variable> variables;
   std::vector<Node> nodes;  // In the file's order.
   std::vector<Tensor> tensors;

@@ -34,12 +34,15 @@ class Collector {
   void add_allocations(const Profile& profile) {
     std::map<StringId, std::pair<Counter*, double>> allocators;
     for (const Allocation& allocation : profile.allocations) {
+      if (allocation.is_earlier && !allocation.in_use_bytes) continue;
       auto& [counter, in_use] = allocators[allocation.allocator];
       if (counter == nullptr) {
         // Where the file gives only changes, what was in use before is unknown.
         counter = &named(profile,
                          fmt::format("{} {}", profile.strings[allocation.allocator],
-                                     allocation.in_use_bytes ? "in use" : "net allocated"),
+                                     !allocation.in_use_bytes ? "net allocated"
+                                     : allocation.is_partial  ? "in use, at least"
+                                                              : "in use"),
                          true);
       }
       in_use = allocation.in_use_bytes ? static_cast<double>(*allocation.in_use_bytes)

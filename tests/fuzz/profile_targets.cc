@@ -91,6 +91,13 @@ void fuzz_printed_step_stats(std::string_view input, Choices& choices) {
   read_as(Format::kPrintedStepStats, input, choices);
 }
 
+void fuzz_snapshot(std::string_view input, Choices& choices) {
+  if (is_encoded(input)) return;
+  const RunFile file = file_in_format(input, Format::kSnapshot);
+  const Analysis& analysis = *find_analysis(choices.one_in(4) ? "report" : "memory");
+  attempt([&] { render(analyse(analysis, make_request(analysis, {}), run_of(file)), choices); });
+}
+
 void fuzz_logs(std::string_view input, Choices& choices) {
   if (is_encoded(input)) return;
   const RunFile file = file_in_format(input, Format::kMemoryLog);
@@ -136,11 +143,9 @@ void fuzz_containers(std::string_view input, Choices& choices) {
 
 std::span<const Target> profile_targets() {
   static constexpr Target kTargets[] = {
-      {"xspace", fuzz_xspace},
-      {"trace_json", fuzz_trace_json},
-      {"step_stats", fuzz_step_stats},
-      {"printed_step_stats", fuzz_printed_step_stats},
-      {"logs", fuzz_logs},
+      {"xspace", fuzz_xspace},         {"trace_json", fuzz_trace_json},
+      {"step_stats", fuzz_step_stats}, {"printed_step_stats", fuzz_printed_step_stats},
+      {"snapshot", fuzz_snapshot},     {"logs", fuzz_logs},
       {"containers", fuzz_containers},
   };
   return kTargets;

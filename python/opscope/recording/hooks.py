@@ -11,7 +11,7 @@ from .torch_profiler import TorchProfiler
 def install_hooks(recorder: Recorder) -> Patcher:
     patcher = Patcher(recorder)
     tensorflow = tensorflow_hooks.TensorFlowProfiler(recorder.settings.details)
-    jax = jax_hooks.JaxProfiler()
+    jax = jax_hooks.JaxProfiler(recorder.settings.details)
     torch = TorchProfiler(recorder.settings.details)
     tensorflow_hooks.install(patcher, recorder, tensorflow)
     session_hooks.install(patcher, recorder, tensorflow)

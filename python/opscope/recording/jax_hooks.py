@@ -7,10 +7,11 @@ import functools
 import operator
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from .census import Sighting, count_jax
 from .patching import Patcher, after_first_call, before, key_of, name_of, watch, watched
 from .profiler import TraceMeProfiler
 from .recorder import Recorder
@@ -21,8 +22,9 @@ from .steps import Call, Weight
 class JaxProfiler(TraceMeProfiler):
     framework = "JAX"
 
-    def __init__(self) -> None:
+    def __init__(self, details: bool) -> None:
         super().__init__()
+        self._details = details
         self._scratch = Path()
 
     def start(self, scratch: Path) -> None:
@@ -65,6 +67,9 @@ class JaxProfiler(TraceMeProfiler):
                 # The program meets a failed computation when it reads the result.
                 with contextlib.suppress(Exception):
                     leaf.block_until_ready()
+
+    def count_tensors(self) -> Iterable[Sighting]:
+        return count_jax() if self._details else ()
 
     def rank(self) -> int | None:
         jax: Any = sys.modules["jax"]

@@ -19,6 +19,12 @@ class LayerNames:
         entry = self._names.get(id(module))
         return entry[1] if entry else None
 
+    def path_of(self, module: Any) -> str:
+        return (self.known(module) or "").split(" ", 2)[-1]
+
+    def modules(self) -> list[Any]:
+        return [reference() for reference, _ in list(self._names.values())]
+
     def learn(self, module: Any, caller: FrameType | None, is_nested: bool) -> str:
         """The span's name, for a module that is not known yet."""
         # A method such as Lightning's training_step calls layers of a model that is never called.

@@ -22,8 +22,9 @@ def _rank(profiler: Profiler) -> int | None:
 
 
 class Output:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, file_name: str = "") -> None:
+        """Without a `file_name`, files have the one that their profiler gives."""
+        self._folder, self._file_name = folder, file_name
         self._file: Path | None = None
         self._pattern = ""
 
@@ -60,7 +61,8 @@ class Output:
         now = time.time_ns()
 
         def named(process: str) -> Path:
-            name = profiler.file_name.format(process=process, seconds=now // 10**9, nanoseconds=now)
+            pattern = self._file_name or profiler.file_name
+            name = pattern.format(process=process, seconds=now // 10**9, nanoseconds=now)
             return self._folder / name
 
         path, copy = named(process), 1

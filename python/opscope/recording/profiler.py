@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from .census import Sighting
 from .own_track import Event, add_to_xspace
 
 
@@ -38,6 +40,10 @@ class Profiler(ABC):
 
     def add_events(self, profile: Path, events: list[Event]) -> None:  # noqa: B027
         """Writes our own track into the saved profile, if its format has room for one."""
+
+    def count_tensors(self) -> Iterable[Sighting]:
+        """Those that the program holds now. The profiler is not running."""
+        return ()
 
     def settle(self, result: Any, at_edge: bool) -> None:  # noqa: B027
         """Waits for work in flight, as far as needed to keep it in its step or in the window."""

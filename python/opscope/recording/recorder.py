@@ -224,6 +224,20 @@ class Recorder:
                 self._close(save=True, cut_short=why)
         return True
 
+    def save_failure(self, profiler: Profiler, snapshot: bytes) -> None:
+        """Beside the profile, if there is one."""
+        import shutil
+
+        output = Output(self.settings.folder, "{process}.{nanoseconds}.snapshot.pickle")
+        scratch = output.scratch()
+        try:
+            (scratch / "snapshot").write_bytes(snapshot)
+            path = output.publish(scratch / "snapshot", profiler)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+        summary = "the program ran out of device memory, so the run holds a snapshot of that."
+        self._listener.saved(path, summary, True)
+
     def retire(self) -> None:
         """After `finish`, stops watching for the end of the process."""
         self._guard.retire()

@@ -87,6 +87,8 @@ class StackReader:
             code = frame.f_code
             function = _function(code.co_filename, code.co_name)
             phase = function.phase or phase
+            if function.phase == "checkpoint":
+                source = ""  # The line that saves says more than one that the saving calls back.
             if not function.is_own:
                 self.loop = _LOOPS.get(function.file, self.loop)
                 if not source:

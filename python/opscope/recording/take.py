@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable, Hashable
 from enum import Enum
 from pathlib import Path
 
+from .census import remarks_of
 from .guard import on_main_thread
+from .own_track import Event
 from .profiler import Profiler
 from .sampler import Sampler
 from .size import SizeLimit
@@ -25,6 +28,14 @@ class Phase(Enum):
     WINDOW = "the steps that were asked for"
 
 
+def _census(profiler: Profiler) -> list[Event]:
+    # It reads the program's own objects, which may be in any state. The peak is then a lower bound.
+    with contextlib.suppress(Exception):
+        now_ns = time.time_ns()
+        return [Event(now_ns, now_ns, remark) for remark in remarks_of(profiler.count_tensors())]
+    return []
+
+
 class Take:
     def __init__(
         self,
@@ -35,6 +46,7 @@ class Take:
         most_bytes: int,
         is_paused: Callable[[], bool],
     ) -> None:
+        self._census = _census(profiler)
         profiler.start(scratch)
         self.sampler = Sampler(is_paused)
         self.size = SizeLimit(profiler, most_bytes)
@@ -77,7 +89,7 @@ class Take:
         events = self.sampler.stop()
         draft = self.profiler.stop(save)
         if draft is not None:
-            self.profiler.add_events(draft, events)
+            self.profiler.add_events(draft, self._census + events + _census(self.profiler))
         return draft
 
     def spill(self, details: bool = True) -> int | None:

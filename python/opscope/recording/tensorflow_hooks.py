@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import functools
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from .census import Sighting, count_tensorflow
 from .patching import Patcher, after_first_call, before, defined_in, key_of, name_of, watch
 from .profiler import TraceMeProfiler
 from .recorder import Recorder
@@ -37,7 +39,7 @@ class TensorFlowProfiler(TraceMeProfiler):
 
     def __init__(self, details: bool) -> None:
         super().__init__()
-        self._level = 3 if details else 2
+        self._details = details
         self._session: Any = None
         self._scratch = Path()
 
@@ -51,7 +53,7 @@ class TensorFlowProfiler(TraceMeProfiler):
             raise RuntimeError("before TensorFlow 2.3, only Session.run can be recorded")
         # tf.profiler.experimental.start would make the same call, but for its own global state.
         session = sys.modules[_PROFILER]._pywrap_profiler.ProfilerSession()
-        session.start(str(scratch), {"host_tracer_level": _Level(self._level)})
+        session.start(str(scratch), {"host_tracer_level": _Level(3 if self._details else 2)})
         self._session, self._scratch = session, scratch
 
     def _collect(self, save: bool) -> Path | None:
@@ -63,6 +65,9 @@ class TensorFlowProfiler(TraceMeProfiler):
 
     def _open_span(self, name: str) -> Any:
         return sys.modules[_PYTHON + "profiler.trace"].Trace(name)
+
+    def count_tensors(self) -> Iterable[Sighting]:
+        return count_tensorflow() if self._details else ()
 
     def settle(self, result: Any, at_edge: bool) -> None:
         if not at_edge or not executing_eagerly():

@@ -12,8 +12,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from . import torch_guards
-from .layer_names import LayerNames
+from . import torch_failure, torch_guards
 from .patching import Patcher, key_of, name_of
 from .recorder import Recorder
 from .stacks import StackReader
@@ -35,7 +34,7 @@ class _TorchHooks:
         self._captured = Weight.CALL  # The heaviest call in the CUDA graph that is being captured.
         self._plain_call = torch.nn.Module.__call__
         self._watched_steps: set[Any] = set()
-        self._layers = LayerNames(torch.nn.Module)
+        self._layers = profiler.census.layers
         self._trained: set[int] = set()
         self._request: threading.local = threading.local()
         self._watched_call = self._watched(self._plain_call, self._describe_module)
@@ -53,6 +52,8 @@ class _TorchHooks:
         self._patch_compile()
         self._patch_graphs()
         torch_guards.install(self._recorder, self._profiler, contextlib.ExitStack())
+        if self._recorder.settings.details:
+            torch_failure.install(self._recorder, self._profiler, torch)
         # Starting the profiler starts CUDA, which the program may still want to set up.
         if self._recorder.settings.skip == 0:
             self._recorder.stand_by(self._profiler)
@@ -118,8 +119,16 @@ class _TorchHooks:
                 return as_model(*args, **kwargs)
             finally:
                 self._note_use(module, start_ns)
+                self._note_inputs([*args[1:], *kwargs.values()])
 
         return mark
+
+    def _note_inputs(self, arguments: list[Any]) -> None:
+        with contextlib.suppress(Exception), self._torch._C.DisableTorchFunction():
+            for each in arguments:
+                if type(each) is self._torch.Tensor and not each.requires_grad:
+                    for seen in self._profiler.census.sightings_of(each, "inputs"):
+                        self._recorder.remark(seen.remark())
 
     def _note_use(self, model: Any, start_ns: int) -> None:
         """A model that learns is evaluated in eval mode. One that never does may be a teacher."""
@@ -194,6 +203,8 @@ class _TorchHooks:
         def initialise_and_watch(optimizer: Any, *args: Any, **kwargs: Any) -> None:
             initialise(optimizer, *args, **kwargs)
             self._recorder.expect_training()
+            with contextlib.suppress(TypeError):  # It may have no hash.
+                self._profiler.census.optimizers.add(optimizer)
             kind = type(optimizer)
             if self._recorder.active and kind.step not in self._watched_steps:
                 kind.step = self._watched(kind.step, self._describe_update)

@@ -13,10 +13,11 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from .census import Sighting, TorchCensus
 from .dynamo_notes import dynamo_events
 from .guard import interrupt_deferred, on_main_thread
 from .own_track import Event, add_to_kineto
@@ -48,6 +49,7 @@ class TorchProfiler(Profiler):
     def __init__(self, details: bool) -> None:
         self._acting_thread = 0
         self.captures = 0  # Of CUDA graphs, under way on any thread.
+        self._census: TorchCensus | None = None
         self._details = details
         self._exports: list[Path] = []
         self._lost_records = False
@@ -170,6 +172,14 @@ class TorchProfiler(Profiler):
             # Unless the profiler has stopped meanwhile, and ended it.
             if self.open_layers and self.open_layers[-1] is span:
                 self.open_layers.pop().__exit__(None, None, None)
+
+    @property
+    def census(self) -> TorchCensus:
+        self._census = self._census or TorchCensus(sys.modules["torch"])
+        return self._census
+
+    def count_tensors(self) -> Iterable[Sighting]:
+        return self.census.count() if self._details else ()
 
     def add_events(self, profile: Path, events: list[Event]) -> None:
         with contextlib.suppress(Exception):  # Dynamo's notes are no public interface.

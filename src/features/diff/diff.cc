@@ -252,14 +252,33 @@ std::vector<double> peaks_of(const DiffSide& side, bool on_accelerator) {
   return peaks;
 }
 
+bool has_lower_bound(const DiffSide& side, bool on_accelerator) {
+  return std::ranges::any_of(side.contexts, [&](const Context& context) {
+    return std::ranges::any_of(context.facts.get<MemoryFacts>().allocators, [&](const auto& each) {
+      return is_device_allocator(each.first.name) == on_accelerator && each.second.is_lower_bound;
+    });
+  });
+}
+
 void add_peak(const DiffSide& before, const DiffSide& after, const Noise& noise, Diff& diff) {
   const bool on_accelerator = !peaks_of(before, true).empty() || !peaks_of(after, true).empty();
   const std::vector<double> from = peaks_of(before, on_accelerator);
   const std::vector<double> to = peaks_of(after, on_accelerator);
   if (from.empty() && to.empty()) return;
-  const std::string_view label = on_accelerator ? "Peak device memory" : "Peak host memory";
-  if (!from.empty() && !to.empty()) {
-    add_metric(diff, "peak_bytes", label, Unit::kBytes, compare_values(from, to, noise));
+  const std::string label =
+      fmt::format("Peak {} memory{}", on_accelerator ? "device" : "host",
+                  has_lower_bound(before, on_accelerator) || has_lower_bound(after, on_accelerator)
+                      ? ", at least"
+                      : "");
+  // Counted from different beginnings, two peaks say nothing of each other.
+  if (!from.empty() && !to.empty() &&
+      has_lower_bound(before, on_accelerator) == has_lower_bound(after, on_accelerator)) {
+    const EstimatedChange change = compare_values(from, to, noise);
+    add_metric(diff, "peak_bytes", label, Unit::kBytes, change,
+               diff.metrics.empty()
+                   ? Cell(fmt::format("{} goes from {} to {}.", label, format_bytes(change.before),
+                                      format_bytes(change.after)))
+                   : Cell());
     return;
   }
   const auto first = [](const std::vector<double>& peaks) {
@@ -452,7 +471,17 @@ Diff present_diff(std::span<const Context> before, std::span<const Context> afte
     add_metric(result, result.kind_metrics.back(), median_label(kinds[i]), Unit::kMicroseconds,
                *step);
   }
+  // A memory snapshot's length is no time that anything took.
+  const auto is_untimed = [](const DiffSide& side) {
+    return side.inventory().files.front().source.events == 0;
+  };
+  if (is_untimed(first) || is_untimed(second)) {
+    result.metrics.clear();
+    for (const size_t table : {0, 1, 4}) result.tables[table].rows.clear();
+  }
   add_peak(first, second, options.noise, result);
+  if (result.metrics.empty())
+    throw Error("these runs have neither timings nor a peak of memory in common.");
   result.warnings = caveats(first, second);
   std::ranges::move(warnings, std::back_inserter(result.warnings));
 

@@ -12,6 +12,14 @@ namespace {
 // A CUDA context and its libraries take up to about this share of a small GPU.
 constexpr double kOwnOverheadShare = 0.25;
 
+// Every caching allocator has a few percent spare in small pieces, and no setting frees those.
+bool strands_little(const MemoryFailure& record) {
+  constexpr std::int64_t kOneIn = 25;
+  return record.device_free_bytes && record.pool_bytes && record.in_use_bytes &&
+         record.device_free_bytes < record.requested_bytes &&
+         (*record.pool_bytes - *record.in_use_bytes) * kOneIn < *record.pool_bytes;
+}
+
 }  // namespace
 
 std::string_view name_of(Shortage shortage) {
@@ -52,7 +60,7 @@ Shortage Failure::shortage() const {
     if (!record.device_free_bytes) return is_notable ? Shortage::kShared : Shortage::kFull;
     if (is_notable && *free < request && *free + *foreign >= request) return Shortage::kShared;
   }
-  if (*free < request) return Shortage::kFull;
+  if (*free < request || strands_little(record)) return Shortage::kFull;
   // A limit set by the program, or another process's passing need, can refuse what would fit.
   const std::int64_t largest =
       record.largest_free_bytes.value_or(record.device_free_bytes.value_or(0));
@@ -60,6 +68,7 @@ Shortage Failure::shortage() const {
 }
 
 std::vector<Holding> Failure::holdings() const {
+  if (!alive.empty()) return alive;
   std::vector<Holding> all;
   Int128 unlisted = record.in_use_bytes.value_or(0);
   for (const MemoryFailure::Holding& blocks : record.holdings) {

@@ -27,6 +27,7 @@ struct Failure {
   std::uint32_t file = 0;
   std::optional<Place> place;
   MemoryFailure record;
+  std::vector<Holding> alive;  // Where the allocator's events tell.
 
   // All that the allocator could have used, in however many pieces.
   std::optional<std::int64_t> free_bytes() const;

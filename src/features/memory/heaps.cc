@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "base/hash_map.h"
 #include "import/names/allocators.h"
@@ -9,14 +10,6 @@
 
 namespace opscope {
 namespace {
-
-// The last event of its thread to have started by then; kNone if there is none.
-EventIndex event_at(const Profile& profile, const Allocation& allocation) {
-  if (!profile.tracks[allocation.track].on_host()) return kNone;
-  const std::vector<Duration>& starts = profile.tracks[allocation.track].start;
-  const auto later = std::ranges::upper_bound(starts, allocation.time);
-  return later == starts.begin() ? kNone : static_cast<EventIndex>(later - starts.begin() - 1);
-}
 
 // PyTorch reports memory shared with a DataLoader's workers as the CPU's, outside its total.
 bool is_outside_total(const Allocation& allocation) {
@@ -33,18 +26,51 @@ bool is_plausible(const Allocation& allocation) {
 
 void sort_holdings(std::vector<Holding>& holdings) {
   std::ranges::sort(holdings, {}, [](const Holding& holding) {
-    return std::tuple(-holding.allocated_bytes, std::string_view(holding.op),
-                      std::string_view(holding.shape), holding.count,
-                      std::string_view(holding.dtype));
+    return std::tuple_cat(std::tuple(-holding.allocated_bytes),
+                          std::tie(holding.op, holding.shape, holding.count, holding.dtype,
+                                   holding.role, holding.stack, holding.source, holding.layer));
   });
 }
 
-Heap::Heap(const Profile& profile, AllocatorKey key, const std::vector<std::uint32_t>& allocations)
-    : profile_(&profile), key_(std::move(key)) {
-  entries_.reserve(allocations.size());
+std::vector<Holding> summed_by(const std::vector<Holding>& holdings,
+                               std::initializer_list<std::string Holding::*> fields, bool by_size) {
+  const auto add = [](std::optional<std::int64_t> a, std::optional<std::int64_t> b) {
+    return a || b ? std::optional(std::min(a.value_or(0) + b.value_or(0), kMostBytes))
+                  : std::nullopt;
+  };
+  std::map<std::tuple<MemoryRole, std::int64_t, std::vector<std::string_view>>, size_t> places;
+  std::vector<Holding> sums;
+  for (const Holding& each : holdings) {
+    std::vector<std::string_view> key;
+    for (const auto field : fields) key.emplace_back(each.*field);
+    const std::int64_t size =
+        by_size && each.count > 0
+            ? each.requested_bytes.value_or(each.allocated_bytes) / each.count.value_or(1)
+            : 0;
+    const auto [place, is_new] = places.try_emplace({each.role, size, std::move(key)}, sums.size());
+    if (is_new) {
+      sums.push_back(each);
+      continue;
+    }
+    Holding& sum = sums[place->second];
+    sum.count = add(sum.count, each.count);
+    sum.requested_bytes = add(sum.requested_bytes, each.requested_bytes);
+    sum.allocated_bytes = std::min(sum.allocated_bytes + each.allocated_bytes, kMostBytes);
+  }
+  sort_holdings(sums);
+  return sums;
+}
+
+Heap::Heap(const Selection& selection, AllocatorKey key, const std::vector<Allocation>& all,
+           const std::vector<std::uint32_t>& chosen)
+    : profile_(&selection.profile()),
+      lines_(&selection.shared<SourceLines>()),
+      all_(&all),
+      key_(std::move(key)) {
+  entries_.reserve(chosen.size());
   HashSet<std::uint64_t> outside;
-  for (const std::uint32_t index : allocations) {
-    const Allocation& allocation = profile.allocations[index];
+  for (const std::uint32_t index : chosen) {
+    const Allocation& allocation = all[index];
     if (is_outside_total(allocation)) {
       outside.insert(allocation.address.value_or(0));
     } else if (outside.empty() || outside.erase(allocation.address.value_or(0)) == 0 ||
@@ -52,8 +78,19 @@ Heap::Heap(const Profile& profile, AllocatorKey key, const std::vector<std::uint
       entries_.push_back({.allocation = index});
     }
   }
+  while (earlier_ < entries_.size() && event(earlier_).is_earlier) ++earlier_;
   match_frees();
   find_levels();
+  find_phases(selection);
+  find_roles();
+  find_weights_by_size();
+}
+
+EventIndex Heap::event_at(const Allocation& allocation) const {
+  if (allocation.is_earlier || !profile_->tracks[allocation.track].on_host()) return kNone;
+  const std::vector<Duration>& starts = profile_->tracks[allocation.track].start;
+  const auto later = std::ranges::upper_bound(starts, allocation.time);
+  return later == starts.begin() ? kNone : static_cast<EventIndex>(later - starts.begin() - 1);
 }
 
 void Heap::match_frees() {
@@ -94,7 +131,10 @@ void Heap::find_levels() {
     entries_[entry].level = level;
   }
   for (Entry& entry : entries_) entry.level -= lowest;
-  if (!entries_.empty()) first_level_ = std::max<std::int64_t>(entries_[0].level - change(0), 0);
+  first_level_ = earlier_ < entries_.size()
+                     ? std::max<std::int64_t>(entries_[earlier_].level - change(earlier_), 0)
+                     : level;
+  for (size_t entry = 0; entry < earlier_; ++entry) entries_[entry].level = first_level_;
 }
 
 const Allocation& Heap::subject(size_t entry) const {
@@ -108,11 +148,9 @@ std::int64_t Heap::change(size_t entry) const {
 }
 
 size_t Heap::moment_before(Duration time) const {
-  const auto time_of = [&](const Entry& entry) {
-    return profile_->allocations[entry.allocation].time;
-  };
-  return static_cast<size_t>(std::ranges::lower_bound(entries_, time, {}, time_of) -
-                             entries_.begin());
+  const auto time_of = [&](const Entry& entry) { return (*all_)[entry.allocation].time; };
+  return std::max<size_t>(std::ranges::lower_bound(entries_, time, {}, time_of) - entries_.begin(),
+                          earlier_);
 }
 
 std::vector<Holding> Heap::alive_at(size_t moment) const {
@@ -132,7 +170,9 @@ std::vector<Holding> Heap::alive_at(size_t moment) const {
     holdings.push_back({.op = std::string(kBeforeCapture), .allocated_bytes = unexplained});
   }
   if (scratch > 0)
-    holdings.push_back({.op = "(a program's scratch space)", .allocated_bytes = scratch});
+    holdings.push_back({.op = "(a program's scratch space)",
+                        .allocated_bytes = scratch,
+                        .role = MemoryRole::kTemporary});
   sort_holdings(holdings);
   return holdings;
 }
@@ -149,20 +189,29 @@ std::vector<Holding> Heap::kept_from(size_t first, size_t last) const {
 
 std::vector<Holding> Heap::grouped(const std::vector<std::uint32_t>& entries) const {
   const StringPool& strings = profile_->strings;
-  std::map<std::tuple<StringId, StringId, StringId, std::int64_t>, Holding> groups;
+  std::map<std::tuple<std::array<StringId, 6>, MemoryRole, std::int64_t>, Holding> groups;
   for (const std::uint32_t entry : entries) {
     const Allocation& block = event(entry);
     const StringId op = op_of(block);
+    const EventIndex running = event_at(block);
+    const StringId source = block.source != 0 || running == kNone
+                                ? block.source
+                                : lines_->line_of({block.track, running});
     const auto [group, is_new] = groups.try_emplace(
-        {op, block.shape, block.dtype, block.requested_bytes.value_or(block.bytes)});
+        {{op, block.shape, block.dtype, source, block.stack, entries_[entry].layer},
+         entries_[entry].role,
+         block.requested_bytes.value_or(block.bytes)});
     Holding& holding = group->second;
     if (is_new) {
-      const EventIndex running = event_at(*profile_, block);
-      holding = {.op = std::string(strings[op]),
+      holding = {.op = std::string(op == 0 && block.is_earlier ? kBeforeCapture : strings[op]),
                  .shape = std::string(strings[block.shape]),
                  .dtype = std::string(strings[block.dtype]),
                  .feeds_pipeline =
-                     running != kNone && profile_->tracks[block.track].feeds_pipeline[running]};
+                     running != kNone && profile_->tracks[block.track].feeds_pipeline[running],
+                 .role = entries_[entry].role,
+                 .source = std::string(strings[source]),
+                 .stack = std::string(strings[block.stack]),
+                 .layer = std::string(layer_of(entry))};
     }
     holding.count = holding.count.value_or(0) + 1;
     holding.allocated_bytes = std::min(holding.allocated_bytes + block.bytes, kMostBytes);
@@ -183,7 +232,7 @@ StringId Heap::op_of(const Allocation& allocation) const {
   // Python's own limit on a stack. A forged one must not make this quadratic.
   constexpr int kFurthest = 1000;
   StringId found = 0;
-  EventIndex up = event_at(*profile_, allocation);
+  EventIndex up = event_at(allocation);
   for (int hops = 0; up != kNone && hops < kFurthest; ++hops) {
     const Track& track = profile_->tracks[allocation.track];
     const OpId op = profile_->label_of(track, up).op;
@@ -219,7 +268,16 @@ Heaps Heaps::of(const Selection& selection) {
   for (const auto& [key, events] : by_key) {
     if (!filter.has_device(key.device)) continue;
     if (!filter.has_host(profile.host) && !filter.has_host(key.host)) continue;
-    heaps.all.emplace_back(profile, key, events);
+    heaps.all.emplace_back(selection, key, profile.allocations, events);
+  }
+  if (!profile.programs.empty() && filter.has_host(profile.host)) {
+    const std::vector<Allocation>& buffers = profile.programs.front().buffers;
+    const std::string name(profile.strings[buffers.front().allocator]);
+    const AllocatorKey key{profile.participant, profile.host, profile.rank, name,
+                           device_of_allocator(name)};
+    std::vector<std::uint32_t> every(buffers.size());
+    std::iota(every.begin(), every.end(), 0);
+    if (filter.has_device(key.device)) heaps.program.emplace(selection, key, buffers, every);
   }
   return heaps;
 }

@@ -23,7 +23,8 @@ MemoryHistory::Part history_of(const Selection& selection, const Heap& heap) {
       part.changes.push_back(
           {event.time, heap.change(entry), heap.entries()[entry].level, block.requested_bytes,
            has_pool ? event.reserved_bytes : Compact<std::int64_t>(), event.fragmentation,
-           block.bytes > 0 ? copy(heap.op_of(block)) : 0, block.bytes > 0 ? copy(block.shape) : 0});
+           block.bytes > 0 ? copy(heap.op_of(block)) : 0, block.bytes > 0 ? copy(block.shape) : 0,
+           block.bytes > 0 ? copy(block.source) : 0, heap.role_of(entry)});
     }
   }
   return part;

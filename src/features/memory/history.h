@@ -26,6 +26,8 @@ struct MemoryHistory {
     Compact<double> fragmentation;
     StringId op = 0;
     StringId shape = 0;
+    StringId source = 0;
+    MemoryRole role = MemoryRole::kUnknown;
   };
 
   // One allocator's part of one file.

@@ -8,6 +8,7 @@
 #include "base/text/unicode.h"
 #include "base/text/units.h"
 #include "features/memory/chart.h"
+#include "features/memory/findings/wording.h"
 #include "features/memory/tables.h"
 #include "import/names/allocators.h"
 
@@ -21,6 +22,9 @@ using Allocator = std::pair<const AllocatorKey, AllocatorFacts>;
 constexpr double kNotableHostShare = 0.25;
 
 std::string how_to_record(const Inventory& inventory) {
+  if (inventory.files.front().source.format == "memory-snapshot") {
+    return "For a history, first call: torch.cuda.memory._record_memory_history()";
+  }
   if (inventory.framework() == Framework::kPyTorch) {
     return "Record them with: torch.profiler.profile(profile_memory=True)";
   }
@@ -46,13 +50,14 @@ std::string headline(const Allocator& allocator, const Inventory& inventory) {
   const auto& [key, facts] = allocator;
   const Peak& peak = facts.peak;
   std::string text = printable(describe_allocator(key, inventory)) +
-                     (facts.allocations > 0 ? " peaks at " : " ran out with ") +
-                     format_bytes(peak.bytes) + (facts.allocations > 0 ? "" : " in use");
+                     (facts.is_of_failure ? " ran out with " : " peaks at ") +
+                     describe_peak_size(facts) + (facts.is_of_failure ? " in use" : "");
   if (const std::optional<double> full = facts.share_of_capacity(peak.bytes)) {
     text += fmt::format(", {} of its {}", format_share(*full),
                         format_bytes(facts.capacity_bytes.value_or(0)));
   }
-  if (peak.place) text += fmt::format(", {} in", format_duration(peak.place->start));
+  if (peak.place && facts.allocations > 0)
+    text += fmt::format(", {} in", format_duration(peak.place->start));
   return text + ".";
 }
 
@@ -62,6 +67,7 @@ TableView allocators_view() {
                       {"rank", "rank", kIfVaries},
                       {"allocator", "allocator"},
                       {"peak_bytes", "peak"},
+                      {"lower_bound", "or more", kIfNotZero},
                       {"capacity_bytes", "capacity"},
                       {"lifetime_peak_bytes", "lifetime peak"},
                       {"reserved_bytes", "reserved"},
@@ -77,15 +83,37 @@ TableView holdings_view(std::string title, std::string table, const std::string&
           .columns = {{"host", "host", kIfVaries},
                       {"rank", "rank", kIfVaries},
                       {"op", "op"},
+                      {"category", "role", kIfVaries},
                       {"shape", "shape"},
                       {"dtype", "type", kIfRoom},
                       {"count", "count"},
                       {"each_bytes", "each", kIfRoom},
                       {"requested_bytes", "requested", kIfRoom},
                       {"allocated_bytes", "allocated"},
-                      {"allocated_share", "share"}},
+                      {"allocated_share", "share"},
+                      {"source", "line", kIfRoom}},
           .where_column = allocator.empty() ? "" : "allocator",
           .where_value = allocator};
+}
+
+TableView peak_view(std::string title, std::string table, std::vector<ViewColumn> columns,
+                    const std::string& allocator) {
+  columns.insert(columns.begin(), {{"host", "host", kIfVaries}, {"rank", "rank", kIfVaries}});
+  return {std::move(title), std::move(table), std::move(columns), "allocator", allocator};
+}
+
+TableView shares_of_peak(std::string title, std::string table, std::vector<ViewColumn> columns,
+                         const std::string& allocator) {
+  columns.insert(columns.end(), {{"category", "role"},
+                                 {"bytes", "size"},
+                                 {"peak_share", "share"},
+                                 {"peak_share", "", kAsBar}});
+  return peak_view(std::move(title), std::move(table), std::move(columns), allocator);
+}
+
+bool has_roles(const Peak& peak) {
+  return std::ranges::any_of(peak.holdings,
+                             [](const Holding& each) { return each.role != MemoryRole::kUnknown; });
 }
 
 TableView failures_view() {
@@ -120,7 +148,17 @@ void add_detail(const Context& context, const Allocator& allocator, std::vector<
   if (const std::optional<Duration> at = kAt.in(context.request.options)) {
     const std::string title = fmt::format("Alive in {} at {}", key.name, format_duration(*at));
     layout.emplace_back(holdings_view(title, "at_time", key.name));
-  } else if (facts.allocations > 0) {
+  } else if (!facts.is_of_failure) {
+    if (has_roles(facts.peak))
+      layout.emplace_back(
+          shares_of_peak("The peak of " + key.name + " by role", "categories", {}, key.name));
+    if (first_fatal(context.facts.get<MemoryFacts>()) == nullptr) {
+      layout.emplace_back(peak_view(
+          "What would lower it", "savings",
+          {{"advice", "change"}, {"freed_bytes", "frees"}, {"freed_share", "share"}}, key.name));
+    }
+    layout.emplace_back(shares_of_peak("By layer", "peak_layers", {{"layer", "layer"}}, key.name));
+    layout.emplace_back(shares_of_peak("By line", "peak_lines", {{"source", "line"}}, key.name));
     layout.emplace_back(holdings_view("Alive at the peak of " + key.name, "at_peak", key.name));
   } else if (facts.peak.holdings.size() > 1) {
     layout.emplace_back(holdings_view("What filled " + key.name, "at_peak", key.name));
@@ -134,6 +172,14 @@ void add_notes(const Context& context, const MemoryFacts::Ranked& ranked, size_t
     notes +=
         "This file has no allocation records, so use is estimated from when each tensor is made "
         "and last read. An op's scratch space is missing. ";
+  }
+  if (ranked.front()->second.is_lower_bound && !ranked.front()->second.estimated) {
+    notes +=
+        ranked.front()->second.allocations > 0 || !context.facts.get<MemoryFacts>().programs.empty()
+            ? "This file does not tell all that was alive before it began, and `opscope record` "
+              "does. "
+            : "This file has no allocations, so it shows only what lives between the steps. " +
+                  how_to_record(context.facts.get<Inventory>()) + " ";
   }
   if (ranked.size() > shown) notes += "--devices picks another allocator. ";
   if (!kAt.in(context.request.options) && ranked.front()->second.allocations > 0) {
@@ -175,9 +221,9 @@ const MemoryAtTime* asked_instant(const Context& context) {
 
 Result present_memory(const Context& context) {
   const auto& facts = context.facts.get<MemoryFacts>();
-  Result result{
-      .tables = memory_tables(facts, context.facts.get<MemoryHistory>(), asked_instant(context)),
-      .layout = {run_heading(context)}};
+  Result result{.tables = memory_tables(facts, context.facts.get<MemoryHistory>(),
+                                        asked_instant(context), context.facts.get<Inventory>()),
+                .layout = {run_heading(context)}};
   if (!facts.allocators.empty()) {
     add_allocators(context, result.layout);
   } else if (!facts.failures.empty()) {
@@ -189,7 +235,17 @@ Result present_memory(const Context& context) {
         {"no-allocations",
          "This profile holds no allocations. " + how_to_record(context.facts.get<Inventory>())});
   }
-  result.layout.emplace_back(holdings_view("The program's largest buffers", "planned", ""));
+  result.layout.emplace_back(TableView{"Compiled programs",
+                                       "programs",
+                                       {{"host", "host", kIfVaries},
+                                        {"program", "program"},
+                                        {"argument_bytes", "arguments"},
+                                        {"output_bytes", "outputs"},
+                                        {"temporary_bytes", "temporaries"},
+                                        {"total_bytes", "total"}}});
+  if (facts.allocators.empty() || !has_roles(facts.ranked().front()->second.peak) ||
+      facts.programs.empty())
+    result.layout.emplace_back(holdings_view("The program's largest buffers", "planned", ""));
   if (facts.failures.size() > 1) result.layout.emplace_back(failures_view());
   return result;
 }
@@ -205,6 +261,26 @@ std::string describe_allocator(const AllocatorKey& key, const Inventory& invento
   const bool is_task = !key.host.empty() && key.host != inventory.files.front().participant.host;
   if (inventory.participants() == 1 && !is_task) return key.name;
   return key.name + " of " + Participant{key.participant, key.host, key.rank}.describe();
+}
+
+void add_memory_overview(const Context& context, bool leads, Result& result) {
+  const auto& facts = context.facts.get<MemoryFacts>();
+  result.tables.push_back(categories_table(facts));
+  if (facts.allocators.empty()) return;
+  const auto& [key, fullest] = *facts.ranked().front();
+  const auto& inventory = context.facts.get<Inventory>();
+  if (leads) {
+    result.layout.emplace_back(
+        Paragraph{printable(headline({key, fullest}, inventory)), Paragraph::Style::kStrong});
+    if (has_roles(fullest.peak))
+      result.layout.emplace_back(shares_of_peak("", "categories", {}, key.name));
+  } else if (has_roles(fullest.peak)) {
+    std::vector<Holding> roles = summed_by(fullest.peak.holdings, {});
+    for (Holding& each : roles) each.source.clear();
+    result.layout.emplace_back(Paragraph{
+        printable(fmt::format("Memory on {} peaks at {}: {}.", describe_allocator(key, inventory),
+                              describe_peak_size(fullest), list_contents(roles)))});
+  }
 }
 
 Analysis memory_analysis() {

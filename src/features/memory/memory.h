@@ -7,6 +7,10 @@
 
 namespace opscope {
 
+// The fullest allocator's peak and its roles: as a headline if it `leads`, and else in one
+// sentence.
+void add_memory_overview(const Context& context, bool leads, Result& result);
+
 Analysis memory_analysis();
 
 // "GPU_0_bfc", or "GPU:0 of rank 3" in a run of several hosts or ranks.

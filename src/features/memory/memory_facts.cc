@@ -91,7 +91,9 @@ void describe_peak(const Selection& selection, const Heap& heap, size_t peak,
 std::optional<AllocatorFacts> summarise(const Selection& selection, const Heap& heap) {
   AllocatorFacts facts;
   std::optional<size_t> peak;
-  for (const auto& [first, last] : chosen_moments(selection, heap)) {
+  if (heap.earlier() > 0 && !selection.request().filter.steps) peak = heap.earlier() - 1;
+  const std::vector<std::pair<size_t, size_t>> moments = chosen_moments(selection, heap);
+  for (const auto& [first, last] : moments) {
     for (size_t entry = first; entry < last; ++entry) {
       const Allocation& event = heap.event(entry);
       if (!peak || heap.entries()[entry].level > heap.entries()[*peak].level) peak = entry;
@@ -104,10 +106,56 @@ std::optional<AllocatorFacts> summarise(const Selection& selection, const Heap& 
       facts.stranded = std::max(facts.stranded, stranded_by_growth(selection, heap, entry));
     }
   }
-  if (!peak) return std::nullopt;
+  const bool has_events = heap.earlier() < heap.entries().size();
+  if (!has_events && heap.earlier() > 0) peak = heap.earlier() - 1;
+  if (!peak || moments.empty()) return std::nullopt;
   describe_peak(selection, heap, *peak, facts);
-  add_steps(selection, heap, facts);
+  facts.is_lower_bound = heap.event(*peak).is_partial || facts.estimated;
+  if (is_byte_count(heap.event(*peak).reserved_bytes.value_or(0)))
+    facts.reserved_bytes = std::max(facts.reserved_bytes, heap.event(*peak).reserved_bytes.get());
+  facts.peak.savings = find_savings(selection.profile(), heap,
+                                    {moments.front().first, moments.back().second}, *peak);
+  if (has_events) add_steps(selection, heap, facts);
   return facts;
+}
+
+// To an allocator, a compiled program's buffers are a few nameless blocks, if it sees them at all.
+void explain_by_program(const AllocatorKey& key, AllocatorFacts program, MemoryFacts& facts) {
+  const auto own = std::ranges::find(facts.allocators, key.device,
+                                     [](const auto& each) { return each.first.device; });
+  if (own == facts.allocators.end()) {
+    facts.allocators.emplace(key, std::move(program));
+    return;
+  }
+  Peak& peak = own->second.peak;
+  const std::int64_t rest = peak.bytes - program.peak.bytes;
+  const auto is_explained = [](const Holding& each) {
+    return each.role == MemoryRole::kActivations;
+  };
+  if (rest < 0 || rest > program.peak.bytes || std::ranges::any_of(peak.holdings, is_explained))
+    return;
+  peak.holdings = std::move(program.peak.holdings);
+  peak.savings = std::move(program.peak.savings);
+  if (rest > 0) peak.holdings.push_back({.op = "(outside the program)", .allocated_bytes = rest});
+  sort_holdings(peak.holdings);
+}
+
+void add_programs(const Selection& selection, MemoryFacts& facts) {
+  const std::optional<Heap>& heap = selection.shared<Heaps>().program;
+  std::optional<AllocatorFacts> summary = heap ? summarise(selection, *heap) : std::nullopt;
+  if (!heap || !summary) return;
+  for (const CompiledProgram& each : selection.profile().programs) {
+    facts.programs.push_back(
+        {heap->key(),
+         each.name,
+         {each.argument_bytes, each.output_bytes, each.temporary_bytes, each.constant_bytes}});
+  }
+  facts.programs.front().holdings = summary->peak.holdings;
+  std::erase_if(facts.programs.front().holdings,
+                [](const Holding& each) { return each.op == kBeforeCapture; });
+  std::ranges::stable_sort(facts.programs, {}, &ProgramMemory::order);
+  summary->peak.place.reset();
+  explain_by_program(heap->key(), std::move(*summary), facts);
 }
 
 // In a log, the moment of failure is all that is known of an allocator.
@@ -117,7 +165,8 @@ AllocatorFacts summarise(const Failure& failure) {
       .peak = {record.in_use_bytes.value_or(0), failure.file, failure.place, failure.holdings()},
       .lifetime_peak_bytes = record.lifetime_peak_bytes,
       .capacity_bytes = record.capacity_bytes,
-      .reserved_bytes = record.pool_bytes};
+      .reserved_bytes = record.pool_bytes,
+      .is_of_failure = true};
 }
 
 }  // namespace
@@ -142,6 +191,8 @@ void AllocatorFacts::merge(AllocatorFacts&& other) {
   stranded = std::max(stranded, other.stranded);
   allocations += other.allocations;
   estimated = estimated || other.estimated;
+  is_lower_bound = is_lower_bound || other.is_lower_bound;
+  is_of_failure = is_of_failure && other.is_of_failure;
   merge_sorted(steps, std::move(other.steps), &StepMemory::order);
   kept.insert(kept.end(), other.kept.begin(), other.kept.end());
   sort_holdings(kept);
@@ -167,12 +218,19 @@ std::optional<std::int64_t> AllocatorFacts::median_rise() const {
 }
 
 MemoryFacts MemoryFacts::of(const Selection& selection) {
-  MemoryFacts facts{.failures = failures_in(selection)};
+  MemoryFacts facts{.failures = failures_in(selection),
+                    .has_expandable_segments = selection.profile().has_expandable_segments == true};
   for (const Heap& heap : selection.shared<Heaps>().all) {
     if (std::optional<AllocatorFacts> summary = summarise(selection, heap)) {
       facts.allocators.emplace(heap.key(), std::move(*summary));
     }
+    const auto fatal = std::ranges::find_if(facts.failures, [&](const Failure& each) {
+      return each.allocator.name == heap.key().name && !each.record.is_harmless;
+    });
+    if (fatal != facts.failures.end() && fatal->record.time)
+      fatal->alive = heap.alive_at(heap.moment_before(*fatal->record.time + Duration(1)));
   }
+  add_programs(selection, facts);
   for (const Failure& failure : facts.failures) {
     if (!failure.record.in_use_bytes || facts.allocators.contains(failure.allocator)) continue;
     facts.allocators.emplace(failure.allocator, summarise(failure));
@@ -183,6 +241,8 @@ MemoryFacts MemoryFacts::of(const Selection& selection) {
 void MemoryFacts::merge(MemoryFacts&& other) {
   merge_values(allocators, std::move(other.allocators));
   merge_sorted(failures, std::move(other.failures), &Failure::file);
+  merge_sorted(programs, std::move(other.programs), &ProgramMemory::order);
+  has_expandable_segments = has_expandable_segments || other.has_expandable_segments;
 }
 
 MemoryFacts::Ranked MemoryFacts::ranked() const {
@@ -196,7 +256,7 @@ MemoryFacts::Ranked MemoryFacts::ranked() const {
 
 std::vector<std::pair<size_t, size_t>> chosen_moments(const Selection& selection,
                                                       const Heap& heap) {
-  if (!selection.request().filter.steps) return {{0, heap.entries().size()}};
+  if (!selection.request().filter.steps) return {{heap.earlier(), heap.entries().size()}};
   std::vector<std::pair<size_t, size_t>> stretches;
   const std::vector<Step>& steps = selection.profile().steps;
   for (std::uint32_t index = 0; index < steps.size(); ++index) {

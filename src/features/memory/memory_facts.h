@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -8,6 +9,7 @@
 #include "features/facts.h"
 #include "features/memory/failures.h"
 #include "features/memory/heaps.h"
+#include "features/memory/savings.h"
 
 namespace opscope {
 
@@ -26,6 +28,7 @@ struct Peak {
   std::optional<Place> place;  // None in a log, where the peak is the failure.
   std::vector<Holding> holdings;
   std::optional<double> fragmentation;
+  std::vector<Saving> savings;
 
   // What the allocator added to the requests, among the blocks for which both are known.
   std::optional<std::int64_t> rounding_bytes() const;
@@ -48,6 +51,8 @@ struct AllocatorFacts {
   std::optional<Stranded> stranded;
   std::int64_t allocations = 0;
   bool estimated = false;
+  bool is_lower_bound = false;  // Memory was in use that the file does not tell of.
+  bool is_of_failure = false;   // The moment of a failure is all that is known.
   std::vector<StepMemory> steps;
   std::vector<Holding> kept;  // Allocated after the first step and before the last; never freed.
 
@@ -59,11 +64,23 @@ struct AllocatorFacts {
   std::optional<std::int64_t> median_rise() const;
 };
 
+// A compiled program's own need, which is the same on each device that runs it.
+struct ProgramMemory {
+  AllocatorKey allocator;
+  std::string name;
+  std::array<std::int64_t, 4> bytes{};  // Arguments, outputs, temporaries and constants.
+  std::vector<Holding> holdings;        // Only for the largest of a file.
+
+  auto order() const { return std::tie(allocator, name, bytes); }
+};
+
 struct MemoryFacts {
   static constexpr bool kNeedsMemory = true;
 
   std::map<AllocatorKey, AllocatorFacts> allocators;
   std::vector<Failure> failures;  // In file order.
+  std::vector<ProgramMemory> programs;
+  bool has_expandable_segments = false;
 
   static MemoryFacts of(const Selection& selection);
   void merge(MemoryFacts&& other);

@@ -8,6 +8,8 @@
 #include "base/text/units.h"
 #include "features/inventory.h"
 #include "features/kernels/kernels.h"
+#include "features/memory/memory.h"
+#include "features/memory/tables.h"
 #include "features/model/model.h"
 #include "features/model/model_facts.h"
 #include "features/ops/ops.h"
@@ -125,11 +127,18 @@ Result present_report(const Context& context) {
   add_step_overview(context, result);
   const bool has_events = context.facts.get<Inventory>().files.front().source.events > 0;
   const std::string accelerator = context.facts.get<Inventory>().accelerator();
-  if (!has_events) result.layout.resize(1);
-  result.layout.emplace_back(FindingList{
-      has_events ? "Nothing stands out. What time there is goes to the ops below."
-                 : "This file holds no timings. `opscope placement` lists its variables."});
+  if (!has_events) {
+    result.layout.resize(1);
+    add_memory_overview(context, true, result);
+  }
+  result.layout.emplace_back(
+      FindingList{has_events ? "Nothing stands out. What time there is goes to the ops below."
+                  : context.facts.get<MemoryFacts>().allocators.empty()
+                      ? "This file holds no timings. `opscope placement` lists its variables."
+                      : "This file holds no timings. `opscope memory` says what fills the peak, "
+                        "and what would lower it."});
 
+  if (has_events) add_memory_overview(context, false, result);
   add_model_overview(context, result);
   const OpFacts ops =
       leading_ops(context.facts.get<OpFacts>(), accelerator.empty() ? Side::kHost : Side::kDevice);
@@ -167,11 +176,12 @@ Analysis report_analysis() {
   return {
       .name = "report",
       .summary = "What should I fix first?",
-      .tables = {summary_schema(), breakdown_schema(), step_kinds_schema(), phases_schema(),
-                 top_layers_schema(), top_ops_schema(), top_types_schema(), top_kernels_schema()},
+      .tables = {summary_schema(), breakdown_schema(), step_kinds_schema(), categories_schema(),
+                 phases_schema(), top_layers_schema(), top_ops_schema(), top_types_schema(),
+                 top_kernels_schema()},
       .needs =
           [](const Options&) {
-            return needs<StepFacts, OpFacts, KernelFacts, ModelFacts, RooflineFacts>();
+            return needs<StepFacts, OpFacts, KernelFacts, ModelFacts, RooflineFacts, MemoryFacts>();
           },
       .present = present_report,
       .advisors = {unsteady_steps_advisor()},

@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text/text.h"
+#include "import/names/hlo_buffers.h"
 #include "import/names/source_lines.h"
 #include "import/wire.h"
 
@@ -66,7 +69,7 @@ std::string source_in(std::string_view metadata, const StackFrames& frames) {
 void HloModules::add(std::uint64_t program_id, std::string_view name, std::string_view proto) {
   by_id_[program_id] = modules_.size();
   by_name_.emplace(before_first(name, "("), modules_.size());
-  modules_.push_back({.proto = proto});
+  modules_.push_back({.name = name, .proto = proto});
 }
 
 void HloModules::index(Module& module) {
@@ -90,6 +93,24 @@ void HloModules::index(Module& module) {
       origin.source = source_in(metadata, frames);
     }
   }
+}
+
+void HloModules::add_programs(ProfileBuilder& builder) const {
+  Profile& profile = builder.profile();
+  // Each device runs the same program, so the first stands for all.
+  const auto works = std::ranges::find_if(
+      profile.tracks, [](const Track& track) { return track.on_device() && track.size() > 0; });
+  const StringId allocator =
+      builder.intern(works == profile.tracks.end() ? "CPU" : profile.devices[works->device].name);
+  for (const Module& module : modules_) {
+    std::optional<CompiledProgram> program =
+        module.indexed ? program_in(module.proto, module.origins, builder) : std::nullopt;
+    if (!program) continue;
+    program->name = to_valid_utf8(before_first(module.name, "("));
+    for (Allocation& buffer : program->buffers) buffer.allocator = allocator;
+    profile.programs.push_back(std::move(*program));
+  }
+  std::ranges::stable_sort(profile.programs, std::greater(), &CompiledProgram::total_bytes);
 }
 
 HloOrigin HloModules::origin_of(std::optional<std::uint64_t> program_id, std::string_view module,

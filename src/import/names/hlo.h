@@ -9,6 +9,7 @@
 #include "base/hash_map.h"
 #include "import/names/hlo_costs.h"
 #include "import/names/op_names.h"
+#include "model/builder.h"
 
 namespace opscope {
 
@@ -28,8 +29,12 @@ class HloModules {
   HloOrigin origin_of(std::optional<std::uint64_t> program_id, std::string_view module,
                       std::string_view instruction);
 
+  // Adds the programs that were asked about, and so ran, to the profile.
+  void add_programs(ProfileBuilder& builder) const;
+
  private:
   struct Module {
+    std::string_view name;
     std::string_view proto;
     bool indexed = false;
     HashMap<std::string_view, HloOrigin> origins;

@@ -41,7 +41,8 @@ std::optional<std::int64_t> rank_in_name(std::string_view name) {
 std::optional<std::int64_t> date_in_name(std::string_view path) {
   constexpr std::int64_t kNanosPerSecond = 1'000'000'000;
   static const RE2 kDate(R"((2[01]\d\d)[-_](\d\d)[-_](\d\d)_(\d\d)[-_](\d\d)[-_](\d\d))");
-  static const RE2 kEpoch(R"((?:tfevents\.([12]\d{9})\.|\.([12]\d{9,18})\.pt\.trace))");
+  static const RE2 kEpoch(
+      R"((?:tfevents\.([12]\d{9})\.|\.([12]\d{9,18})\.(?:pt\.trace|snapshot)))");
   if (std::string events, torch; RE2::PartialMatch(name_in(path), kEpoch, &events, &torch)) {
     constexpr size_t kDigitsInNanos = 19;
     std::string digits = events + torch;

@@ -17,7 +17,7 @@ struct RunFile {
   Source source;
   Format format = Format::kNone;
   bool is_timeline = false;
-  bool lacks_events = false;  // It is a log, or holds only graphs.
+  bool lacks_events = false;  // It is a log or a memory snapshot, or holds only graphs.
   // As far as they can be told without reading the events.
   std::string host;
   std::optional<std::int64_t> rank;

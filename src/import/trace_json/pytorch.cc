@@ -200,6 +200,8 @@ class PyTorchDialect final : public Dialect {
                 on_cpu ? "CPU" : fmt::format("GPU:{}", fields[Field::kDeviceId])),
             .bytes = fields.number(Field::kSignedBytes).value_or(0),
             .address = parse_id(fields[Field::kAddress]),
+            // The CPU's total counts only what a profiler saw allocated.
+            .is_partial = on_cpu || fields[Field::kInUseBytes].empty(),
             .in_use_bytes = fields.number(Field::kInUseBytes),
             .reserved_bytes = fields.number(Field::kReservedBytes)};
   }

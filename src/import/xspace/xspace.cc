@@ -292,6 +292,7 @@ class SpaceReader {
       profile.tracks.push_back(std::move(async));
     }
     add_allocations(allocations, reading_.builder);
+    if (reading_.memory) trace_me_.hlo_modules().add_programs(reading_.builder);
   }
 
   const Bytes& file_;

@@ -13,34 +13,35 @@ constexpr double kStrandedShare = 0.1;
 constexpr double kCrowdedShare = 0.9;
 
 Finding fragmentation(const AllocatorKey& key, std::int64_t bytes, Evidence evidence,
-                      const Inventory& inventory) {
+                      const Context& context) {
+  const auto& inventory = context.facts.get<Inventory>();
   return {.id = "fragmentation",
           .subject = key.name,
           .title = fmt::format("{} has {} free in pieces too small to use",
                                describe_allocator(key, inventory), format_bytes(bytes)),
-          .fix = how_to_defragment(inventory.framework(), key),
+          .fix = how_to_defragment(inventory.framework(), key,
+                                   context.facts.get<MemoryFacts>().has_expandable_segments),
           .cost_per = Finding::Per::kRun,
           .cost_bytes = bytes,
           .evidence = {std::move(evidence)},
           .command = "memory"};
 }
 
-Finding at_failure(const Failure& failure, const Inventory& inventory) {
+Finding at_failure(const Failure& failure, const Context& context) {
   const MemoryFailure& record = failure.record;
   std::string text =
       fmt::format("A request for {} failed", format_bytes(record.requested_bytes.value_or(0)));
   if (record.largest_free_bytes)
     text += "; the largest piece was " + format_bytes(*record.largest_free_bytes);
   return fragmentation(failure.allocator, failure.free_bytes().value_or(0),
-                       {text + ".", "failures", failure.place}, inventory);
+                       {text + ".", "failures", failure.place}, context);
 }
 
 std::vector<Finding> find_fragmentation(const Context& context) {
   const auto& facts = context.facts.get<MemoryFacts>();
-  const auto& inventory = context.facts.get<Inventory>();
   if (const Failure* failure = first_fatal(facts)) {
     if (failure->shortage() != Shortage::kFragmented) return {};
-    return {at_failure(*failure, inventory)};
+    return {at_failure(*failure, context)};
   }
   for (const auto* entry : facts.ranked()) {
     const auto& [key, allocator] = *entry;
@@ -53,7 +54,7 @@ std::vector<Finding> find_fragmentation(const Context& context) {
     const std::string text =
         fmt::format("Only {} of its {} is in use, yet with these gaps it is nearly out of room.",
                     format_bytes(in_use), format_bytes(allocator.capacity_bytes.value_or(0)));
-    return {fragmentation(key, bytes, {text, "usage", place}, inventory)};
+    return {fragmentation(key, bytes, {text, "usage", place}, context)};
   }
   return {};
 }

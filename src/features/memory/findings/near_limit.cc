@@ -20,20 +20,20 @@ bool is_near_limit(const AllocatorFacts& facts) {
   return peak >= kNearShare || (lifetime >= kLifetimeShare && peak >= kHighStepShare);
 }
 
-Finding near_limit(const AllocatorKey& key, const AllocatorFacts& facts,
-                   const Inventory& inventory) {
+Finding near_limit(const AllocatorKey& key, const MemoryFacts& all, const Inventory& inventory) {
+  const AllocatorFacts& facts = all.allocators.at(key);
   Finding finding{
       .id = "memory-near-limit",
       .subject = key.name,
       .title = fmt::format("{} peaks at {}, {} of its {}", describe_allocator(key, inventory),
-                           format_bytes(facts.peak.bytes),
+                           describe_peak_size(facts),
                            format_share(facts.share_of_capacity(facts.peak.bytes).value_or(0)),
                            format_bytes(facts.capacity_bytes.value_or(0))),
-      .fix = how_to_use_less(inventory.framework(), key),
+      .fix = how_to_use_less(all, key, inventory),
       .cost_per = Finding::Per::kRun,
       .cost_bytes = facts.peak.bytes,
-      .evidence = {{fmt::format("A slightly larger input may not fit. The largest at the peak: {}.",
-                                list_largest(facts.peak.holdings)),
+      .evidence = {{fmt::format("A slightly larger input may not fit. Most goes to {}.",
+                                list_contents(facts.peak.holdings)),
                     "at_peak", facts.peak.place}},
       .command = "memory"};
   if (const std::int64_t most = facts.lifetime_peak_bytes.value_or(0); most > facts.peak.bytes) {
@@ -44,7 +44,8 @@ Finding near_limit(const AllocatorKey& key, const AllocatorFacts& facts,
   return finding;
 }
 
-Finding refusals(const std::vector<Failure>& failures, const Inventory& inventory) {
+Finding refusals(const MemoryFacts& facts, const Inventory& inventory) {
+  const std::vector<Failure>& failures = facts.failures;
   const Failure& first = failures.front();
   return {
       .id = "memory-near-limit",
@@ -53,7 +54,7 @@ Finding refusals(const std::vector<Failure>& failures, const Inventory& inventor
       .title = fmt::format("{} had no room for {}, and the job carried on",
                            describe_allocator(first.allocator, inventory),
                            count_of(std::ssize(failures), "optional buffer")),
-      .fix = how_to_use_less(inventory.framework(), first.allocator),
+      .fix = how_to_use_less(facts, first.allocator, inventory),
       .cost_per = Finding::Per::kRun,
       .cost_bytes = first.record.requested_bytes,
       .evidence = {{"These are no failures. A convolution wanted scratch space for an algorithm, "
@@ -67,10 +68,10 @@ std::vector<Finding> find_near_limit(const Context& context) {
   const auto& inventory = context.facts.get<Inventory>();
   if (first_fatal(facts) != nullptr) return {};
   for (const auto* entry : facts.ranked()) {
-    if (is_near_limit(entry->second)) return {near_limit(entry->first, entry->second, inventory)};
+    if (is_near_limit(entry->second)) return {near_limit(entry->first, facts, inventory)};
   }
   if (facts.failures.empty()) return {};
-  return {refusals(facts.failures, inventory)};
+  return {refusals(facts, inventory)};
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ std::string title_of(const Failure& failure, const Inventory& inventory) {
   title += fmt::format(" when {} asked for {}", record.op.empty() ? "it was" : record.op,
                        format_bytes(*record.requested_bytes));
   if (!record.shape.empty()) title += fmt::format(", a {} {} tensor", record.shape, record.dtype);
+  if (!record.source.empty()) title += ", at " + record.source;
   return title;
 }
 
@@ -33,6 +34,11 @@ std::string diagnosis_of(const Failure& failure) {
     case Shortage::kTooLarge:
       return fmt::format("That alone is more than its whole capacity, {}.", capacity);
     case Shortage::kFull:
+      if (failure.free_bytes() >= record.requested_bytes && record.device_free_bytes) {
+        return fmt::format(
+            "It was full, not fragmented: {} was in use, and the device had {} left.",
+            format_bytes(record.in_use_bytes.value_or(0)), format_bytes(*record.device_free_bytes));
+      }
       return fmt::format("It was full, not fragmented: {}.", state);
     case Shortage::kFragmented:
       return fmt::format("It was fragmented, not full: {}, but in no piece that large.", state);
@@ -48,8 +54,8 @@ std::string diagnosis_of(const Failure& failure) {
                      state);
 }
 
-std::string fix_for(const Failure& failure, Framework framework) {
-  std::string use_less = how_to_use_less(framework, failure.allocator);
+std::string fix_for(const Failure& failure, const MemoryFacts& facts, const Inventory& inventory) {
+  std::string use_less = how_to_use_less(facts, failure.allocator, inventory);
   switch (failure.shortage()) {
     case Shortage::kFragmented:
       return "Undo the fragmentation, as the next finding says. If that is not enough: " + use_less;
@@ -70,9 +76,9 @@ std::string fix_for(const Failure& failure, Framework framework) {
 
 std::vector<Evidence> evidence_for(const Failure& failure, const MemoryFacts& facts) {
   std::vector<Evidence> evidence{{diagnosis_of(failure), "failures", failure.place}};
-  if (!failure.record.holdings.empty()) {
+  if (!failure.record.holdings.empty() || !failure.alive.empty()) {
     evidence.push_back(
-        {fmt::format("Most went to {}.", list_largest(failure.holdings())), "at_peak"});
+        {fmt::format("Most went to {}.", list_contents(failure.holdings())), "at_peak"});
   }
   if (!failure.record.planned.empty()) {
     evidence.push_back(
@@ -97,7 +103,7 @@ std::vector<Finding> find_out_of_memory(const Context& context) {
            .severity = Severity::kHigh,
            .subject = failure->record.op.empty() ? failure->allocator.name : failure->record.op,
            .title = title_of(*failure, inventory),
-           .fix = fix_for(*failure, inventory.framework()),
+           .fix = fix_for(*failure, facts, inventory),
            .cost_per = Finding::Per::kRun,
            .cost_bytes = failure->record.requested_bytes,
            .evidence = evidence_for(*failure, facts),
