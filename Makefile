@@ -105,10 +105,12 @@ bench-more: all $(VENV)/bench.installed
 	$(PYTHON) -m bench.overhead
 	$(PYTHON) -m bench.buckets
 	$(PYTHON) -m bench.ranks
+	$(PYTHON) -m bench.snapshot
 
 closed-loop: all $(VENV)/bench.installed
 	$(PYTHON) -m bench.closed_loop
 	$(PYTHON) -m bench.closed_loop.lines
+	$(PYTHON) -m bench.closed_loop.memory
 
 # For targets that need only Python's standard library.
 .PHONY: system-python

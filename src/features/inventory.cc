@@ -72,7 +72,7 @@ Inventory Inventory::of(const Selection& selection) {
     if (works[id]) file.working.push_back(profile.devices[id]);
   }
   file.has_unused_gpu =
-      std::ranges::none_of(works, std::identity()) &&
+      profile.file.events > 0 && std::ranges::none_of(works, std::identity()) &&
       (profile.drives_gpu || std::ranges::any_of(profile.devices, &Device::is_gpu));
   inventory.files.push_back(std::move(file));
   for (std::uint32_t step = 0; step < profile.steps.size(); ++step) {

@@ -41,6 +41,11 @@ TARGETS = {
         ("import/step_stats/printed.cc",), profiles.printed_step_stats, 4096, ("import/step_stats",)
     ),
     "graph": Target(("graph", "import/graphs", "tune/graph_layers.cc"), graphs.graph),
+    "snapshot": Target(
+        ("import/memory/pickle.cc", "import/memory/snapshot.cc", "import/memory/sightings.cc"),
+        profiles.snapshot,
+        more_words=("import/names/allocation_stacks.cc",),
+    ),
     "logs": Target(
         ("import/memory/log.cc", "import/memory/bfc_dump.cc", "app/doctor/job_log.cc"),
         profiles.logs,

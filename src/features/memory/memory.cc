@@ -61,13 +61,12 @@ std::string headline(const Allocator& allocator, const Inventory& inventory) {
   return text + ".";
 }
 
-TableView allocators_view() {
+TableView allocators_view(bool are_lower_bounds) {
   return {.table = "allocators",
           .columns = {{"host", "host", kIfVaries},
                       {"rank", "rank", kIfVaries},
                       {"allocator", "allocator"},
-                      {"peak_bytes", "peak"},
-                      {"lower_bound", "or more", kIfNotZero},
+                      {"peak_bytes", are_lower_bounds ? "peak, at least" : "peak"},
                       {"capacity_bytes", "capacity"},
                       {"lifetime_peak_bytes", "lifetime peak"},
                       {"reserved_bytes", "reserved"},
@@ -108,7 +107,9 @@ TableView shares_of_peak(std::string title, std::string table, std::vector<ViewC
                                  {"bytes", "size"},
                                  {"peak_share", "share"},
                                  {"peak_share", "", kAsBar}});
-  return peak_view(std::move(title), std::move(table), std::move(columns), allocator);
+  TableView view = peak_view(std::move(title), std::move(table), std::move(columns), allocator);
+  view.top = kMemoryRoleNames.size();
+  return view;
 }
 
 bool has_roles(const Peak& peak) {
@@ -157,8 +158,10 @@ void add_detail(const Context& context, const Allocator& allocator, std::vector<
           "What would lower it", "savings",
           {{"advice", "change"}, {"freed_bytes", "frees"}, {"freed_share", "share"}}, key.name));
     }
-    layout.emplace_back(shares_of_peak("By layer", "peak_layers", {{"layer", "layer"}}, key.name));
-    layout.emplace_back(shares_of_peak("By line", "peak_lines", {{"source", "line"}}, key.name));
+    layout.emplace_back(shares_of_peak("The largest layers; --table peak_layers lists all",
+                                       "peak_layers", {{"layer", "layer"}}, key.name));
+    layout.emplace_back(shares_of_peak("The largest lines; --table peak_lines lists all",
+                                       "peak_lines", {{"source", "line"}}, key.name));
     layout.emplace_back(holdings_view("Alive at the peak of " + key.name, "at_peak", key.name));
   } else if (facts.peak.holdings.size() > 1) {
     layout.emplace_back(holdings_view("What filled " + key.name, "at_peak", key.name));
@@ -199,7 +202,8 @@ void add_allocators(const Context& context, std::vector<Block>& layout) {
   if (const auto history = histories.find(ranked.front()->first); history != histories.end()) {
     layout.emplace_back(Paragraph{draw_usage(history->second)});
   }
-  layout.emplace_back(allocators_view());
+  layout.emplace_back(allocators_view(std::ranges::any_of(
+      ranked, [](const Allocator* each) { return each->second.is_lower_bound; })));
   layout.emplace_back(FindingList{});
   const MemoryFacts::Ranked chosen = worth_detail(ranked);
   for (const Allocator* allocator : chosen) add_detail(context, *allocator, layout);

@@ -120,22 +120,14 @@ std::optional<AllocatorFacts> summarise(const Selection& selection, const Heap& 
 }
 
 // To an allocator, a compiled program's buffers are a few nameless blocks, if it sees them at all.
-void explain_by_program(const AllocatorKey& key, AllocatorFacts program, MemoryFacts& facts) {
-  const auto own = std::ranges::find(facts.allocators, key.device,
-                                     [](const auto& each) { return each.first.device; });
-  if (own == facts.allocators.end()) {
-    facts.allocators.emplace(key, std::move(program));
-    return;
-  }
-  Peak& peak = own->second.peak;
-  const std::int64_t rest = peak.bytes - program.peak.bytes;
+void explain_by_program(const Peak& program, Peak& peak) {
+  const std::int64_t rest = peak.bytes - program.bytes;
   const auto is_explained = [](const Holding& each) {
     return each.role == MemoryRole::kActivations;
   };
-  if (rest < 0 || rest > program.peak.bytes || std::ranges::any_of(peak.holdings, is_explained))
-    return;
-  peak.holdings = std::move(program.peak.holdings);
-  peak.savings = std::move(program.peak.savings);
+  if (rest < 0 || rest > program.bytes || std::ranges::any_of(peak.holdings, is_explained)) return;
+  peak.holdings = program.holdings;
+  peak.savings = program.savings;
   if (rest > 0) peak.holdings.push_back({.op = "(outside the program)", .allocated_bytes = rest});
   sort_holdings(peak.holdings);
 }
@@ -155,7 +147,13 @@ void add_programs(const Selection& selection, MemoryFacts& facts) {
                 [](const Holding& each) { return each.op == kBeforeCapture; });
   std::ranges::stable_sort(facts.programs, {}, &ProgramMemory::order);
   summary->peak.place.reset();
-  explain_by_program(heap->key(), std::move(*summary), facts);
+  bool is_seen = false;
+  for (auto& [key, allocator] : facts.allocators) {
+    if (is_device_allocator(key.name) != is_device_allocator(heap->key().name)) continue;
+    explain_by_program(summary->peak, allocator.peak);
+    is_seen = true;
+  }
+  if (!is_seen) facts.allocators.emplace(heap->key(), std::move(*summary));
 }
 
 // In a log, the moment of failure is all that is known of an allocator.
@@ -178,7 +176,8 @@ std::optional<std::int64_t> Peak::rounding_bytes() const {
     sum = sum.value_or(0) +
           std::max<std::int64_t>(holding.allocated_bytes - *holding.requested_bytes, 0);
   }
-  return sum;
+  // A snapshot's history has only the requests.
+  return sum == 0 ? std::nullopt : sum;
 }
 
 void AllocatorFacts::merge(AllocatorFacts&& other) {

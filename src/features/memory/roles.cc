@@ -49,6 +49,10 @@ void Heap::find_roles() {
     return step != kNone && is_serving(profile_->steps[step].kind) &&
            (freed == kNone || event(freed).time >= profile_->steps[step].host_time.end);
   };
+  HashSet<std::int64_t> weight_sizes;
+  for (size_t index = 0; index < entries_.size(); ++index) {
+    if (event(index).role == kWeights) weight_sizes.insert(event(index).bytes);
+  }
   // Going backwards: where the next backward pass begins, and where the one under way ends.
   std::uint32_t next_backward = kNone;
   std::uint32_t backward_end = kNone;
@@ -78,6 +82,11 @@ void Heap::find_roles() {
       entry.role = outlasts_its_request(index) ? kCache : is_kept ? kActivations : kTemporary;
     } else if (entry.phase == Phase::kBackward) {
       entry.role = freed > backward_end || is_updated ? kGradients : kTemporary;
+    } else if (entry.phase == Phase::kOther) {
+      // It is made outside the model for one step, and is no running average of a weight.
+      const bool is_fed =
+          trains && freed != kNone && freed > next_forward && !weight_sizes.contains(block.bytes);
+      if (is_fed) entry.role = kInputs;
     } else if (entry.phase == Phase::kOptimizer) {
       entry.role =
           freed == kNone || (is_updated && freed > next_backward) ? kOptimizer : kTemporary;
@@ -87,7 +96,10 @@ void Heap::find_roles() {
 
 // Each gradient has a weight of its own size, which was there before.
 void Heap::find_weights_by_size() {
-  if (std::ranges::count(entries_, MemoryRole::kWeights, &Entry::role) > 0 || earlier_ == 0) return;
+  if (std::ranges::count(std::span(entries_).first(earlier_), MemoryRole::kWeights, &Entry::role) >
+          0 ||
+      earlier_ == 0)
+    return;
   std::map<std::int64_t, std::pair<int, int>>
       gradients;  // By size: how many are alive, and the most.
   for (size_t index = earlier_; index < entries_.size(); ++index) {

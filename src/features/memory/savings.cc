@@ -254,18 +254,28 @@ std::vector<Saving> find_savings(const Profile& profile, const Heap& heap,
   const SavingsReplay replay(heap, moments, peak);
   const std::int64_t level = heap.entries()[peak].level;
   std::vector<Saving> savings{replay.half_batch()};
-  if (has_backward && roles.contains(kActivations)) savings.push_back(replay.checkpointing());
+  // On a CPU, XLA recomputes as early as it can, and so frees nothing.
+  const bool can_recompute = profile.programs.empty() || is_device_allocator(heap.key().name);
+  if (has_backward && can_recompute && roles.contains(kActivations))
+    savings.push_back(replay.checkpointing());
   if (roles.contains(kOptimizer))
     savings.push_back({kLighterOptimizer, "", replay.saved_from({kOptimizer}, 1)});
-  if (is_device_allocator(heap.key().name) && roles.contains(kGradients))
+  if (is_device_allocator(heap.key().name) && roles.contains(kGradients) &&
+      roles.contains(kWeights))
     savings.push_back({kSharding, "", replay.saved_from({kWeights, kGradients, kOptimizer}, 0.5)});
   if (profile.framework == Framework::kPyTorch) {
     savings.push_back(replay.fused_loss());
     savings.push_back(replay.fused_optimizer());
   }
-  if (profile.has_expandable_segments == false)
-    savings.push_back(
-        {kExpandableSegments, "", heap.event(peak).reserved_bytes.value_or(0) - level});
+  if (profile.has_expandable_segments == false) {
+    // Before it fails, the allocator gives back whole segments, and only the rest is stranded.
+    const auto failure =
+        std::ranges::find(profile.memory_failures, heap.key().name, &MemoryFailure::allocator);
+    savings.push_back({kExpandableSegments, "",
+                       failure == profile.memory_failures.end()
+                           ? heap.event(peak).reserved_bytes.value_or(0) - level
+                           : failure->pool_bytes.value_or(0) - failure->in_use_bytes.value_or(0)});
+  }
   std::erase_if(savings, [&](const Saving& saving) {
     return static_cast<double>(saving.bytes) <= kLeastSavedShare * static_cast<double>(level);
   });

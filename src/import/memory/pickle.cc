@@ -1,7 +1,9 @@
 #include "import/memory/pickle.h"
 
+#include <algorithm>
 #include <cstring>
 #include <string>
+#include <utility>
 
 #include "base/error.h"
 
@@ -159,12 +161,12 @@ class Unpickler {
 
   void refill(size_t size) {
     if (size > kLongestString) throw Error("it has a string of over {} bytes.", kLongestString);
-    std::string next(rest_);
-    next.resize(std::max(size, kPickleWindowBytes));
-    const size_t added = file_.read(std::span(next).subspan(rest_.size()));
+    const size_t kept = rest_.size();
+    std::ranges::copy(std::string(rest_), window_.begin());
+    window_.resize(std::max(size, kPickleWindowBytes));
+    const size_t added = file_.read(std::span(window_).subspan(kept));
     read_bytes_ += added;
-    next.resize(rest_.size() + added);
-    rest_ = window_ = std::move(next);
+    rest_ = std::string_view(window_).substr(0, kept + added);
     if (rest_.size() < size) {
       throw Error("it is cut short, as when its writer is killed or a copy is interrupted.");
     }
@@ -237,7 +239,9 @@ class Unpickler {
     while (size < rest_.size() && (rest_[size] == kBinGet || rest_[size] == kLongBinGet)) {
       size += rest_[size] == kBinGet ? 2 : 5;
     }
-    if (size == 0 || size >= rest_.size() || rest_[size] != kAppends) return false;
+    if (size == 0 || size > Pickle::kPageItems / 2 || size >= rest_.size() ||
+        rest_[size] != kAppends)
+      return false;
     const size_t first = stack_.size();
     if (container_at(first - 1).size > 0) return false;
     const StringId list = known_lists_.intern(rest_.substr(0, size));
@@ -272,20 +276,25 @@ class Unpickler {
   // Moves the stack's values from `first` on into the container below them.
   void extend(size_t first) {
     Container& container = container_at(first - 1);
-    std::vector<Value>* target = &pickle_.items_;
-    if (container.size == 0) {
-      container = {tagged(Value::kSmall, target->size()).index(),
-                   static_cast<std::uint32_t>(stack_.size() - first)};
+    const auto added = std::span(stack_).subspan(first);
+    std::vector<Value>* target = nullptr;
+    if (container.size == 0 && added.size() <= Pickle::kPageItems / 4) {
+      std::vector<std::vector<Value>>& pages = pickle_.pages_;
+      if (pages.empty() || pages.back().size() + added.size() >= Pickle::kPageItems)
+        pages.emplace_back().reserve(Pickle::kPageItems);
+      target = &pages.back();
+      container = {
+          tagged(Value::kSmall, ((pages.size() - 1) * Pickle::kPageItems) + target->size()).index(),
+          static_cast<std::uint32_t>(added.size())};
     } else {
       if (container.size != Container::kGrown) {
-        const auto items = std::span(*target).subspan(container.first, container.size);
+        const std::span<const Value> items = pickle_.items_of(container);
         pickle_.grown_.emplace_back(items.begin(), items.end());
         container = {static_cast<std::uint32_t>(pickle_.grown_.size() - 1), Container::kGrown};
       }
       target = &pickle_.grown_[container.first];
     }
-    target->insert(target->end(), stack_.begin() + static_cast<std::ptrdiff_t>(first),
-                   stack_.end());
+    target->insert(target->end(), added.begin(), added.end());
     stack_.resize(first);
   }
 
@@ -301,7 +310,7 @@ class Unpickler {
   std::uint64_t read_bytes_ = 0;
   std::vector<Value> stack_;
   std::vector<size_t> marks_;
-  std::vector<Value> memo_;
+  std::deque<Value> memo_;
   StringPool known_lists_;
   std::vector<Container> known_items_{Container()};
 };
@@ -321,11 +330,16 @@ std::string_view Pickle::text(Value value) const {
   return value.tag() == Value::kString ? strings_[value.index()] : "";
 }
 
+std::span<const Pickle::Value> Pickle::items_of(Container container) const {
+  const auto [first, size] = container;
+  if (size == Container::kGrown) return grown_[first];
+  return size == 0 ? std::span<const Value>()
+                   : std::span(pages_[first / kPageItems]).subspan(first % kPageItems, size);
+}
+
 std::span<const Pickle::Value> Pickle::items(Value container) {
   if (container.tag() != Value::kContainer) return {};
-  const auto [first, size] = containers_[container.index()];
-  const std::span<const Value> found =
-      size == Container::kGrown ? grown_[first] : std::span(items_).subspan(first, size);
+  const std::span<const Value> found = items_of(containers_[container.index()]);
   charge(found.size());
   return found;
 }

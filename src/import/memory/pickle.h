@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -47,7 +48,8 @@ class Pickle {
  private:
   friend class Unpickler;
 
-  // Its items are a stretch of `items_`, or else `grown_[first]`.
+  // Its items lie in one of `pages_`, from the place `first` among all. Or they are
+  // `grown_[first]`.
   struct Container {
     static constexpr std::uint32_t kGrown = UINT32_MAX;
 
@@ -55,10 +57,15 @@ class Pickle {
     std::uint32_t size = 0;
   };
 
+  static constexpr std::size_t kPageItems = 1 << 14;
+
+  std::span<const Value> items_of(Container container) const;
+
+  // Vectors of this size would leave as much again behind them as they grew.
   StringPool strings_;
-  std::vector<std::int64_t> wide_;
-  std::vector<Container> containers_;
-  std::vector<Value> items_;
+  std::deque<std::int64_t> wide_;
+  std::deque<Container> containers_;
+  std::vector<std::vector<Value>> pages_;
   std::vector<std::vector<Value>> grown_;
   Value root_;
   std::uint64_t allowance_ = 0;

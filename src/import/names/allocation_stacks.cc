@@ -30,7 +30,8 @@ bool is_pytorchs(std::string_view file) {
 }
 
 void read_native_frame(std::string_view function, StackMeaning& meaning) {
-  static const RE2 kOp(R"(^at::_ops::([a-z0-9_]+?)(?:_[A-Z]\w*)?::call)");
+  static const RE2 kOp(
+      R"(^at::_ops::([a-z0-9_]+?)(?:_[A-Z]\w*|_dtype\w*|_memory_format|_int|_dim\w*|_device|_other|_low)?::call)");
   if (std::string op; !meaning.has_python && RE2::PartialMatch(function, kOp, &op))
     meaning.op = "aten::" + op;
   if (function.starts_with("torch::autograd::Engine::")) meaning.phase = Phase::kBackward;
@@ -52,6 +53,7 @@ Phase phase_of_frame(std::string_view file, std::string_view function) {
 bool makes_weights(std::string_view file, std::string_view function) {
   return (file.starts_with("torch/nn/modules/") &&
           equals_any(function, {"__init__", "_apply", "load_state_dict"})) ||
+         (file.starts_with("torch/distributed/fsdp/") && contains(function, "unshard")) ||
          function == "from_pretrained";
 }
 

@@ -3,11 +3,14 @@
 import gzip
 import io
 import json
+import pickle
 import re
 import struct
 import subprocess
 import tarfile
 import zipfile
+
+from bench.synthetic import snapshots
 
 from . import EXAMPLES, graphs
 from .protobuf import decode, encode, every, excerpt, first
@@ -189,6 +192,15 @@ def printed_step_stats():
         yield b"".join(b"# " + line for line in lines[300:400])
         handle = next((i for i, line in enumerate(lines) if b'op: "Var' in line), 2)
         yield b"".join(lines[:40] + lines[handle - 2 : handle + 60])
+
+
+def snapshot():
+    history = snapshots.training(blocks=3, steps=1)
+    yield pickle.dumps(history.snapshot(last=12), protocol=2)
+    history.fail(1 << 30, 1 << 20, snapshots.LOSS)
+    own = {"capacities": [1 << 31], "tensors": ["a | float32[2] | tensor | weights | GPU:0 8 4096"]}
+    yield pickle.dumps({"opscope": own} | history.snapshot(), protocol=4)
+    yield pickle.dumps(history.snapshot()["segments"], protocol=5)
 
 
 def logs():

@@ -26,12 +26,19 @@ function holdingBar(label: string, rows: readonly Fields[], colour: string): Bar
   return { label, value, segments: [{ size, colour, tip: [label, value] }] };
 }
 
-function Holdings({ title, rows }: { title: string; rows: readonly Fields[] }) {
+interface HoldingsProps {
+  title: string;
+  rows: readonly Fields[];
+  isLowerBound: boolean;
+}
+
+function Holdings({ title, rows, isLowerBound }: HoldingsProps) {
   const sorted = largestFirst(rows, "allocated_bytes");
   const bars = sorted.slice(0, MOST_HOLDINGS).map((row): BarRow => {
-    const { op, shape, count } = row;
+    const { op, shape, count, category } = row;
     const times = Number(count) > 1 && `× ${formatCount(Number(count))}`;
-    const label = [op ?? "(no op)", shape, times].filter(Boolean).join(" ");
+    const role = category !== "unknown" && `${category}:`;
+    const label = [role, op ?? "(no op)", shape, times].filter(Boolean).join(" ");
     return { ...holdingBar(label, [row], COLOURS.device_compute), href: linkToOp(op) };
   });
   const rest = sorted.slice(MOST_HOLDINGS);
@@ -41,6 +48,7 @@ function Holdings({ title, rows }: { title: string; rows: readonly Fields[] }) {
     <>
       <h3 aria-live="polite">
         {title}: {formatBytes(total)}
+        {isLowerBound && " or more"}
       </h3>
       <Bars rows={bars} full={total} />
     </>
@@ -95,6 +103,7 @@ export function MemoryChart({ run, result, options, params }: ChartProps) {
       />
       <Holdings
         title={`Alive at ${chosen === undefined ? "the peak" : formatTime(chosen)}`}
+        isLowerBound={Boolean(allocator.lower_bound)}
         rows={alive.filter((row) => nameOf(row) === name)}
       />
     </Card>
