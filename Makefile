@@ -105,12 +105,14 @@ bench-more: all $(VENV)/bench.installed
 	$(PYTHON) -m bench.overhead
 	$(PYTHON) -m bench.buckets
 	$(PYTHON) -m bench.ranks
+	$(PYTHON) -m bench.large_job
 	$(PYTHON) -m bench.snapshot
 
 closed-loop: all $(VENV)/bench.installed
 	$(PYTHON) -m bench.closed_loop
 	$(PYTHON) -m bench.closed_loop.lines
 	$(PYTHON) -m bench.closed_loop.memory
+	$(PYTHON) -m bench.closed_loop.ranks
 
 # For targets that need only Python's standard library.
 .PHONY: system-python

@@ -72,6 +72,15 @@ def test_the_report_is_that_of_one_machine_and_names_the_straggler(opscope, clus
     assert 0.5 * STRAGGLER_NS < straggler["cost_us"] * 1000 <= 1.1 * STRAGGLER_NS
 
 
+def test_a_job_is_replayed_and_compared_as_on_one_machine(opscope, cluster, job):
+    for words in (
+        ["collectives", job],
+        ["whatif", job, "--without=stragglers"],
+        ["diff", job, job],
+    ):
+        assert opscope.json(*words, "--cluster", cluster.address) == opscope.json(*words)
+
+
 def test_the_package_and_its_command_reach_the_cluster(opscope, cluster, client, job, monkeypatch):
     import opscope as package
 

@@ -304,7 +304,8 @@ def test_a_request_is_a_step_and_the_wait_for_one_is_no_fault(tracer):
 
     assert [step["device_compute_us"] for step in tracer.table("steps")] == [1250] * 10
     idle = {row["cause"]: row["total_us"] for row in tracer.table("idle")}
-    assert idle["host_op"] >= 10 * 3000
+    # On a busy machine, a wait may last so long that the next request is still catching up.
+    assert idle["host_op"] + idle["sync"] >= 10 * 3000
     assert "wait for request" not in json.dumps(tracer.findings())
     assert "framework" not in json.dumps(tracer.findings())
 

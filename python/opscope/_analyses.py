@@ -68,19 +68,39 @@ class Analyses(ABC):
         """Is the input pipeline the limit, and which stage?"""
         return self._ask("input", dict(options))
 
+    def collectives(self, **options: Unpack[Options]) -> Result:
+        """What does communication cost, and who waits for whom?"""
+        return self._ask("collectives", dict(options))
+
     def whatif(
         self,
         *,
         speedup: float | None = None,
         without: str | Iterable[str] | None = None,
+        on_ranks: int | Iterable[int] | None = None,
+        network: float | None = None,
+        overlap: Literal["recorded", "full"] | None = None,
         **options: Unpack[Options],
     ) -> Result:
         """What would the step take if this were faster?
 
         speedup: How many times as fast what --match names would be: 2 unless told, or inf. Without --match, every kernel.
-        without: Remove the time lost to input, compile, eager, communication, copies, sync, launch, stalls, queued or device-copies.
+        without: Remove the time lost to input, compile, eager, communication, copies, sync, launch, stalls, queued, device-copies, stragglers or imbalance.
+        on_ranks: Change only these ranks of the job. Without --match, --speedup then means all that they do.
+        network: How many times as fast the collectives' transfers would be, as 2 or 0.5.
+        overlap: Whether communication would run beside the computation, or as it was recorded.
         """
-        return self._ask("whatif", dict(options, speedup=speedup, without=without))
+        return self._ask(
+            "whatif",
+            dict(
+                options,
+                speedup=speedup,
+                without=without,
+                on_ranks=on_ranks,
+                network=network,
+                overlap=overlap,
+            ),
+        )
 
     def roofline(self, **options: Unpack[Options]) -> Result:
         """How far are the ops from the device's limit?"""

@@ -15,8 +15,8 @@ constexpr int kLeastOrphans = 3;
 constexpr Duration kRealWait = std::chrono::milliseconds(1);
 
 Duration first_launched(const Track& track) {
-  const auto found =
-      std::ranges::find_if(track.origin, [](const Origin& origin) { return bool(origin.launch); });
+  const auto found = std::ranges::find_if(
+      track.origin, [](const Origin& origin) { return static_cast<bool>(origin.launch); });
   return found == track.origin.end() ? Duration::max() : track.start[found - track.origin.begin()];
 }
 

@@ -23,7 +23,7 @@ std::vector<Showing> evidence_by_step(const Profile& profile, const std::vector<
       const Duration end = step == kNone ? track.start[event] : profile.steps[step].host_time.end;
       const auto last = std::max<std::ptrdiff_t>(
           std::ranges::lower_bound(track.start, end) - track.start.begin(), event + 1);
-      for (; event < last && step != kNone && found[step] != kLearns; ++event) {
+      for (; std::cmp_less(event, last) && step != kNone && found[step] != kLearns; ++event) {
         if (!track.feeds_pipeline[event]) note(step, profile.label_of(track, event).op);
       }
       event = static_cast<EventIndex>(last);

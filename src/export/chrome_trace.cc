@@ -251,11 +251,13 @@ std::vector<Warning> write_events(std::span<const Profile> profiles, const Trace
                                   TraceWriter& trace) {
   const WideDuration earliest = std::ranges::min_element(profiles, {}, &Profile::origin)->origin;
   ProfileWriter writer(trace, options, count_participants(profiles) > 1);
+  const bool are_aligned =
+      std::ranges::all_of(profiles, [](const Profile& each) { return each.shift.has_value(); });
   std::map<std::uint32_t, WideDuration> first_origins;
   for (const Profile& profile : profiles) {
     const WideDuration first =
         first_origins.try_emplace(profile.participant, profile.origin).first->second;
-    writer.write(profile, first - earliest + profile.offset);
+    writer.write(profile, are_aligned ? profile.drawn_offset() : first - earliest + profile.offset);
   }
   return writer.warnings();
 }

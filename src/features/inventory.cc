@@ -71,8 +71,10 @@ Inventory Inventory::of(const Selection& selection) {
     file.devices.push_back(profile.devices[id]);
     if (works[id]) file.working.push_back(profile.devices[id]);
   }
+  file.has_events =
+      std::ranges::any_of(profile.tracks, [](const Track& track) { return track.size() > 0; });
   file.has_unused_gpu =
-      profile.file.events > 0 && std::ranges::none_of(works, std::identity()) &&
+      file.has_events && std::ranges::none_of(works, std::identity()) &&
       (profile.drives_gpu || std::ranges::any_of(profile.devices, &Device::is_gpu));
   inventory.files.push_back(std::move(file));
   for (std::uint32_t step = 0; step < profile.steps.size(); ++step) {

@@ -32,6 +32,7 @@ struct Inventory {
     Duration length{};
     std::vector<Device> devices;  // Those selected.
     std::vector<Device> working;  // Of those, the accelerators that ran anything.
+    bool has_events = false;      // A log or a memory snapshot has none.
     bool has_unused_gpu = false;  // It lists a GPU, and no accelerator ran anything.
     bool drives_gpu = false;
     bool steps_overlap = false;  // They are concurrent requests, cut where each one ends.

@@ -112,7 +112,7 @@ size_t ProfileBuilder::LabelHash::operator()(const Label& label) const {
   add(label.name, label.category, label.kind, label.op, label.instruction, label.shapes,
       label.source, label.group, work.awaited_stream.value_or(0),
       std::bit_cast<std::uint64_t>(label.cost.flops), label.step_number.value_or(0),
-      work.bytes.value_or(0), work.shape.registers, work.shape.shared_bytes,
+      work.bytes.value_or(0), work.peer, work.shape.registers, work.shape.shared_bytes,
       std::bit_cast<std::uint64_t>(work.occupancy.value_or(0)));
   for (size_t axis = 0; axis < 3; ++axis) add(work.shape.grid[axis], work.shape.block[axis]);
   return hash;
@@ -154,6 +154,7 @@ LabelId ProfileBuilder::label_unlocked(const LabelSpec& spec) {
                     .step_tokens = spec.step_tokens,
                     .runs_serially = spec.runs_serially,
                     .group = intern_unlocked(spec.group),
+                    .message_type = intern_unlocked(spec.message_type),
                     .work = spec.work,
                     .shapes = intern_unlocked(spec.shapes),
                     .source = intern_unlocked(spec.source),

@@ -23,6 +23,7 @@ struct LabelSpec {
   std::optional<std::int64_t> step_tokens;
   bool runs_serially = false;
   std::string group;
+  std::string message_type;
   WorkDetails work;
   std::string shapes;
   std::string source;

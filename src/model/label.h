@@ -126,12 +126,15 @@ struct WorkDetails {
   std::optional<bool> tensor_core;
   bool misses_tensor_cores = false;  // Matrix math in float32, which they would run faster.
   bool is_unaligned = false;  // The variant of a matmul for sizes that the fast ones cannot take.
-  bool is_generic = false;  // One of a framework's all-purpose kernels, each of which runs one op.
-  bool sends_float32 = false;
+  bool is_generic = false;   // One of a framework's all-purpose kernels, each of which runs one op.
   bool in_graph = false;     // Part of a CUDA graph; on a host, the launch of one.
   bool is_pageable = false;  // A copy to or from host memory that is known not to be pinned.
   CopyKind copy_kind = CopyKind::kUnknown;
+  // A collective's whole buffer if `group_size` is stated too, and else what this member puts in.
   std::optional<std::int64_t> bytes;
+  std::int32_t group_size = 0;
+  std::int32_t peer = -1;  // Of a send or a receive, within its group.
+  bool is_send = false;
   std::optional<std::int64_t> awaited_stream;  // Where one stream waits for another.
 
   bool operator==(const WorkDetails&) const = default;
@@ -170,6 +173,7 @@ struct Label {
   std::optional<std::int64_t> step_tokens;
   bool runs_serially = false;  // A stage of the input pipeline that could run in parallel.
   StringId group = 0;          // A collective's process group.
+  StringId message_type = 0;   // What it sends: "bfloat16".
   WorkDetails work;
   StringId shapes = 0;  // Of its input tensors: "float[32,784];float[784,10]".
   StringId source = 0;  // The user's own line: "train.py:46".

@@ -84,6 +84,8 @@ struct Profile {
   std::uint32_t file_number = 0;  // Among the run's files.
   // How long after its participant's first file it began. Times that users see include it.
   WideDuration offset{};
+  // What more puts it on one axis with the job's other ranks, where their collectives tell that.
+  std::optional<WideDuration> shift;
   // The first event's time on the host's own clock; all other times are offsets from it.
   WideDuration origin{};
   Duration length{};
@@ -126,6 +128,8 @@ struct Profile {
   std::vector<PythonSample> pauses;  // The evaluations and checkpoints that were cut out of steps.
   OpId earlier_op = kNone;           // kEarlierWork, if there is any.
 
+  // Where its time zero is drawn.
+  WideDuration drawn_offset() const { return offset + shift.value_or(WideDuration()); }
   const Label& label_of(const Track& track, EventIndex event) const {
     return labels[track.label[event]];
   }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/io/file.h"
+#include "session/cluster/cluster.h"
 
 namespace opscope {
 namespace {
@@ -18,12 +19,14 @@ bool is_same_run(const Run& a, const Run& b) {
 
 class ReducedSide {
  public:
+  // `reductions` has one for each run if a cluster made them, and else none.
   ReducedSide(std::string_view which, std::span<const ChosenRun> runs, const Request& request,
-              Progress* progress) {
+              Progress* progress, std::span<Reduction> reductions) {
     reductions_.reserve(runs.size());
     for (const ChosenRun& run : runs) {
       try {
-        reductions_.push_back(reduce_run(run, request, diff_needs(), progress));
+        reductions_.push_back(reductions.empty() ? reduce_run(run, request, diff_needs(), progress)
+                                                 : std::move(reductions[reductions_.size()]));
       } catch (const Error& error) {
         throw Error("{}: {}", which, error.what());
       }
@@ -63,10 +66,16 @@ std::vector<ChosenRun> side_of(const ChosenRun& run, const ChosenRun& other) {
 }
 
 Diff diff_runs(std::span<const ChosenRun> before, std::span<const ChosenRun> after,
-               const Filter& filter, const DiffOptions& options, Progress* progress) {
+               const Filter& filter, const DiffOptions& options, Progress* progress,
+               const std::string& scheduler) {
   const Request request{filter};
-  const ReducedSide first("before", before, request, progress);
-  const ReducedSide second("after", after, request, progress);
+  std::vector<ChosenRun> all(before.begin(), before.end());
+  all.insert(all.end(), after.begin(), after.end());
+  std::vector<Reduction> made;
+  if (!scheduler.empty()) made = reduce_on_cluster("diff", request, all, scheduler, progress);
+  const size_t split = std::min(before.size(), made.size());
+  const ReducedSide first("before", before, request, progress, std::span(made).first(split));
+  const ReducedSide second("after", after, request, progress, std::span(made).subspan(split));
   Diff result = present_diff(first.contexts(), second.contexts(), options);
   for (const ReducedSide* side : {&first, &second}) {
     std::ranges::copy(side->warnings(), std::back_inserter(result.warnings));

@@ -11,6 +11,7 @@
 #include "base/text/text.h"
 #include "derive/derive.h"
 #include "derive/selection/selection.h"
+#include "features/job/matching.h"
 
 namespace opscope {
 namespace {
@@ -22,6 +23,19 @@ constexpr size_t kFilesAtOnce = 4;
 bool is_ruled_out(const RunFile& file, const Filter& filter) {
   return (file.rank && !filter.has_rank(file.rank)) ||
          (file.format == Format::kXSpace && !file.host.empty() && !filter.has_host(file.host));
+}
+
+void align_clocks(std::vector<Profile>& profiles) {
+  const Request everything;
+  std::vector<JobFacts> each(profiles.size());
+  parallel_for(each.size(),
+               [&](size_t i) { each[i] = JobFacts::of(Selection(profiles[i], everything)); });
+  JobFacts job;
+  for (JobFacts& facts : each) job.merge(std::move(facts));
+  const std::map<std::uint32_t, WideDuration> shifts = clock_shifts(Matching(job));
+  for (Profile& profile : profiles) {
+    if (shifts.contains(profile.participant)) profile.shift = shifts.at(profile.participant);
+  }
 }
 
 }  // namespace
@@ -121,6 +135,7 @@ LoadedProfiles load_profiles(const Run& run, const Filter& filter, const ReadOpt
   for (std::optional<Profile>& slot : slots) {
     if (slot) loaded.profiles.push_back(std::move(*slot));
   }
+  if (run.participants() > 1) align_clocks(loaded.profiles);
   return loaded;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "features/collectives/collectives.h"
 #include "features/info/info.h"
 #include "features/input/input.h"
 #include "features/inventory.h"
@@ -22,19 +23,20 @@ namespace {
 
 std::vector<Analysis> declared_analyses() {
   return {
-      report_analysis(),     //
-      info_analysis(),       //
-      model_analysis(),      //
-      ops_analysis(),        //
-      kernels_analysis(),    //
-      steps_analysis(),      //
-      input_analysis(),      //
-      whatif_analysis(),     //
-      roofline_analysis(),   //
-      memory_analysis(),     //
-      placement_analysis(),  //
-      shapes_analysis(),     //
-      layout_analysis(),     //
+      report_analysis(),       //
+      info_analysis(),         //
+      model_analysis(),        //
+      ops_analysis(),          //
+      kernels_analysis(),      //
+      steps_analysis(),        //
+      input_analysis(),        //
+      collectives_analysis(),  //
+      whatif_analysis(),       //
+      roofline_analysis(),     //
+      memory_analysis(),       //
+      placement_analysis(),    //
+      shapes_analysis(),       //
+      layout_analysis(),       //
   };
 }
 

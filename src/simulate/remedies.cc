@@ -85,7 +85,7 @@ bool removes_work(Remedy remedy, const Label& work) {
     case Remedy::kInput:
       return work.kind == Kind::kInputWait;
     case Remedy::kCommunication:
-      return work.kind == Kind::kCollective;
+      return work.kind == Kind::kCollective || work.kind == Kind::kExchange;
     case Remedy::kCopies:
       return crosses_host_link(work);
     case Remedy::kDeviceCopies:

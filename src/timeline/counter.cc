@@ -61,7 +61,7 @@ class Collector {
 
  private:
   static double time_us(const Profile& profile, Duration time) {
-    return to_microseconds(profile.offset + time);
+    return to_microseconds(profile.drawn_offset() + time);
   }
 
   Counter& named(const Profile& profile, const std::string& name, bool is_bytes) {

@@ -13,7 +13,7 @@ Events::Events(std::span<const Profile> profiles) : profiles_(profiles) {
       if (profile.tracks[id].size() >= kNone - size_) {
         throw Error("this run has over four billion events.\nOpen one of its files at a time.");
       }
-      strands_.push_back({&profile, id, size_, to_microseconds(profile.offset)});
+      strands_.push_back({&profile, id, size_, to_microseconds(profile.drawn_offset())});
       size_ += profile.tracks[id].size();
     }
   }

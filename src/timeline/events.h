@@ -21,7 +21,8 @@ struct Span {
 };
 
 inline Span span_of(const Profile& profile, Interval time) {
-  return {to_microseconds(profile.offset + time.start), to_microseconds(profile.offset + time.end)};
+  return {to_microseconds(profile.drawn_offset() + time.start),
+          to_microseconds(profile.drawn_offset() + time.end)};
 }
 
 // One track of one file, and the ids of its events.

@@ -142,7 +142,7 @@ TEST(HostileInput, ACachedTimeThatIsNoTimeIsAMiss) {
 }
 
 TEST(HostileInput, ATaskWithoutItsOptionsTakesTheirDefaults) {
-  const std::string summary = summarise(make_task(*find_analysis("ops"), {}, {}, {}), {});
+  const std::string summary = summarise(make_task("ops", {}, {}, {}), {});
 
   EXPECT_THAT(read_summary(summary, {}).outcome.files, testing::IsEmpty());
 }

@@ -61,7 +61,7 @@ TEST(Packing, ACutAnywhereIsAnError) {
 class ClusterTask : public testing::Test {
  protected:
   std::string task_for(const Analysis& analysis, const Options& options = {}) const {
-    return make_task(analysis, make_request(analysis, options), choose_run(path()).run, {0});
+    return make_task(analysis.name, make_request(analysis, options), choose_run(path()).run, {0});
   }
   const std::string& path() const { return path_; }
 

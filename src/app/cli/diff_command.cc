@@ -53,7 +53,8 @@ Diff compare_sides(const Options& given, const OpenRuns& held, const DiffOptions
   const ChosenRun before = choose_side(given, held, "before");
   const ChosenRun after = choose_side(given, held, "after");
   ProgressBar bar;
-  return diff_runs(side_of(before, after), side_of(after, before), filter, options, bar.progress());
+  return diff_runs(side_of(before, after), side_of(after, before), filter, options, bar.progress(),
+                   value_of(given, "cluster"));
 }
 
 Answer answer_diff(const Options& given, const OpenRuns& held) {
@@ -91,6 +92,7 @@ Command diff_command() {
       {{"before-run", "NAME", "The same under BEFORE alone"}},
       {{"after-run", "NAME", "The same under AFTER alone"}},
       {kThreads},
+      {{"cluster", "ADDRESS", "Read the files on the workers of this Dask scheduler"}},
       {kFailOver, "Gate"},
       {{"fail-metrics", "METRIC,...", "Which metrics of summary count (default: step_us)"}, "Gate"},
       {{"fail-unsure", "", "Exit with 1, and not with 2, if a metric cannot be judged"}, "Gate"}};

@@ -93,7 +93,7 @@ class EmbeddedWriter {
     const StringPool& strings = event.profile().strings;
     const Op op = event.op() == kNone ? Op{} : event.profile().ops[event.op()];
     json_.begin_array().integer(id);
-    json_.microseconds(event.profile().offset + event.track().start[event.index]);
+    json_.microseconds(event.profile().drawn_offset() + event.track().start[event.index]);
     json_.microseconds(event.track().duration[event.index])
         .integer(run_.appearance().colour(event));
     for (const std::string_view text :

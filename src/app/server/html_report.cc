@@ -125,8 +125,10 @@ std::vector<timeline::Wanted> evidence_in(const Result& result, const LoadedRun&
       const Place& place = *evidence.place;
       const auto profile = std::ranges::find(run.profiles(), place.file, &Profile::file_number);
       if (profile == run.profiles().end()) continue;
+      const WideDuration shift = profile->shift.value_or(WideDuration());
       wanted.push_back(
-          {profile->participant, {to_microseconds(place.start), to_microseconds(place.end)}});
+          {profile->participant,
+           {to_microseconds(place.start + shift), to_microseconds(place.end + shift)}});
     }
   }
   return wanted;

@@ -172,7 +172,8 @@ void write_layout(const Timeline& timeline, const Outline& outline, JsonWriter& 
   write_hosts(outline.hosts, json.key("hosts"));
   json.key("files").begin_array();
   for (const Profile& profile : timeline.events().profiles()) {
-    json.begin_array().integer(profile.file_number).integer(profile.participant).end_array();
+    json.begin_array().integer(profile.file_number).integer(profile.participant);
+    json.microseconds(profile.shift.value_or(WideDuration())).end_array();
   }
   json.end_array().key("rows").begin_array();
   for (const timeline::Row& row : outline.rows) write_row(row, json);

@@ -94,6 +94,17 @@ void add_samples(const Selection& selection, std::vector<Piece>& pieces) {
 
 // XLA's tracer writes "$train.py:12 load", with no folder to tell whose file that is. There, the
 // outermost frame stands for the program's line.
+std::vector<std::string_view> outermost_frames(const Profile& profile, const Track& track) {
+  std::vector<std::string_view> outermost(track.size());
+  for (EventIndex event = 0; event < outermost.size(); ++event) {
+    const std::string_view name = profile.strings[profile.label_of(track, event).name];
+    if (track.parent[event] != kNone) outermost[event] = outermost[track.parent[event]];
+    if (outermost[event].empty() && name.starts_with('$') && contains(name, ".py:"))
+      outermost[event] = name.substr(1);
+  }
+  return outermost;
+}
+
 void add_stacks(const Selection& selection, std::vector<Piece>& pieces) {
   const Profile& profile = selection.profile();
   const StringPool& strings = profile.strings;
@@ -114,13 +125,8 @@ void add_stacks(const Selection& selection, std::vector<Piece>& pieces) {
   for (TrackId id = 0; id < profile.tracks.size(); ++id) {
     const Track& track = profile.tracks[id];
     if (!makes_steps(profile, track)) continue;
-    std::vector<std::string_view> outermost(functions.empty() ? track.size() : 0);
-    for (EventIndex event = 0; event < outermost.size(); ++event) {
-      const std::string_view name = strings[profile.label_of(track, event).name];
-      if (track.parent[event] != kNone) outermost[event] = outermost[track.parent[event]];
-      if (outermost[event].empty() && name.starts_with('$') && contains(name, ".py:"))
-        outermost[event] = name.substr(1);
-    }
+    const auto outermost =
+        functions.empty() ? outermost_frames(profile, track) : std::vector<std::string_view>();
     for_each_self_interval(
         track, [](EventIndex) { return true; },
         [&](EventIndex event, Interval own) {

@@ -473,7 +473,7 @@ Diff present_diff(std::span<const Context> before, std::span<const Context> afte
   }
   // A memory snapshot's length is no time that anything took.
   const auto is_untimed = [](const DiffSide& side) {
-    return side.inventory().files.front().source.events == 0;
+    return !side.inventory().files.front().has_events;
   };
   if (is_untimed(first) || is_untimed(second)) {
     result.metrics.clear();

@@ -41,6 +41,41 @@ void Heap::find_phases(const Selection& selection) {
   }
 }
 
+namespace {
+
+// What comes after an entry. Each is kNone where nothing does.
+struct Outlook {
+  std::uint32_t next_backward = kNone;
+  std::uint32_t backward_end = kNone;  // Of the pass under way.
+  std::uint32_t next_forward = kNone;
+  bool trains = false;
+};
+
+MemoryRole role_by_lifetime(const std::vector<Heap::Entry>& entries, size_t index,
+                            const Outlook& then) {
+  using enum MemoryRole;
+  const std::uint32_t freed = entries[index].partner;
+  const bool is_updated = freed != kNone && entries[freed].phase == Phase::kOptimizer;
+  switch (entries[index].phase) {
+    case Phase::kInput:
+      return kInputs;
+    case Phase::kEvaluation:
+      return kActivations;
+    case Phase::kForward:
+      return then.next_backward == kNone || freed >= then.next_backward ? kActivations : kTemporary;
+    case Phase::kBackward:
+      return freed > then.backward_end || is_updated ? kGradients : kTemporary;
+    case Phase::kOptimizer:
+      return freed == kNone || (is_updated && freed > then.next_backward) ? kOptimizer : kTemporary;
+    case Phase::kOther:
+      return then.trains && freed != kNone && freed > then.next_forward ? kInputs : kUnknown;
+    default:
+      return kUnknown;
+  }
+}
+
+}  // namespace
+
 void Heap::find_roles() {
   using enum MemoryRole;
   const auto outlasts_its_request = [&](size_t index) {
@@ -53,44 +88,24 @@ void Heap::find_roles() {
   for (size_t index = 0; index < entries_.size(); ++index) {
     if (event(index).role == kWeights) weight_sizes.insert(event(index).bytes);
   }
-  // Going backwards: where the next backward pass begins, and where the one under way ends.
-  std::uint32_t next_backward = kNone;
-  std::uint32_t backward_end = kNone;
-  std::uint32_t next_forward = kNone;
-  const bool trains = std::ranges::count(entries_, Phase::kBackward, &Entry::phase) > 0;
+  Outlook then{.trains = std::ranges::count(entries_, Phase::kBackward, &Entry::phase) > 0};
   for (auto index = static_cast<std::uint32_t>(entries_.size()); index-- > 0;) {
     Entry& entry = entries_[index];
     const Allocation& block = event(index);
     if (entry.phase == Phase::kBackward) {
-      if (next_forward <= next_backward) backward_end = index;
-      next_backward = index;
+      if (then.next_forward <= then.next_backward) then.backward_end = index;
+      then.next_backward = index;
     }
     if (block.bytes <= 0) continue;
-    if (entry.phase == Phase::kForward) next_forward = index;
-    const std::uint32_t freed = entry.partner;
-    const bool is_updated = freed != kNone && entries_[freed].phase == Phase::kOptimizer;
-    entry.role = block.role;
+    if (entry.phase == Phase::kForward) then.next_forward = index;
     // One model's output can be another's input.
-    if (block.is_earlier ||
-        (block.role != kUnknown && (block.role != kInputs || entry.phase != Phase::kForward)))
-      continue;
-    if (entry.phase == Phase::kInput) {
-      entry.role = kInputs;
-    } else if (entry.phase == Phase::kForward || entry.phase == Phase::kEvaluation) {
-      const bool is_kept = !trains || entry.phase == Phase::kEvaluation || next_backward == kNone ||
-                           freed >= next_backward;
-      entry.role = outlasts_its_request(index) ? kCache : is_kept ? kActivations : kTemporary;
-    } else if (entry.phase == Phase::kBackward) {
-      entry.role = freed > backward_end || is_updated ? kGradients : kTemporary;
-    } else if (entry.phase == Phase::kOther) {
-      // It is made outside the model for one step, and is no running average of a weight.
-      const bool is_fed =
-          trains && freed != kNone && freed > next_forward && !weight_sizes.contains(block.bytes);
-      if (is_fed) entry.role = kInputs;
-    } else if (entry.phase == Phase::kOptimizer) {
-      entry.role =
-          freed == kNone || (is_updated && freed > next_backward) ? kOptimizer : kTemporary;
-    }
+    const bool is_output = block.role == kInputs && entry.phase == Phase::kForward;
+    entry.role = block.role;
+    if (block.is_earlier || (block.role != kUnknown && !is_output)) continue;
+    entry.role = role_by_lifetime(entries_, index, then);
+    if (entry.role == kActivations && outlasts_its_request(index)) entry.role = kCache;
+    // A running average of a weight is also made anew for each step.
+    if (entry.phase == Phase::kOther && weight_sizes.contains(block.bytes)) entry.role = kUnknown;
   }
 }
 

@@ -32,7 +32,7 @@ struct RepeatedBlocks {
 class SavingsReplay {
  public:
   SavingsReplay(const Heap& heap, std::pair<size_t, size_t> moments, size_t peak)
-      : heap_(heap), entries_(heap.entries()), moments_(moments), peak_(peak) {
+      : heap_(heap), entries_(heap.entries()), moments_(std::move(moments)), peak_(peak) {
     for (size_t entry = 0; entry < entries_.size(); ++entry) {
       const MemoryRole role = entries_[entry].role;
       if (role == kWeights || role == kGradients) weight_sizes_.insert(heap.event(entry).bytes);

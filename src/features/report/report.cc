@@ -125,7 +125,7 @@ void conclude_report(const Context& context, Result& result) {
 Result present_report(const Context& context) {
   Result result{.layout = {run_heading(context)}};
   add_step_overview(context, result);
-  const bool has_events = context.facts.get<Inventory>().files.front().source.events > 0;
+  const bool has_events = context.facts.get<Inventory>().files.front().has_events;
   const std::string accelerator = context.facts.get<Inventory>().accelerator();
   if (!has_events) {
     result.layout.resize(1);

@@ -211,7 +211,7 @@ void count_work(const Selection& selection, LossFacts& facts) {
     }
     if (label.work.collective == CollectiveKind::kAllReduce) {
       counts.all_reduce_time += time;
-      if (label.work.sends_float32) counts.float32_all_reduce_time += time;
+      if (profile.strings[label.message_type] == "float32") counts.float32_all_reduce_time += time;
     }
     if (label.kind != Kind::kKernel) continue;
     ++counts.kernels;

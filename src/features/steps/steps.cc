@@ -9,7 +9,7 @@
 #include "features/roofline/roofline_facts.h"
 #include "features/steps/idle_facts.h"
 #include "features/steps/kinds_table.h"
-#include "features/steps/rank_facts.h"
+#include "features/steps/rank_waits.h"
 
 namespace opscope {
 namespace {
@@ -171,7 +171,7 @@ Result present_steps(const Context& context) {
   const auto& facts = context.facts.get<StepFacts>();
   Result result{.tables = {steps_table(facts.steps, false), steps_table(facts.device_steps, true),
                            idle_table(context.facts.get<IdleFacts>()),
-                           ranks_table(context.facts.get<RankFacts>())},
+                           ranks_table(RankWaits::of(Matching(context.facts.get<JobFacts>())))},
                 .layout = {run_heading(context)}};
   add_step_overview(context, result);
   result.layout.insert(result.layout.end(),
@@ -257,19 +257,17 @@ void add_step_overview(const Context& context, Result& result) {
 }
 
 Analysis steps_analysis() {
-  return {
-      .name = "steps",
-      .summary = "Where does a step go, and why is the device idle?",
-      .tables = {steps_schema(false), steps_schema(true), idle_schema(), ranks_schema(),
-                 summary_schema(), breakdown_schema(), step_kinds_schema()},
-      .uses_match = false,
-      .needs =
-          [](const Options&) { return needs<StepFacts, IdleFacts, RankFacts, RooflineFacts>(); },
-      .present = present_steps,
-      .advisors = {eager_ops_advisor(), communication_advisor(), slow_copies_advisor(),
-                   device_copies_advisor(), host_sync_advisor(), launch_bound_advisor(),
-                   device_idle_advisor(), queued_work_advisor(), slow_kernels_advisor(),
-                   slow_python_advisor()}};
+  return {.name = "steps",
+          .summary = "Where does a step go, and why is the device idle?",
+          .tables = {steps_schema(false), steps_schema(true), idle_schema(), ranks_schema(),
+                     summary_schema(), breakdown_schema(), step_kinds_schema()},
+          .uses_match = false,
+          .needs =
+              [](const Options&) { return needs<StepFacts, IdleFacts, JobFacts, RooflineFacts>(); },
+          .present = present_steps,
+          .advisors = {eager_ops_advisor(), slow_copies_advisor(), device_copies_advisor(),
+                       host_sync_advisor(), launch_bound_advisor(), device_idle_advisor(),
+                       queued_work_advisor(), slow_kernels_advisor(), slow_python_advisor()}};
 }
 
 }  // namespace opscope

@@ -16,7 +16,6 @@ Analysis steps_analysis();
 
 Advisor eager_ops_advisor();
 // `straggler`, and `exposed-communication` for the rest of the time in collectives.
-Advisor communication_advisor();
 Advisor slow_copies_advisor();
 Advisor device_copies_advisor();
 Advisor host_sync_advisor();

@@ -1,13 +1,17 @@
 #include "features/whatif/whatif.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.h"
 #include "base/text/text.h"
 #include "base/text/units.h"
 #include "features/entries_by.h"
+#include "features/job/job_replay.h"
+#include "features/steps/rank_waits.h"
 #include "features/whatif/whatif_facts.h"
 
 namespace opscope {
@@ -33,6 +37,17 @@ TableSchema critical_path_schema() {
            {"side", Unit::kText, "host or device"},
            {"total_us", Unit::kMicroseconds, "Its time on the path, over all steps"},
            {"total_share", Unit::kShare, "That time as a share of the steps"}}};
+}
+
+TableSchema critical_ranks_schema() {
+  return {"critical_ranks",
+          "The job's critical path, which crosses to the last rank at each collective",
+          {{"host", Unit::kText, "A machine"},
+           {"rank", Unit::kId, "Its rank"},
+           {"device", Unit::kText, "Its device"},
+           {"working_us", Unit::kMicroseconds, "Its own time on the path, over all steps"},
+           {"transfer_us", Unit::kMicroseconds, "The transfers that began when it arrived"},
+           {"total_share", Unit::kShare, "Both as a share of the steps"}}};
 }
 
 TableSchema predicted_steps_schema() {
@@ -85,17 +100,66 @@ struct MeanPrediction {
   WideDuration matched{};
 };
 
-MeanPrediction mean_of(const Prediction& prediction) {
+// Fills the table of steps.
+MeanPrediction predict(const Context& context, const Matching& matching, const JobChange& change,
+                       Table& steps) {
+  const auto& prediction = context.facts.get<Prediction>();
+  const auto before = replay_job(matching, context.facts.get<RecordedSkeletons>().skeletons, {});
+  const auto after = replay_job(matching, prediction.skeletons, change);
   MeanPrediction mean{.matched = prediction.matched};
-  for (const Prediction::StepRow& step : prediction.steps) {
-    mean.recorded += step.place.length();
-    mean.before += step.before;
-    mean.after += step.after;
+  for (size_t index = 0; index < before.size(); ++index) {
+    const JobFacts::File& file = matching.job().files[index];
+    for (size_t step = 0; step < file.steps.size(); ++step) {
+      const JobFacts::StepRow& row = file.steps[step];
+      if (!row.is_selected) continue;
+      steps.rows.push_back({text_or_null(file.participant.host), file.participant.rank, row.number,
+                            row.place.length(), before[index][step], after[index][step]});
+      mean.recorded += row.place.length();
+      mean.before += before[index][step];
+      mean.after += after[index][step];
+    }
   }
   for (WideDuration* sum : {&mean.recorded, &mean.before, &mean.after, &mean.matched}) {
-    *sum /= std::max<std::int64_t>(std::ssize(prediction.steps), 1);
+    *sum /= std::max<std::int64_t>(std::ssize(steps.rows), 1);
   }
+  // With less work from before the capture, the first step begins sooner, and can seem longer.
+  if (change.transfer_scale <= 1) mean.after = std::min(mean.after, mean.before);
   return mean;
+}
+
+JobChange job_change(const Hypothesis& hypothesis, const Matching& matching,
+                     std::vector<Warning>& warnings) {
+  const std::vector<JobFacts::File>& files = matching.job().files;
+  for (const std::int64_t rank : hypothesis.on_ranks) {
+    if (std::ranges::count(files, rank,
+                           [](const JobFacts::File& file) { return file.participant.rank; }) == 0)
+      throw Error("--on-ranks: this run has no rank {}.", rank);
+  }
+  JobChange change{.transfer_scale = 1 / hypothesis.network,
+                   .is_balanced = hypothesis.without_imbalance};
+  if (hypothesis.without_stragglers) {
+    for (const RankSummary& late : RankWaits::of(matching).stragglers())
+      change.like_their_peers.insert(late.id);
+    if (change.like_their_peers.empty())
+      warnings.push_back({"nothing-matched",
+                          "No rank is the one that the others mostly wait for. --without imbalance "
+                          "evens out all of them."});
+  }
+  return change;
+}
+
+Table critical_ranks_table(const Context& context, const Matching& matching) {
+  const auto shares = critical_members(matching, context.facts.get<RecordedSkeletons>().skeletons);
+  WideDuration all{};
+  for (const auto& [member, each] : shares) all += each.working + each.transfer;
+  Table table{critical_ranks_schema()};
+  for (const auto& [member, each] : entries_by(
+           shares, [](auto, const PathShare& own) { return -(own.working + own.transfer); })) {
+    const auto& [participant, device] = matching.members()[member];
+    table.rows.push_back({text_or_null(participant.host), participant.rank, text_or_null(device),
+                          each.working, each.transfer, share(each.working + each.transfer, all)});
+  }
+  return table;
 }
 
 std::string describe_change(const Hypothesis& hypothesis, const Context& context) {
@@ -104,9 +168,10 @@ std::string describe_change(const Hypothesis& hypothesis, const Context& context
     const std::string& match = context.request.filter.match;
     const bool has_device = !context.facts.get<Inventory>().accelerator().empty();
     parts.push_back(fmt::format("with {} {}",
-                                !match.empty() ? "what matches " + match
-                                : has_device   ? "every kernel"
-                                               : "every op",
+                                !match.empty()                 ? "what matches " + match
+                                : !hypothesis.on_ranks.empty() ? "everything"
+                                : has_device                   ? "every kernel"
+                                                               : "every op",
                                 std::isinf(hypothesis.speedup)
                                     ? "taking no time"
                                     : fmt::format("{:g} times as fast", hypothesis.speedup)));
@@ -114,6 +179,16 @@ std::string describe_change(const Hypothesis& hypothesis, const Context& context
   for (const Remedy remedy : hypothesis.without) {
     parts.push_back(fmt::format("without the time lost to {}", name_of(remedy)));
   }
+  if (!hypothesis.on_ranks.empty() && !parts.empty())
+    parts.back() += fmt::format(" on rank{} {}", hypothesis.on_ranks.size() > 1 ? "s" : "",
+                                fmt::join(hypothesis.on_ranks, ", "));
+  if (hypothesis.without_stragglers)
+    parts.emplace_back("with the late ranks as fast as their peers");
+  if (hypothesis.without_imbalance) parts.emplace_back("with equal work on all ranks");
+  if (hypothesis.network != 1)
+    parts.push_back(fmt::format("with a network {:g} times as fast", hypothesis.network));
+  if (hypothesis.overlaps)
+    parts.emplace_back("with all communication beside the computation, which is the best case");
   return join(parts, " and ");
 }
 
@@ -130,11 +205,15 @@ void add_verdict(const Context& context, const MeanPrediction& mean, Result& res
     return;
   }
   const WideDuration saving = mean.before - mean.after;
-  result.layout.emplace_back(Paragraph{
-      fmt::format("{} would take {} instead of {} {}: {} less.", what, format_duration(mean.after),
-                  format_duration(mean.before), change, format_share(share(saving, mean.before))),
-      Paragraph::Style::kStrong});
-  if (hypothesis.speedup == 1) return;
+  result.layout.emplace_back(
+      Paragraph{fmt::format("{} would take {} instead of {} {}: {} {}.", what,
+                            format_duration(mean.after), format_duration(mean.before), change,
+                            format_share(std::abs(share(saving, mean.before))),
+                            saving < Duration() ? "more" : "less"),
+                Paragraph::Style::kStrong});
+  if (hypothesis.speedup == 1 ||
+      (!hypothesis.on_ranks.empty() && context.request.filter.match.empty()))
+    return;
   if (mean.matched == Duration()) {
     result.warnings.push_back(
         {"nothing-matched",
@@ -148,30 +227,49 @@ void add_verdict(const Context& context, const MeanPrediction& mean, Result& res
 }
 
 Result present_whatif(const Context& context) {
-  const auto& prediction = context.facts.get<Prediction>();
   const auto& path = context.facts.get<PathFacts>();
-  const MeanPrediction mean = mean_of(prediction);
+  const Matching matching(context.facts.get<JobFacts>());
+  const Hypothesis hypothesis =
+      Hypothesis::parse(context.request.options, !context.request.filter.match.empty());
+  std::vector<Warning> warnings = matching.warnings();
   Table steps{predicted_steps_schema()};
-  for (const Prediction::StepRow& step : prediction.steps) {
-    steps.rows.push_back({text_or_null(step.participant.host), step.participant.rank, step.number,
-                          step.place.length(), step.before, step.after});
-  }
+  const MeanPrediction mean =
+      predict(context, matching, job_change(hypothesis, matching, warnings), steps);
   const WideDuration saving = mean.before - mean.after;
   Result result{.tables = {{prediction_schema(),
                             {{mean.before, mean.after, saving, share(saving, mean.before),
                               mean.recorded, mean.matched}}},
                            critical_path_table(path),
                            std::move(steps),
-                           critical_spans_table(path)},
+                           critical_spans_table(path),
+                           critical_ranks_table(context, matching)},
+                .warnings = std::move(warnings),
                 .layout = {run_heading(context)}};
   add_verdict(context, mean, result);
-  result.layout.emplace_back(TableView{"The critical path, as recorded",
-                                       "critical_path",
-                                       {{"name", "name"},
-                                        {"side", "side"},
-                                        {"total_us", "total"},
+  const bool is_job = matching.members().size() > 1;
+  if (is_job && std::ranges::count(hypothesis.without, Remedy::kCommunication) > 0 &&
+      !hypothesis.without_stragglers && !hypothesis.without_imbalance) {
+    result.layout.emplace_back(
+        Paragraph{"The ranks would still wait for each other. --without stragglers or imbalance "
+                  "removes that."});
+  }
+  result.layout.emplace_back(TableView{"The job's critical path, by rank",
+                                       "critical_ranks",
+                                       {{"host", "host", kIfVaries},
+                                        {"rank", "rank"},
+                                        {"device", "device", kIfVaries},
+                                        {"working_us", "working"},
+                                        {"transfer_us", "transfer"},
                                         {"total_share", "share"},
                                         {"total_share", "", kAsBar}}});
+  result.layout.emplace_back(TableView{
+      is_job ? "The path within each rank; --ranks picks one" : "The critical path, as recorded",
+      "critical_path",
+      {{"name", "name"},
+       {"side", "side"},
+       {"total_us", "total"},
+       {"total_share", "share"},
+       {"total_share", "", kAsBar}}});
   return result;
 }
 
@@ -182,9 +280,12 @@ Analysis whatif_analysis() {
           .summary = "What would the step take if this were faster?",
           .options = Hypothesis::options(),
           .tables = {prediction_schema(), critical_path_schema(), predicted_steps_schema(),
-                     critical_spans_schema()},
+                     critical_spans_schema(), critical_ranks_schema()},
           .names_all_work = true,
-          .needs = [](const Options&) { return needs<Prediction, PathFacts>(); },
+          .needs =
+              [](const Options&) {
+                return needs<Prediction, PathFacts, JobFacts, RecordedSkeletons>();
+              },
           .present = present_whatif};
 }
 

@@ -25,24 +25,36 @@ struct SpeedupValue {
   static std::string expected() { return "a number from 1 up, or inf"; }
 };
 
-struct RemediesValue {
+struct CausesValue {
   static constexpr const char* kPython = "str | Iterable[str]";
-  static std::optional<std::vector<Remedy>> parse(std::string_view text) {
-    std::vector<Remedy> remedies;
-    for (const std::string& name : items_in(text)) {
-      const auto* found =
-          std::ranges::find(kRemedies, name, [](Remedy each) { return name_of(each); });
-      if (found == kRemedies.end()) return std::nullopt;
-      remedies.push_back(*found);
+  static std::vector<std::string> all() {
+    std::vector<std::string> names;
+    for (const Remedy remedy : kRemedies) names.emplace_back(name_of(remedy));
+    names.insert(names.end(), {"stragglers", "imbalance"});
+    return names;
+  }
+  static std::optional<std::vector<std::string>> parse(std::string_view text) {
+    std::vector<std::string> names = items_in(text);
+    const auto is_known = [](const std::string& name) {
+      return std::ranges::count(all(), name) > 0;
+    };
+    return std::ranges::all_of(names, is_known) ? std::optional(std::move(names)) : std::nullopt;
+  }
+  static std::string expected() { return "any of " + join(all(), ", "); }
+};
+
+struct RanksValue {
+  static constexpr const char* kPython = "int | Iterable[int]";
+  static std::optional<std::vector<std::int64_t>> parse(std::string_view text) {
+    std::vector<std::int64_t> ranks;
+    for (const std::string& item : items_in(text)) {
+      const std::optional<std::int64_t> rank = parse_number<std::int64_t>(item);
+      if (!rank) return std::nullopt;
+      ranks.push_back(*rank);
     }
-    return remedies;
+    return ranks;
   }
-  static std::string expected() {
-    std::string names;
-    for (const Remedy remedy : kRemedies)
-      names.append(names.empty() ? "" : ", ").append(name_of(remedy));
-    return "any of " + names;
-  }
+  static std::string expected() { return "ranks such as 0,6"; }
 };
 
 constexpr Option kSpeedup{
@@ -52,8 +64,18 @@ constexpr Option kSpeedup{
     SpeedupValue{}};
 constexpr Option kWithout{"without", "CAUSE,...",
                           "Remove the time lost to input, compile, eager, communication, copies, "
-                          "sync, launch, stalls, queued or device-copies",
-                          RemediesValue{}};
+                          "sync, launch, stalls, queued, device-copies, stragglers or imbalance",
+                          CausesValue{}};
+constexpr Option kOnRanks{
+    "on-ranks", "RANK,...",
+    "Change only these ranks of the job. Without --match, --speedup then means all that they do",
+    RanksValue{}};
+constexpr Option kNetwork{"network", "FACTOR",
+                          "How many times as fast the collectives' transfers would be, as 2 or 0.5",
+                          NumberValue{0.001, INFINITY}};
+constexpr Option kOverlap{
+    "overlap", "", "Whether communication would run beside the computation, or as it was recorded",
+    ChoiceValue{"recorded,full"}};
 
 // By thread and event: whether it is a matching op, or runs inside one and so is part of it.
 using Matches = std::vector<std::vector<bool>>;
@@ -138,7 +160,8 @@ IntervalSet shortened_waits(const Selection& selection, const Matches& matches, 
   return removed;
 }
 
-void speed_up(const Selection& selection, double speedup, Change& change, WideDuration& matched) {
+void speed_up(const Selection& selection, double speedup, bool is_whole_rank, Change& change,
+              WideDuration& matched) {
   const Profile& profile = selection.profile();
   const std::vector<Dependencies::Work>& work = selection.shared<Dependencies>().work;
   // With no pattern it is the devices that are faster, or else the host.
@@ -149,6 +172,10 @@ void speed_up(const Selection& selection, double speedup, Change& change, WideDu
     change.scaled_host_time = matching_host_time(selection, matches, matched);
     change.host_scale = 1 / speedup;
   }
+  if (is_whole_rank && !has_match) {
+    change.scaled_host_time = IntervalSet::of({{{}, profile.length}});
+    change.host_scale = 1 / speedup;
+  }
   if (has_match) {
     change.removed_host_time =
         change.removed_host_time.united_with(shortened_waits(selection, matches, speedup, matched));
@@ -157,6 +184,7 @@ void speed_up(const Selection& selection, double speedup, Change& change, WideDu
                           matches = std::move(matches)](EventRef event) {
     const Track& track = profile.tracks[event.track];
     if (!has_match) return profile.label_of(event).kind == Kind::kKernel;
+    if (track.on_host()) return static_cast<bool>(matches[event.track][event.index]);
     const EventRef op = track.origin[event.index].execution;
     return selection.matches_work(track, event.index) || (op && matches[op.track][op.index]);
   };
@@ -191,33 +219,47 @@ std::vector<std::optional<std::int64_t>> step_numbers(const Selection& selection
 
 }  // namespace
 
-std::vector<OptionSpec> Hypothesis::options() { return {kSpeedup, kWithout}; }
+std::vector<OptionSpec> Hypothesis::options() {
+  return {kSpeedup, kWithout, kOnRanks, kNetwork, kOverlap};
+}
 
 Hypothesis Hypothesis::parse(const Options& options, bool has_match) {
-  return {.speedup = kSpeedup.in(options).value_or(has_match ? kUsualSpeedUp : 1),
-          .without = kWithout.in(options).value_or(std::vector<Remedy>())};
+  const std::vector<std::string> causes = kWithout.in(options).value_or(std::vector<std::string>());
+  Hypothesis hypothesis{.on_ranks = kOnRanks.in(options).value_or(std::vector<std::int64_t>()),
+                        .without_stragglers = std::ranges::count(causes, "stragglers") > 0,
+                        .without_imbalance = std::ranges::count(causes, "imbalance") > 0,
+                        .network = kNetwork.in(options).value_or(1),
+                        .overlaps = kOverlap.in(options) == "full"};
+  for (const std::string& cause : causes) {
+    const auto* found =
+        std::ranges::find(kRemedies, cause, [](Remedy each) { return name_of(each); });
+    if (found != kRemedies.end()) hypothesis.without.push_back(*found);
+  }
+  const bool implies_one =
+      has_match || (!hypothesis.on_ranks.empty() && hypothesis.without.empty());
+  hypothesis.speedup = kSpeedup.in(options).value_or(implies_one ? kUsualSpeedUp : 1);
+  return hypothesis;
 }
 
 Prediction Prediction::of(const Selection& selection) {
   const Request& request = selection.request();
+  const Profile& profile = selection.profile();
   const Hypothesis hypothesis = Hypothesis::parse(request.options, !request.filter.match.empty());
   Prediction prediction;
-  Change change = change_without(selection, hypothesis.without);
-  if (hypothesis.speedup > 1) speed_up(selection, hypothesis.speedup, change, prediction.matched);
-
-  const std::vector<Duration> before = replay(selection, {});
-  const std::vector<Duration> after = replay(selection, change);
-  const std::vector<Interval> windows = selection.windows();
-  const std::vector<std::optional<std::int64_t>> numbers = step_numbers(selection);
-  for (size_t i = 0; i < windows.size(); ++i) {
-    prediction.steps.push_back({Participant::of(selection.profile()), numbers[i],
-                                selection.place_of(windows[i]), before[i], after[i]});
+  Change change;
+  if (hypothesis.on_ranks.empty() || std::ranges::count(hypothesis.on_ranks, profile.rank) > 0) {
+    change = change_without(selection, hypothesis.without);
+    if (hypothesis.speedup > 1)
+      speed_up(selection, hypothesis.speedup, !hypothesis.on_ranks.empty(), change,
+               prediction.matched);
   }
+  change.overlaps_communication = hypothesis.overlaps;
+  prediction.skeletons.files.emplace_back(profile.file_number, skeleton_of(selection, change));
   return prediction;
 }
 
 void Prediction::merge(Prediction&& other) {
-  merge_sorted(steps, std::move(other.steps), &StepRow::order);
+  skeletons.merge(std::move(other.skeletons));
   matched += other.matched;
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "features/inventory.h"
+#include "features/job/job_facts.h"
 #include "features/ops/op_facts.h"
 #include "simulate/remedies.h"
 
@@ -13,25 +14,21 @@ namespace opscope {
 struct Hypothesis {
   double speedup = 1;
   std::vector<Remedy> without;
+  std::vector<std::int64_t> on_ranks;  // Those two apply to these alone, if there are any.
+  bool without_stragglers = false;
+  bool without_imbalance = false;
+  double network = 1;
+  bool overlaps = false;
 
   static std::vector<OptionSpec> options();
   static Hypothesis parse(const Options& options, bool has_match);
 };
 
+// Each rank under the hypothesis.
 struct Prediction {
   static constexpr bool kUsesOptions = true;
 
-  struct StepRow {
-    Participant participant;
-    std::optional<std::int64_t> number;  // None for the span of a profile with no steps.
-    Place place;
-    Duration before{};
-    Duration after{};
-
-    auto order() const { return std::tie(participant.number, place); }
-  };
-
-  std::vector<StepRow> steps;
+  Skeletons skeletons;
   WideDuration matched{};  // The time of what was made faster.
 
   static Prediction of(const Selection& selection);

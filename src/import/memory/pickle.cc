@@ -88,57 +88,76 @@ class Unpickler {
   void follow(std::uint8_t opcode) {
     switch (opcode) {
       case kBinGet:
-        return stack_.push_back(recall(take<std::uint8_t>()));
+        stack_.push_back(recall(take<std::uint8_t>()));
+        break;
       case kLongBinGet:
-        return stack_.push_back(recall(take<std::uint32_t>()));
+        stack_.push_back(recall(take<std::uint32_t>()));
+        break;
       case kMemoize:
-        return remember(memo_.size());
+        remember(memo_.size());
+        break;
       case kBinPut:
-        return remember(take<std::uint8_t>());
+        remember(take<std::uint8_t>());
+        break;
       case kLongBinPut:
-        return remember(take<std::uint32_t>());
+        remember(take<std::uint32_t>());
+        break;
       case kBinInt1:
-        return push_integer(take<std::uint8_t>());
+        push_integer(take<std::uint8_t>());
+        break;
       case kBinInt2:
-        return push_integer(take<std::uint16_t>());
+        push_integer(take<std::uint16_t>());
+        break;
       case kBinInt:
-        return push_integer(take<std::int32_t>());
+        push_integer(take<std::int32_t>());
+        break;
       case kLong1:
-        return push_long(take_bytes(take<std::uint8_t>()));
+        push_long(take_bytes(take<std::uint8_t>()));
+        break;
       case kNewTrue:
       case kNewFalse:
-        return push_integer(opcode == kNewTrue ? 1 : 0);
+        push_integer(opcode == kNewTrue ? 1 : 0);
+        break;
       case kBinFloat:
         take<double>();
         [[fallthrough]];
       case kPythonNone:
-        return stack_.push_back({});
+        stack_.push_back({});
+        break;
       case kShortBinUnicode:
       case kShortBinBytes:
-        return stack_.push_back(pickle_.string(take_bytes(take<std::uint8_t>())));
+        stack_.push_back(pickle_.string(take_bytes(take<std::uint8_t>())));
+        break;
       case kBinUnicode:
       case kBinBytes:
-        return stack_.push_back(pickle_.string(take_bytes(take<std::uint32_t>())));
+        stack_.push_back(pickle_.string(take_bytes(take<std::uint32_t>())));
+        break;
       case kEmptyDict:
       case kEmptyList:
       case kEmptyTuple:
       case kEmptySet:
-        return stack_.push_back(new_container());
+        stack_.push_back(new_container());
+        break;
       case kMark:
-        return open_mark();
+        open_mark();
+        break;
       case kAppend:
       case kSetItem:
-        return extend(last(opcode == kAppend ? 1 : 2));
+        extend(last(opcode == kAppend ? 1 : 2));
+        break;
       case kAppends:
       case kSetItems:
       case kAddItems:
-        return extend(close_mark());
+        extend(close_mark());
+        break;
       case kTuple:
-        return make_tuple(close_mark());
+        make_tuple(close_mark());
+        break;
       case kTuple1:
       case kTuple2:
       case kTuple3:
-        return make_tuple(last(opcode - kTuple1 + 1));
+        make_tuple(last(opcode - kTuple1 + 1));
+        break;
       case kProto:
       case kFrame:
         take_bytes(opcode == kProto ? 1 : sizeof(std::uint64_t));
@@ -208,15 +227,20 @@ class Unpickler {
   }
 
   void push_integer(std::int64_t number) {
-    if (number >= 0 && std::cmp_less(number, kMostValues))
-      return stack_.push_back(tagged(Value::kSmall, number));
+    if (number >= 0 && std::cmp_less(number, kMostValues)) {
+      stack_.push_back(tagged(Value::kSmall, number));
+      return;
+    }
     stack_.push_back(tagged(Value::kWide, pickle_.wide_.size()));
     pickle_.wide_.push_back(number);
   }
 
   // One that does not fit is no address, size or time.
   void push_long(std::string_view bytes) {
-    if (bytes.size() > sizeof(std::int64_t)) return stack_.push_back({});
+    if (bytes.size() > sizeof(std::int64_t)) {
+      stack_.push_back({});
+      return;
+    }
     std::int64_t number = !bytes.empty() && static_cast<std::int8_t>(bytes.back()) < 0 ? -1 : 0;
     std::memcpy(&number, bytes.data(), bytes.size());
     push_integer(number);

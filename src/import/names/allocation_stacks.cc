@@ -103,7 +103,8 @@ MemoryRole role_of_argument(std::string_view path) {
 std::string layer_of_argument(std::string_view path) {
   static const RE2 kKey(R"(\['([^']+)'\])");
   std::vector<std::string> keys;
-  for (std::string key; RE2::FindAndConsume(&path, kKey, &key);) {
+  re2::StringPiece rest(path);
+  for (std::string key; RE2::FindAndConsume(&rest, kKey, &key);) {
     if (key != "params") keys.push_back(key);
   }
   // The last names the array itself.

@@ -117,6 +117,17 @@ std::optional<double> peak_flops(const Device& device, int element_bytes, bool o
   return std::nullopt;
 }
 
+std::optional<double> link_bytes_per_second(std::string_view model) {
+  // In one direction, in GB/s.
+  constexpr std::pair<std::string_view, double> kLinks[] = {
+      {"V100-SXM", 150},       {"A100-SXM", 300}, {"A800-SXM", 200},
+      {"H100 80GB HBM3", 450}, {"H200", 450},     {"B200", 900}};
+  const auto* found =
+      std::ranges::find_if(kLinks, [&](const auto& link) { return contains(model, link.first); });
+  return found == std::end(kLinks) || contains(model, "NVL") ? std::nullopt
+                                                             : std::optional(found->second * 1e9);
+}
+
 std::optional<double> peak_bytes_per_second(const Device& device) {
   if (device.memory_bytes_per_second) return if_positive(*device.memory_bytes_per_second);
   const Product* product = product_of(device);

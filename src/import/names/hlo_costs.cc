@@ -6,6 +6,7 @@
 #include "base/text/text.h"
 #include "import/names/element_bytes.h"
 #include "import/names/hlo_wire.h"
+#include "import/names/kernel_kinds.h"
 #include "import/names/tensor_types.h"
 #include "import/wire.h"
 
@@ -85,6 +86,13 @@ HashMap<std::string_view, HloCosts::Cost> HloCosts::add_computation(std::string_
       operands.push_back(results[static_cast<std::uint32_t>(id)]);
     results[static_cast<std::uint32_t>(varint_in(instruction, kHloId))] = result;
 
+    if (is_collective_instruction(opcode) && !operands.empty()) {
+      double elements = 0;
+      for (const TensorType& operand : operands) elements += operand.elements();
+      costs[bytes_in(instruction, kHloName)].sent = {
+          operands[0].dtype, {static_cast<std::int64_t>(std::min(elements, 1e12))}};
+      continue;
+    }
     OpCost cost{.flops = matrix_flops(instruction, operands, result)};
     cost.is_matrix_op = cost.flops > 0;
     if (!operands.empty()) cost.element_bytes = element_bytes(operands[0].dtype);

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/hash_map.h"
+#include "import/names/tensor_types.h"
 #include "model/label.h"
 
 namespace opscope {
@@ -15,6 +16,7 @@ class HloCosts {
     OpCost cost;
     std::string shapes;  // Of its operands.
     bool is_library_call = false;
+    TensorType sent;  // What a collective's member puts in, as one row of elements.
   };
 
   // Each computation comes after those that it calls. The result is by instruction name.

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/text/text.h"
+#include "import/names/messages.h"
 
 namespace opscope {
 namespace {
@@ -146,12 +147,17 @@ void mark_collective(std::string_view text, LabelSpec& spec) {
   spec.work.collective = collective_kind_in(text);
   spec.work.tensor_core = false;
   spec.work.misses_tensor_cores = false;
-  spec.work.sends_float32 = contains_any(text, {"_f32", "_float"});
+  spec.message_type = message_type_in(text);
 }
 
 bool is_collective_instruction(std::string_view name) {
   return starts_with_any(name, {"all-reduce", "all-gather", "all-to-all", "ragged-all-to-all",
                                 "reduce-scatter", "collective-"});
+}
+
+bool only_starts_transfer(std::string_view name) {
+  if (name.starts_with('%')) name.remove_prefix(1);
+  return is_collective_instruction(name) && contains(before_first(name, " "), "-start");
 }
 
 CollectiveKind collective_kind_in(std::string_view text) {

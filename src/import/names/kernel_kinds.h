@@ -17,6 +17,8 @@ void mark_collective(std::string_view text, LabelSpec& spec);
 
 // Whether an XLA instruction, or its category, exchanges data between devices.
 bool is_collective_instruction(std::string_view name);
+// On a TPU, such an op only sets going the transfer that a later one waits for.
+bool only_starts_transfer(std::string_view name);
 
 CollectiveKind collective_kind_in(std::string_view text);
 

@@ -9,8 +9,10 @@
 #include "import/names/allocator_events.h"
 #include "import/names/data_types.h"
 #include "import/names/eager_ops.h"
+#include "import/names/element_bytes.h"
 #include "import/names/gpu.h"
 #include "import/names/kernel_kinds.h"
+#include "import/names/messages.h"
 #include "import/names/op_costs.h"
 #include "import/names/op_names.h"
 #include "import/names/own_track.h"
@@ -174,6 +176,10 @@ void TraceMeEvents::attribute_instruction(std::string_view instruction, const Fi
       (spec.work.kind == KernelKind::kOther || spec.work.kind > KernelKind::kConvolution);
   if (spec.cost == OpCost() && !is_helper) spec.cost = origin.cost;
   if (spec.shapes.empty()) spec.shapes = origin.shapes;
+  if (spec.kind == Kind::kCollective && element_bytes(origin.sent.dtype) > 0) {
+    spec.message_type = message_type_named(origin.sent.dtype);
+    spec.work.bytes = origin.sent.dimensions.front() * element_bytes(origin.sent.dtype);
+  }
   if (!std::isfinite(spec.cost.flops + spec.cost.bytes)) spec.cost = {};
   if (!op && !fields[Field::kName].empty()) {
     op = OpName{fields[Field::kName], type_from_scope(fields[Field::kName])};

@@ -9,6 +9,7 @@
 #include "import/json_parser.h"
 #include "import/names/gpu.h"
 #include "import/names/kernel_kinds.h"
+#include "import/names/messages.h"
 #include "import/names/op_costs.h"
 #include "import/names/own_track.h"
 #include "import/names/pytorch_ranges.h"
@@ -57,16 +58,6 @@ constexpr std::string_view kLegacyDevice = "CUDA functions";
 
 enum Context : std::uint8_t { kKineto, kLegacyOnHost, kLegacyOnDevice };
 
-// A collective's kernel and the op that launches it both say this, or in older files only the op.
-void describe_collective(const Fields& fields, LabelSpec& spec) {
-  if (!fields.has(Field::kCollectiveName)) return;
-  spec.work.collective = collective_kind_in(fields[Field::kCollectiveName]);
-  spec.work.sends_float32 = fields[Field::kMessageType] == "Float";
-  if (fields.has(Field::kGroupName) || fields.has(Field::kGroupRanks)) {
-    spec.group = fmt::format("{} {}", fields[Field::kGroupName], fields[Field::kGroupRanks]);
-  }
-}
-
 void describe_copy(const Fields& fields, LabelSpec& spec) {
   spec.kind = Kind::kCopy;
   spec.work.copy_kind = copy_kind_in(fmt::format("{} {}", spec.name, fields[Field::kCopyKind]));
@@ -79,7 +70,7 @@ void describe_copy(const Fields& fields, LabelSpec& spec) {
 
 void describe_kernel(const Fields& fields, LabelSpec& spec) {
   classify_kernel(spec);
-  describe_collective(fields, spec);
+  describe_pytorch_message(fields, spec);
   if (spec.name.starts_with("nccl")) {
     // Some versions of NCCL run every collective in the kernel that is named for SendRecv.
     const bool is_named =
@@ -169,7 +160,7 @@ class PyTorchDialect final : public Dialect {
     } else if (category == Category::kOp || category == Category::kAnnotation) {
       describe_pytorch_range(category == Category::kOp, spec);
       describe_pytorch_inputs(fields, spec);
-      describe_collective(fields, spec);
+      describe_pytorch_message(fields, spec);
       spec.source = user_line_in_stack(fields[Field::kCallStack]);
     } else if (category == Category::kPythonFrame) {
       describe_python_frame(spec);

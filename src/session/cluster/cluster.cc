@@ -1,5 +1,6 @@
 #include "session/cluster/cluster.h"
 
+#include <deque>
 #include <filesystem>
 
 #include "base/error.h"
@@ -10,13 +11,14 @@
 namespace opscope {
 namespace {
 
-void restore_addresses(ChosenRun& chosen) {
+ChosenRun with_addresses(ChosenRun chosen) {
   const auto restore = [](std::string& text) { text = with_remote_address(text); };
   for (RunFile& file : chosen.run.files) restore(file.source.path);
   for (RunListing& listing : chosen.all) restore(listing.path);
   for (Warning& warning : chosen.warnings) restore(warning.message);
   restore(chosen.listing.path);
   restore(chosen.arguments);
+  return chosen;
 }
 
 std::vector<std::string> places_of(const Run& run, const FileSequence& files) {
@@ -54,29 +56,43 @@ Summary summary_in(const Exchange::Reply& reply, const Run& run, const FileSeque
 
 }  // namespace
 
-Result analyse_on_cluster(const Analysis& analysis, const Request& request, ChosenRun chosen,
-                          const std::string& scheduler, Progress* progress) {
-  const Run local = chosen.run;
-  restore_addresses(chosen);
-  RunReading reading(local, request.filter);
-  const std::vector<FileSequence>& sequences = reading.sequences();
+std::vector<Reduction> reduce_on_cluster(std::string_view question, const Request& request,
+                                         std::span<const ChosenRun> runs,
+                                         const std::string& scheduler, Progress* progress) {
+  std::deque<RunReading> readings;
+  std::vector<std::pair<size_t, const FileSequence*>> tasks;  // Each with its run's index.
   Exchange exchange(scheduler);
-  for (const FileSequence& files : sequences) {
-    exchange.add(make_task(analysis, request, chosen.run, files), places_of(local, files));
+  for (size_t index = 0; index < runs.size(); ++index) {
+    const Run& local = runs[index].run;
+    const Run remote = with_addresses(runs[index]).run;
+    for (const FileSequence& files : readings.emplace_back(local, request.filter).sequences()) {
+      exchange.add(make_task(question, request, remote, files), places_of(local, files));
+      tasks.emplace_back(index, &files);
+    }
   }
-  if (progress != nullptr) progress->expect(sequences.size());
+  if (progress != nullptr) progress->expect(tasks.size());
 
-  const Needs needs = analysis.needs(request.options);
-  Reduction reduction;
+  const Needs needs = needs_named(question, request.options);
+  std::vector<Reduction> reductions(runs.size());
   exchange.run([&](const Exchange::Reply& reply) {
-    Summary summary = summary_in(reply, local, sequences[reply.task], needs);
-    reading.add(std::move(summary.outcome));
-    reduction.facts.merge(std::move(summary.facts));
+    const auto [index, files] = tasks[reply.task];
+    Summary summary = summary_in(reply, runs[index].run, *files, needs);
+    readings[index].add(std::move(summary.outcome));
+    reductions[index].facts.merge(std::move(summary.facts));
     if (progress != nullptr) progress->advance(1);
   });
-  reduction.warnings = reading.conclude();
-  check_filter(request.filter, reduction.facts);
-  return present_reduction(analysis, request, chosen, reduction);
+  for (size_t index = 0; index < runs.size(); ++index) {
+    reductions[index].warnings = readings[index].conclude();
+    check_filter(request.filter, reductions[index].facts);
+  }
+  return reductions;
+}
+
+Result analyse_on_cluster(const Analysis& analysis, const Request& request, const ChosenRun& chosen,
+                          const std::string& scheduler, Progress* progress) {
+  return present_reduction(
+      analysis, request, with_addresses(chosen),
+      reduce_on_cluster(analysis.name, request, {&chosen, 1}, scheduler, progress).front());
 }
 
 std::string with_remote_address(std::string_view text) {

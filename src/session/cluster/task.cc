@@ -6,6 +6,7 @@
 
 #include "base/io/checksum.h"
 #include "base/version.h"
+#include "features/diff/diff.h"
 #include "session/analyse.h"
 
 namespace opscope {
@@ -64,9 +65,17 @@ void carry_summary(Packer& packer, const Needs& needs, Summary& summary) {
 
 }  // namespace
 
-std::string make_task(const Analysis& analysis, const Request& request, const Run& run,
+Needs needs_named(std::string_view question, const Options& options) {
+  if (const Analysis* analysis = find_analysis(question)) return analysis->needs(options);
+  if (question != "diff") throw Error("cannot take the task: it does not go with these files.");
+  Needs needs = diff_needs();
+  needs.push_back(fact_type<Inventory>());
+  return needs;
+}
+
+std::string make_task(std::string_view question, const Request& request, const Run& run,
                       const FileSequence& files) {
-  Task task{analysis.name, request, files};
+  Task task{std::string(question), request, files};
   for (const std::uint32_t number : files) task.files.push_back(run.files[number]);
   Packer packer;
   check_same_build(packer);
@@ -76,12 +85,10 @@ std::string make_task(const Analysis& analysis, const Request& request, const Ru
 
 std::string summarise(std::string_view packed_task, const std::vector<std::string>& places) {
   Task task = read_task(packed_task);
-  const Analysis* analysis = find_analysis(task.analysis);
-  if (analysis == nullptr || places.size() != task.files.size() ||
-      places.size() != task.numbers.size()) {
+  if (places.size() != task.files.size() || places.size() != task.numbers.size()) {
     throw Error("cannot take the task: it does not go with these files.");
   }
-  const Needs needs = analysis->needs(task.request.options);
+  const Needs needs = needs_named(task.analysis, task.request.options);
   const ReadOptions options = read_options_for(needs);
   const auto read = [&](std::uint32_t number) {
     const auto at =

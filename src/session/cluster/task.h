@@ -10,8 +10,11 @@
 
 namespace opscope {
 
+// The facts that an analysis of that name needs, or else "diff". Throws for any other name.
+Needs needs_named(std::string_view question, const Options& options);
+
 // One question about the files of one host or rank.
-std::string make_task(const Analysis& analysis, const Request& request, const Run& run,
+std::string make_task(std::string_view question, const Request& request, const Run& run,
                       const FileSequence& files);
 
 // `places` says where each of the task's files is on this machine. A file that cannot be read is

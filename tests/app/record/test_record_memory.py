@@ -46,7 +46,8 @@ def test_a_compiled_programs_total_is_xprofs(opscope, recorded):
 
     files = [str(file) for file in recorded.files()]
     raw_to_tool_data.xspace_to_tool_names(files)
-    options = {"module_name": program["program"], "memory_space": "0"}
+    (module,) = recorded.folder.rglob(f"{program['program']}*.hlo_proto.pb")
+    options = {"module_name": module.name.removesuffix(".hlo_proto.pb"), "memory_space": "0"}
     viewer = json.loads(raw_to_tool_data.xspace_to_tool_data(files, "memory_viewer", options)[0])
     assert program["total_bytes"] == pytest.approx(viewer["peakHeapMib"] * 2**20, abs=1000)
 

@@ -96,7 +96,7 @@ TEST(Window, StaysUnderItsLimitHoweverMuchIsInSight) {
 
 TEST(HtmlReport, IsCutOnlyWhenItMustBeAndThenFits) {
   const TestFolder folder;
-  const OpenRun run(choose_run(folder.write("t.json", trace(1, 40'000))), false, nullptr);
+  const OpenRun run(choose_run(folder.write("t.json", trace(1, 20'000))), false, nullptr);
   const HtmlReport whole = make_html_report(run, {});
   EXPECT_THAT(whole.warnings, IsEmpty());
   const size_t limit = whole.html.size() / 5;

@@ -10,7 +10,7 @@ export type Step = readonly [number: number, start: number, end: number];
 export interface Host {
   participant: number;
   name: string;
-  /** Of the events that count, which begin at zero. */
+  /** Of the events that count. */
   end_us: number;
   steps: readonly Step[];
 }
@@ -45,7 +45,8 @@ export interface Layout {
   end_us: number;
   events: number;
   hosts: readonly Host[];
-  files: readonly (readonly [file: number, participant: number])[];
+  /** The shift leads from a file's own times to the axis on which a job's collectives line up. */
+  files: readonly (readonly [file: number, participant: number, shift_us: number])[];
   rows: readonly TrackRow[];
   counters: readonly CounterInfo[];
   /** From 0 to 100, in equal parts of the span. */

@@ -23,6 +23,15 @@ const NOTHING: Changes = { event: "", range: "", rows: "" };
 
 const keysIn = (text = "") => new Set(text.split(",").filter(Boolean));
 
+/** Other pages give each place in its own file's time. */
+function onAxis(layout: Layout, places: readonly Place[]): Place[] {
+  const shifts = new Map(layout.files.map(([file, , shift]) => [file, shift]));
+  return places.map((place) => {
+    const shift = shifts.get(place.file ?? -1) ?? 0;
+    return { ...place, start_us: place.start_us + shift, end_us: place.end_us + shift };
+  });
+}
+
 function spanAround(places: readonly Place[]): Span | undefined {
   if (places.length === 0) return undefined;
   const start = places.reduce((least, place) => Math.min(least, place.start_us), Infinity);
@@ -134,8 +143,9 @@ function Timeline({
   path: CriticalPath;
   params: Params;
 }) {
-  const marks = useMemo(() => placesIn(params.marks), [params.marks]);
-  const pointedTo = marks.length > 0 ? marks : path.places;
+  const marks = useMemo(() => onAxis(layout, placesIn(params.marks)), [layout, params.marks]);
+  const pathPlaces = useMemo(() => onAxis(layout, path.places), [layout, path.places]);
+  const pointedTo = marks.length > 0 ? marks : pathPlaces;
   const { whole, opening } = useSpans(layout, pointedTo);
   const view = useView(params, whole, opening);
   const all = useMemo(() => allLines(layout), [layout]);
@@ -231,7 +241,7 @@ function Timeline({
       <Minimap {...{ layout, view }} />
       <Stage
         {...{ source, layout, stack, view, query, pick, select, toggle }}
-        overlay={{ selected, range, marks, path: path.places }}
+        overlay={{ selected, range, marks, path: pathPlaces }}
         reveal={toReveal(layout, stack, params, selected, pointedTo[0])}
         zoomToSelection={zoom}
       />

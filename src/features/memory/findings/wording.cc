@@ -67,8 +67,8 @@ std::string describe_peak_size(const AllocatorFacts& facts) {
 
 SavingText describe(const Saving& saving, const Inventory& inventory) {
   const Framework framework = inventory.framework();
-  const auto in_terms = [&](std::string pytorch, std::string jax, std::string tensorflow,
-                            std::string trainer = "") {
+  const auto in_terms = [&](const std::string& pytorch, const std::string& jax,
+                            const std::string& tensorflow, const std::string& trainer = "") {
     if (inventory.loop() == TrainingLoop::kTrainer && !trainer.empty())
       return "TrainingArguments(..., " + trainer + ")";
     return framework == Framework::kPyTorch ? pytorch

@@ -11,7 +11,7 @@
 namespace opscope {
 
 // "3 × conv1/Relu [32,64] (1.50 GiB), ..." for the largest few.
-std::string list_largest(const std::vector<Holding>& holdings);
+std::string list_largest(const std::vector<Holding>& all);
 
 // "activations 20.0 GiB, weights 3.00 GiB", and the largest lines. Without roles, the largest
 // blocks.

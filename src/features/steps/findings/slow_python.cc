@@ -2,7 +2,7 @@
 
 #include "base/text/text.h"
 #include "base/text/units.h"
-#include "features/steps/rank_facts.h"
+#include "features/steps/rank_waits.h"
 #include "features/steps/slow_lines.h"
 #include "features/steps/steps.h"
 
@@ -120,8 +120,8 @@ std::vector<Finding> find_slow_python(const Context& context) {
   const auto& python = context.facts.get<PythonFacts>();
   // The finding about a straggler names its line.
   std::set<std::uint32_t> late;
-  for (const RankFacts::RankSummary& each :
-       stragglers_among(context.facts.get<RankFacts>().summaries()))
+  for (const RankSummary& each :
+       RankWaits::of(Matching(context.facts.get<JobFacts>())).stragglers())
     late.insert(each.member.participant.number);
   std::vector<Finding> findings;
   for (const SlowLine& line :
@@ -138,7 +138,7 @@ std::vector<Finding> find_slow_python(const Context& context) {
 }  // namespace
 
 Advisor slow_python_advisor() {
-  return {.needs = needs<PythonFacts, LossFacts, RankFacts, StepFacts>(),
+  return {.needs = needs<PythonFacts, LossFacts, JobFacts, StepFacts>(),
           .advise = find_slow_python,
           .also_in = {"model"}};
 }

@@ -1,4 +1,4 @@
-"""Runs out of device memory before its first step, or recovers. A stand-in plays CUDA's allocator."""
+"""Runs out of device memory before its first step, or recovers. A stand-in plays the allocator."""
 
 import sys
 from pathlib import Path

@@ -1,0 +1,57 @@
+#include "features/job/job_facts.h"
+
+#include "derive/activity/activity.h"
+#include "simulate/replay.h"
+
+namespace opscope {
+namespace {
+
+void count_work(const Profile& profile, bool on_host, JobFacts::File& file) {
+  for (const Track& track : profile.tracks) {
+    if (!track.on_host() && !track.on_device()) continue;
+    for (const LabelId id : track.label) {
+      const Label& label = profile.labels[id];
+      file.pieces_of_work += label.kind == (on_host ? Kind::kOp : Kind::kKernel) ? 1 : 0;
+      file.flops += label.cost.flops;
+    }
+  }
+}
+
+}  // namespace
+
+JobFacts JobFacts::of(const Selection& selection) {
+  const Profile& profile = selection.profile();
+  const auto& own = selection.shared<CollectiveCalls>();
+  File file{
+      profile.file_number, Participant::of(profile), profile.offset, {}, {}, own.types, own.calls};
+  for (const Device& device : profile.devices) file.devices.push_back(device.name);
+  for (std::uint32_t step = 0; step < profile.steps.size(); ++step) {
+    file.steps.push_back({profile.steps[step].number, selection.place_of(profile.steps[step].time),
+                          selection.has_step(step)});
+  }
+  if (profile.steps.empty())
+    file.steps.push_back(
+        {std::nullopt, selection.place_of({{}, profile.length}), !selection.windows().empty()});
+  if (!own.calls.empty()) count_work(profile, own.are_on_host(), file);
+  if (!own.calls.empty() && !own.are_on_host())
+    file.model = profile.devices[own.calls.front().device].model;
+  JobFacts facts;
+  facts.files.push_back(std::move(file));
+  return facts;
+}
+
+RecordedSkeletons RecordedSkeletons::of(const Selection& selection) {
+  return {{{{selection.profile().file_number, skeleton_of(selection, {})}}}};
+}
+
+FastHostSkeletons FastHostSkeletons::of(const Selection& selection) {
+  const auto& calls = selection.shared<CollectiveCalls>();
+  const Profile& profile = selection.profile();
+  if (calls.calls.empty() || calls.are_on_host()) return {};
+  const Change change{
+      .removed_host_time =
+          IntervalSet::of({{{}, profile.length}}).without(selection.shared<Activity>().input)};
+  return {{{{profile.file_number, skeleton_of(selection, change)}}}};
+}
+
+}  // namespace opscope
