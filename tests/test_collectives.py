@@ -226,3 +226,33 @@ def test_a_send_pairs_with_its_receive(opscope, tmp_path):
     (truth,) = opscope.table("summary", "report", save(draw_pipeline(3000), tmp_path / "after"))
     (row,) = opscope.table("prediction", "whatif", job, "--on-ranks=0", "--speedup=3")
     assert row["after_us"] == pytest.approx(truth["mean_us"], rel=0.002)
+
+
+def draw_buckets(work):
+    """Over gloo. Two buckets of gradients leave from threads of their own, as in DDP."""
+    traces, now = [Trace(rank) for rank in range(2)], 0
+    for step in range(6):
+        lengths = [work(rank, step) for rank in range(2)]
+        last = max(lengths)
+        for trace, length in zip(traces, lengths, strict=True):
+            trace.step(step, now, now + last + 200).op(BACKWARD, now, now + length)
+            for thread, part in [(2, 0.75), (3, 1)]:
+                start, end = now + length * part, now + last * part + 200
+                trace.event("user_annotation", "gloo:all_reduce", start, end, tid=thread)
+        now += last + 200
+    return traces
+
+
+def test_waiting_in_two_collectives_at_once_counts_once(opscope, tmp_path):
+    job = save(draw_buckets(lambda rank, step: 9000 if rank else 1000), tmp_path)
+    assert by(opscope.table("ranks", "steps", job), "rank", "holding_up_us")[1] == pytest.approx(
+        8000, abs=200
+    )
+    (row,) = opscope.table("collectives", "collectives", job)
+    assert row["exposed_us"] == 6 * (8200 + 200) / 2
+
+
+def test_equal_work_also_shortens_what_runs_beside_a_collective(opscope, tmp_path):
+    job = save(draw_buckets(lambda rank, step: (1000, 9000)[(rank + step) % 2]), tmp_path)
+    (row,) = opscope.table("prediction", "whatif", job, "--without=imbalance")
+    assert row["after_us"] == pytest.approx(5200, rel=0.01)

@@ -351,3 +351,14 @@ def test_a_faster_input_stage_shortens_the_wait(opscope, path):
 
     (row,) = opscope.table("prediction", "whatif", path, "--match", "decode", "--speedup", "2")
     assert row["after_us"] == 700
+
+
+def test_a_pause_between_steps_uses_up_the_lead_that_a_wait_cost(opscope, tmp_path):
+    trace = Trace()
+    for step, start in enumerate(range(0, 50_000, 10_000)):
+        trace.step(step, start, start + 4010).op("aten::sort", start, start + 3000)
+        trace.run("aten::mm", start + 3000, GEMM, start + 3010, start + 4010)
+        trace.call("cudaStreamSynchronize", start + 3010, start + 4010)
+
+    idle = by(opscope.table("idle", "steps", trace.save(tmp_path / "t.json")), "cause", "total_us")
+    assert "sync" not in idle

@@ -1,6 +1,7 @@
 """Two ranks over gloo, each with one planted problem, and the same without it.
 
-Run under torchrun as `job.py PROBLEM [fixed]`, rank 0 prints the mean step in microseconds.
+Run it under torchrun, as `job.py PROBLEM [both]`. With `both`, it runs with and without the problem
+in turn, so that a drifting machine slows both alike. Rank 0 prints each mean step in microseconds.
 """
 
 import sys
@@ -10,7 +11,7 @@ from collections.abc import Callable
 import torch
 from torch import distributed, nn
 
-WARM_UP_STEPS, TIMED_STEPS = 12, 30
+TURNS, STEPS_IN_TURN = 6, 8
 WIDTH = 512
 Step = Callable[[int], None]
 
@@ -30,11 +31,11 @@ def data_parallel(rows: Callable[[int], int], delay_s: float) -> tuple[nn.Module
 
 
 def straggler(rank: int, is_fixed: bool) -> tuple[nn.Module, Step]:
-    return data_parallel(lambda _: 4096, 0.08 if rank == 1 and not is_fixed else 0)
+    return data_parallel(lambda _: 2048, 0.08 if rank == 1 and not is_fixed else 0)
 
 
 def uneven(rank: int, is_fixed: bool) -> tuple[nn.Module, Step]:
-    return data_parallel(lambda number: 4096 if is_fixed else (1024, 7168)[(number + rank) % 2], 0)
+    return data_parallel(lambda number: 2048 if is_fixed else (512, 3584)[(number + rank) % 2], 0)
 
 
 def pipeline(rank: int, is_fixed: bool) -> tuple[nn.Module, Step]:
@@ -43,7 +44,7 @@ def pipeline(rank: int, is_fixed: bool) -> tuple[nn.Module, Step]:
 
     def step(_: int) -> None:
         results = []
-        for batch in (torch.ones(512, WIDTH) for _ in range(4)):
+        for batch in (torch.ones(256, WIDTH) for _ in range(4)):
             if rank == 1:
                 distributed.recv(batch, 0)
             results.append((batch.requires_grad_(), model(batch)))
@@ -65,16 +66,19 @@ def main() -> None:
     torch.set_num_threads(1)
     rank = distributed.get_rank()
     plant = {each.__name__: each for each in (straggler, uneven, pipeline)}[sys.argv[1]]
-    model, step = plant(rank, "fixed" in sys.argv)
-    optimizer = torch.optim.SGD(model.parameters(), 0)
-    ends = []
-    for number in range(WARM_UP_STEPS + TIMED_STEPS):
-        step(number)
-        optimizer.step()
-        optimizer.zero_grad()
-        ends.append(time.perf_counter())
+    variants = [plant(rank, is_fixed) for is_fixed in (False, True)[: 1 + ("both" in sys.argv)]]
+    optimizers = [torch.optim.SGD(model.parameters(), 0) for model, _ in variants]
+    seconds = [0.0] * len(variants)
+    for turn in range(1 + TURNS):
+        for index, ((_, step), optimizer) in enumerate(zip(variants, optimizers, strict=True)):
+            start = time.perf_counter()
+            for number in range(STEPS_IN_TURN):
+                step(number)
+                optimizer.step()
+                optimizer.zero_grad()
+            seconds[index] += time.perf_counter() - start if turn > 0 else 0
     if rank == 0:
-        print((ends[-1] - ends[WARM_UP_STEPS - 1]) / TIMED_STEPS * 1e6)
+        print(*(each / TURNS / STEPS_IN_TURN * 1e6 for each in seconds))
     distributed.destroy_process_group()
 
 

@@ -5,7 +5,6 @@ Exits with 1 if a prediction is too far off.
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,6 @@ from pathlib import Path
 from bench.measure import output_of
 
 TOLERANCE = 0.1
-ROUNDS = 3
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
 JOB = [*TORCHRUN, "--local-addr=127.0.0.1", str(Path(__file__).with_name("job.py"))]
 FIXES = {
@@ -24,14 +22,15 @@ FIXES = {
 }
 
 
-def one_round(opscope: str, problem: str) -> tuple[float, float, float]:
-    """The recorded step, the predicted one and the measured one, in microseconds."""
+def measure(opscope: str, problem: str) -> tuple[float, float, float]:
+    """The step before the fix, that less the predicted share, and the step after the fix."""
     with tempfile.TemporaryDirectory() as folder:
-        window = ["--skip=12", "--num-steps=30", "--no-details", "--no-report"]
+        window = ["--skip=8", "--num-steps=40", "--exit-after", "--no-details", "--no-report"]
         output_of([opscope, "record", "-o", folder, *window, "--", *JOB, problem])
         asked = [opscope, "whatif", folder, *FIXES[problem], "--format=json"]
         (row,) = json.loads(subprocess.check_output(asked))["tables"]["prediction"]
-    return row["recorded_us"], row["after_us"], float(output_of([*JOB, problem, "fixed"]))
+    before_us, after_us = map(float, output_of([*JOB, problem, "both"]).split())
+    return before_us, before_us * (1 - row["saving_share"]), after_us
 
 
 def main() -> int:
@@ -41,12 +40,9 @@ def main() -> int:
     print("| planted | asked | before | predicted | measured | error |", "|---" * 6 + "|", sep="\n")
     is_right = True
     for problem, fix in FIXES.items():
-        rounds = [one_round(opscope, problem) for _ in range(ROUNDS)]
-        _, predicted_us, measured_us = medians = [
-            statistics.median(each) for each in zip(*rounds, strict=True)
-        ]
+        _, predicted_us, measured_us = figures = measure(opscope, problem)
         error = predicted_us / measured_us - 1
-        times = " | ".join(f"{us / 1e3:.0f} ms" for us in medians)
+        times = " | ".join(f"{us / 1e3:.0f} ms" for us in figures)
         print(f"| {problem} | `{' '.join(fix)}` | {times} | {error:+.0%} |", flush=True)
         is_right &= abs(error) <= TOLERANCE
     return 0 if is_right else 1

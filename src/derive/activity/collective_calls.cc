@@ -113,6 +113,28 @@ std::vector<IssuedCall> find_calls(const Selection& selection, Kind kind) {
   return found;
 }
 
+// Where several collectives of a member run at once, the time is exposed in the first.
+void measure_exposure(const Selection& selection, CollectiveCalls& all) {
+  std::map<std::uint32_t, const IntervalSet*> hidden;
+  if (all.are_on_host()) hidden[kNone] = &selection.shared<HostStates>().running();
+  for (const Activity::OnDevice& device : selection.shared<Activity>().devices)
+    hidden[device.device] = &device.compute;
+  std::vector<CollectiveCall*> by_start;
+  by_start.reserve(all.calls.size());
+  for (CollectiveCall& call : all.calls) by_start.push_back(&call);
+  std::ranges::stable_sort(by_start, {},
+                           [](const CollectiveCall* call) { return call->time.start; });
+  std::map<std::uint32_t, Duration> counted;
+  for (CollectiveCall* call : by_start) {
+    Duration& until = counted.try_emplace(call->device, call->time.start).first->second;
+    const Interval rest{std::max(until, call->time.start), std::max(until, call->time.end)};
+    until = rest.end;
+    const IntervalSet* other_work = hidden[call->device];
+    call->exposed =
+        rest.length() - (other_work == nullptr ? Duration() : other_work->length_within(rest));
+  }
+}
+
 }  // namespace
 
 CollectiveCalls CollectiveCalls::of(const Selection& selection) {
@@ -122,10 +144,6 @@ CollectiveCalls CollectiveCalls::of(const Selection& selection) {
   if (on_host) found = find_calls(selection, Kind::kExchange);
   CollectiveCalls all;
   if (found.empty()) return all;
-  std::map<std::uint32_t, const IntervalSet*> hidden;
-  if (on_host) hidden[kNone] = &selection.shared<HostStates>().running();
-  for (const Activity::OnDevice& device : selection.shared<Activity>().devices)
-    hidden[device.device] = &device.compute;
   std::map<CollectiveType, std::uint32_t> types;
   std::map<Witnesses, std::pair<std::uint32_t, std::int64_t>> known;
   for (const auto& [issued, event, step] : found) {
@@ -137,15 +155,16 @@ CollectiveCalls CollectiveCalls::of(const Selection& selection) {
       entry->second = {id->second, bytes};
     }
     const std::uint32_t device = on_host ? kNone : profile.tracks[event.track].device;
-    const Interval time = profile.interval_of(event);
-    const IntervalSet* other_work = hidden[device];
-    all.calls.push_back(
-        {time,
-         time.length() - (other_work == nullptr ? Duration() : other_work->length_within(time)),
-         step == kNone ? CollectiveCall::kInNoStep : profile.steps[step].number,
-         entry->second.second, entry->second.first, device, selection.has_step(step)});
+    all.calls.push_back({profile.interval_of(event),
+                         {},
+                         step == kNone ? CollectiveCall::kInNoStep : profile.steps[step].number,
+                         entry->second.second,
+                         entry->second.first,
+                         device,
+                         selection.has_step(step)});
     all.events.push_back(event);
   }
+  measure_exposure(selection, all);
   return all;
 }
 

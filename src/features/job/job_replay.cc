@@ -14,22 +14,43 @@ class JobPlayer {
         change_(change),
         moves_(matching.collectives().size()),
         is_visited_(moves_.size()) {
+    for (const JobFacts::File& file : matching.job().files)
+      shed_.emplace_back(change.is_balanced ? file.calls.size() + 1 : 0);
     for (std::uint32_t collective = 0; collective < moves_.size(); ++collective) settle(collective);
   }
 
+  // Of a step's start or end.
   Duration time_of(std::uint32_t file, Skeleton::Moment moment) const {
-    Duration time = Duration::min();
-    for (const auto& [anchor, recorded] : skeleton_of(file).terms_of(moment))
-      time = std::max(
-          time, recorded +
-                    (anchor == 0 ? Duration() : moves_[matching_.collective_of(file, anchor - 1)]));
-    return time;
+    Duration recorded = Duration::min();
+    for (const Skeleton::Term& term : skeleton_of(file).terms_of(moment))
+      recorded = std::max(recorded, term.time);
+    const std::vector<CollectiveCall>& calls = matching_.job().files[file].calls;
+    const auto later = std::ranges::partition_point(
+        calls, [&](const CollectiveCall& call) { return call.time.start < recorded; });
+    return time_after_calls(file, moment, later - calls.begin());
   }
 
  private:
   const Skeleton& skeleton_of(std::uint32_t file) const { return skeletons_.files[file].second; }
   const Skeleton::Arrival& arrival_of(const Matching::Party& party) const {
     return skeleton_of(party.file).arrivals[party.call];
+  }
+
+  Duration time_after_calls(std::uint32_t file, Skeleton::Moment moment, size_t calls) const {
+    Duration time = Duration::min();
+    for (auto [anchor, each] : skeleton_of(file).terms_of(moment)) {
+      if (anchor > 0) each += moves_[matching_.collective_of(file, anchor - 1)];
+      // Work that a member hands to its peers is also gone from what runs beside the collective.
+      if (change_.is_balanced && calls > anchor) each -= shed_[file][calls] - shed_[file][anchor];
+      time = std::max(time, each);
+    }
+    return time;
+  }
+
+  // Against the instant at which the transfer began in the recording.
+  Duration lateness_of(const Matching::Party& party, const Matching::Collective& collective) const {
+    return time_after_calls(party.file, arrival_of(party).moment, party.call) -
+           (matching_.call_of(party).time.end - collective.transfer);
   }
 
   // After all that its members wait for. In a circle, which wrong matches can make, the collective
@@ -50,12 +71,14 @@ class JobPlayer {
               term.anchor == 0 ? id : matching_.collective_of(party.file, term.anchor - 1);
           if (!is_visited_[earlier]) pending.emplace_back(earlier, false);
         }
+        if (change_.is_balanced && party.call > 0)
+          pending.emplace_back(matching_.collective_of(party.file, party.call - 1), false);
       }
     }
   }
 
   // How much later than recorded it ends.
-  Duration move_of(const Matching::Collective& collective) const {
+  Duration move_of(const Matching::Collective& collective) {
     const std::span<const Matching::Party> parties = matching_.parties_of(collective);
     const auto is_excused = [&](const Matching::Party& party) {
       return change_.like_their_peers.contains(party.member);
@@ -68,18 +91,23 @@ class JobPlayer {
     for (const Matching::Party& party : parties) {
       const Skeleton::Arrival& arrival = arrival_of(party);
       if (arrival.moment.count == 0 || (has_peers && is_excused(party))) continue;
-      // Against the instant at which the transfer began in the recording.
-      const Duration lateness = time_of(party.file, arrival.moment) -
-                                (matching_.call_of(party).time.end - collective.transfer);
+      const Duration lateness = lateness_of(party, collective);
       last = std::max(last, lateness);
       sum += lateness;
       ++count;
       scale = std::min(scale, arrival.scale);
     }
-    if (count == 0) return {};
     // A pipeline's stages arrive at different times by design.
     const bool takes_mean =
         change_.is_balanced && matching_.type_of(parties.front()).kind != CollectiveKind::kSendRecv;
+    for (const Matching::Party& party : change_.is_balanced ? parties : parties.first(0)) {
+      const bool sheds = takes_mean && count > 0 && arrival_of(party).moment.count > 0;
+      const Duration more =
+          sheds ? lateness_of(party, collective) - narrow(sum / count) : Duration();
+      shed_[party.file][party.call + 1] =
+          std::clamp(shed_[party.file][party.call] + more, -kTimeLimit, kTimeLimit);
+    }
+    if (count == 0) return {};
     if (!collective.is_left_out) scale *= change_.transfer_scale;
     const double move = static_cast<double>((takes_mean ? narrow(sum / count) : last).count()) +
                         (static_cast<double>(collective.transfer.count()) * (scale - 1));
@@ -94,6 +122,7 @@ class JobPlayer {
   const JobChange& change_;
   std::vector<Duration> moves_;
   std::vector<bool> is_visited_;
+  std::vector<std::vector<Duration>> shed_;  // By file: the work handed over before each call.
 };
 
 // A rank that is made like its peers has their steps.
