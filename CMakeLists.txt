@@ -42,10 +42,11 @@ opscope_folder(app/server USES sql timeline record)
 include(cmake/web.cmake)
 opscope_folder(app/record USES base)
 opscope_folder(app/doctor USES result)
-opscope_folder(app/cli USES server doctor)
+opscope_folder(app/trial USES session record)
+opscope_folder(app/cli USES server doctor trial)
 
 # These do little work for each event, and compile a third sooner this way.
-foreach(name cli doctor graph record session tune)
+foreach(name cli doctor graph record session trial tune)
   target_compile_options(opscope_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 

@@ -109,7 +109,7 @@ bench-more: all $(VENV)/bench.installed
 	$(PYTHON) -m bench.snapshot
 
 closed-loop: all $(VENV)/bench.installed
-	$(PYTHON) -m bench.closed_loop
+	$(PYTHON) -m bench.closed_loop.trials
 	$(PYTHON) -m bench.closed_loop.lines
 	$(PYTHON) -m bench.closed_loop.memory
 	$(PYTHON) -m bench.closed_loop.ranks

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -51,6 +52,8 @@ struct Finding {
   bool estimated = false;
   std::vector<Evidence> evidence;
   std::string command;  // The analysis that tells more.
+  // Those that `try` can measure, by name, each with the value that the finding chose.
+  std::map<std::string, std::string> fixes;
 };
 
 // By severity, then measured before estimated, then by share.

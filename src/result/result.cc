@@ -33,7 +33,7 @@ void Result::keep_only(std::string_view table_name) {
 }
 
 bool TableView::shows(const TableSchema& schema, const Row& row) const {
-  return where_column.empty() || row[schema.index_of(where_column)] == Cell(where_value);
+  return where_column.empty() || row[schema.index_of(where_column)] == where_value;
 }
 
 TableView whole_view(const TableSchema& schema) {

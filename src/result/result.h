@@ -43,7 +43,7 @@ struct TableView {
   std::string table;
   std::vector<ViewColumn> columns;
   std::string where_column;
-  std::string where_value;
+  Cell where_value = "";
   std::optional<std::size_t> top;  // For an excerpt, which says nothing of the rows left out.
   bool is_whole = false;           // Every row is shown, whatever --top says.
 

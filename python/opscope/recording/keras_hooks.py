@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .patching import Patcher, before, defined_in, watch
@@ -33,6 +33,7 @@ _OPTIMIZERS = (
 class _KerasHooks:
     def __init__(self, recorder: Recorder, profilers: Mapping[str, Profiler], package: str) -> None:
         self._recorder, self._profilers, self._package = recorder, profilers, package
+        self._earlier_steps = 0
 
     def _profiler(self) -> Profiler | None:
         config = sys.modules.get(self._package + ".backend.config")
@@ -47,19 +48,42 @@ class _KerasHooks:
             return
         recorder = self._recorder
         for mode, (name, weight) in _MODES.items():
-            begin = functools.partial(self._begin_batch, name, weight)
-            before(callbacks, f"on_{mode}_batch_begin", begin)
+            self._patch_batch_begin(callbacks, f"on_{mode}_batch_begin", name, weight)
             self._patch_batch_end(callbacks, f"on_{mode}_batch_end")
             # A batch that finds its data used up begins, and never ends.
             before(callbacks, f"on_{mode}_end", recorder.drop_call)
         for between_epochs in ("on_test_begin", "on_epoch_end"):
             before(callbacks, between_epochs, self._pause_training)
 
-    def _begin_batch(self, name: str, weight: Weight) -> None:
-        profiler = self._profiler() if self._recorder.active else None
-        if profiler is not None:
-            self._recorder.drop_call()
-            self._recorder.enter(Call(profiler, name, name, weight, whole=True))
+    def _patch_batch_begin(self, callbacks: Any, method: str, name: str, weight: Weight) -> None:
+        begin = getattr(callbacks, method)
+
+        @functools.wraps(begin)
+        def enter_first(callback_list: Any, *args: Any, **kwargs: Any) -> Any:
+            profiler = self._profiler() if self._recorder.active else None
+            if profiler is not None:
+                count = self._counter(callback_list) if weight == Weight.UPDATE else None
+                self._recorder.drop_call()
+                self._recorder.enter(
+                    Call(profiler, name, name, weight, whole=True, count_steps=count)
+                )
+            return begin(callback_list, *args, **kwargs)
+
+        setattr(callbacks, method, enter_first)
+
+    def _counter(self, callback_list: Any) -> Callable[[int], int] | None:
+        """An epoch's last execution can be short, which only the optimizer tells."""
+        model: Any = getattr(callback_list, "model", None)
+        if getattr(model, "steps_per_execution", 1) in (1, None):
+            return None
+
+        def count_steps(before: int) -> int:
+            now = int(model.optimizer.iterations.numpy())
+            if before == 0:  # A model that was loaded has counted earlier steps.
+                self._earlier_steps = max(now - int(model.steps_per_execution), 0)
+            return now - self._earlier_steps
+
+        return count_steps
 
     def _patch_batch_end(self, callbacks: Any, method: str) -> None:
         end = getattr(callbacks, method)

@@ -55,10 +55,18 @@ def start() -> None:
         return
     given = json.loads(os.environ["OPSCOPE_RECORD"])
     journal_path = given.pop("journal")
+    trial = given.pop("trial", None)
     settings = Settings(folder=Path(given.pop("folder")), **given)
     journal = Journal(journal_path)
     journal.write("loaded")
-    recorder = Recorder(settings, journal)
-    patcher = install_hooks(recorder)
+    if trial is None:
+        recorder = Recorder(settings, journal)
+        patcher = install_hooks(recorder)
+    else:
+        from .trial import start_trial
+
+        recorder = start_trial(settings, journal, trial)
+        patcher = install_hooks(recorder)
+        recorder.install(patcher)
     for package in ("tensorflow", "jax", "torch"):
         patcher.after_import(package, lambda module: journal.write("imported", module.__name__))

@@ -13,7 +13,7 @@ from .profiler import Profiler
 _RANK_VARIABLES = ("RANK", "HOROVOD_RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
 
 
-def _rank(profiler: Profiler) -> int | None:
+def rank_of(profiler: Profiler) -> int | None:
     rank = profiler.rank()
     if rank is not None:
         return rank
@@ -55,7 +55,7 @@ class Output:
 
     def _claim(self, profiler: Profiler) -> Path:
         process = re.sub(r"[^\w.-]", "_", os.uname().nodename)
-        rank = _rank(profiler)
+        rank = rank_of(profiler)
         if rank is not None:
             process += f".rank{rank}"
         now = time.time_ns()

@@ -72,6 +72,21 @@ def defined_in(module: Any, name: str) -> Any:
     return found if home == module.__name__.replace("tensorflow_core", "tensorflow") else None
 
 
+def patch_call(patcher: Patcher, call: str, wrap: Callable[[Any, str], Any]) -> None:
+    """`call` is "module:Class.method". `wrap` gets the function, and its owner's name."""
+    module_name, _, path = call.partition(":")
+    owner_name, _, name = path.rpartition(".")
+
+    def patch(module: Any) -> None:
+        owner = getattr(module, owner_name, None) if owner_name else module
+        # In the class that defines it, or Keras would take it for an override.
+        owner = next((each for each in getattr(owner, "__mro__", ()) if name in vars(each)), owner)
+        if hasattr(owner, name):
+            setattr(owner, name, wrap(getattr(owner, name), owner_name))
+
+    patcher.after_import(module_name, patch)
+
+
 def watched(
     recorder: Recorder, function: Callable[..., Any], describe: Callable[..., Call | None]
 ) -> Callable[..., Any]:

@@ -12,7 +12,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from .guard import Guard, interrupt_deferred, on_main_thread
 from .output import Output
@@ -389,6 +389,9 @@ class Recorder:
             )
         self._listener.completed()
         self.active = False
+        self._end_program()
+
+    def _end_program(self) -> NoReturn:
         raise SystemExit(0)
 
     def _is_fallback(self, phase: Phase) -> bool:

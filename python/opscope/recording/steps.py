@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 from .profiler import Profiler
 
@@ -36,6 +37,10 @@ class Call:
     traced: bool = False
     # A forward pass within generate(), as "prefill toks=384". A window opens only at a request.
     pass_name: str = ""
+    is_module: bool = False  # One of PyTorch's.
+    loss: Any = None  # What it differentiates.
+    # From the steps before it to those so far, if it may run several.
+    count_steps: Callable[[int], int] | None = None
 
 
 class StepFinder:

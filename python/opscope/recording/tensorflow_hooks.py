@@ -92,7 +92,9 @@ def install(patcher: Patcher, recorder: Recorder, profiler: TensorFlowProfiler) 
         return eager_call(name.decode() if isinstance(name, bytes) else name, name, Weight.CALL)
 
     def describe_gradient(*args: Any, **kwargs: Any) -> Call | None:
-        return training_call(profiler, "GradientTape.gradient", "tape", Weight.GRADIENT)
+        call = training_call(profiler, "GradientTape.gradient", "tape", Weight.GRADIENT)
+        call.loss = args[1] if args[1:] else kwargs.get("target")
+        return call
 
     def describe_update(optimizer: Any, *args: Any, **kwargs: Any) -> Call | None:
         name = type(optimizer).__name__ + ".apply_gradients"

@@ -177,7 +177,7 @@ class _TorchHooks:
         name = type(getattr(module, "_orig_mod", module)).__name__ + "()"
         request = self._request
         if getattr(request, "model", None) is None:
-            return Call(self._profiler, name, id(module), weight, partial=True)
+            return Call(self._profiler, name, id(module), weight, partial=True, is_module=True)
         if request.model != id(getattr(module, "_orig_mod", module)):
             return Call(self._profiler, name, id(module), Weight.HINT, partial=True)
         (batch, length), is_first = request.shape, request.passes == 0
@@ -185,8 +185,10 @@ class _TorchHooks:
         pass_name = f"prefill toks={batch * length}" if is_first else f"decode toks={batch}"
         return Call(self._profiler, "generate()", id(module), Weight.CALL, pass_name=pass_name)
 
-    def _describe_backward(self, _: Any) -> Call:
-        return Call(self._profiler, "backward()", "backward", Weight.GRADIENT, partial=True)
+    def _describe_backward(self, loss: Any) -> Call:
+        return Call(
+            self._profiler, "backward()", "backward", Weight.GRADIENT, partial=True, loss=loss
+        )
 
     def _describe_batch(self, _: Any) -> Call:
         return Call(self._profiler, "next(DataLoader)", "loader", Weight.HINT, partial=True)

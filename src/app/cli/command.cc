@@ -16,6 +16,7 @@
 #include "app/cli/serve_command.h"
 #include "app/cli/shapes_command.h"
 #include "app/cli/sql_command.h"
+#include "app/cli/try_command.h"
 #include "app/cli/tune_command.h"
 #include "base/error.h"
 #include "base/text/text.h"
@@ -45,6 +46,7 @@ const std::vector<Command>& commands() {
     all.push_back(serve_command());
     all.push_back(convert_command());
     all.push_back(record_command());
+    all.push_back(try_command());
     all.push_back(capture_command());
     all.push_back(doctor_command());
     all.push_back(tune_command());

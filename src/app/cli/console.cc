@@ -23,7 +23,7 @@ void print_to_error(std::string_view text) {
   static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
 }
 
-void paint_until_stopped(const std::stop_token& stop, const Progress& progress) {
+void paint_until_stopped(const std::stop_token& stop, const Progress& progress, const char* verb) {
   constexpr int kCells = 30;
   std::mutex mutex;
   std::condition_variable_any never;
@@ -35,7 +35,7 @@ void paint_until_stopped(const std::stop_token& stop, const Progress& progress) 
   for (bool stopped = false; !stopped; stopped = stopped_within(100ms)) {
     std::string bar;
     for (int cell = 0; cell < kCells; ++cell) bar += cell < progress.share() * kCells ? "█" : "░";
-    print_to_error(fmt::format("\rReading {} {:3.0f}%", bar, progress.share() * 100));
+    print_to_error(fmt::format("\r{} {} {:3.0f}%", verb, bar, progress.share() * 100));
   }
   print_to_error("\r\x1b[K");
 }
@@ -87,11 +87,11 @@ ExitStatus print_answer(Answer answer, const Options& given) {
   return answer.status;
 }
 
-ProgressBar::ProgressBar() {
+ProgressBar::ProgressBar(const char* verb) {
   if (!describe_terminal(StandardStream::kError).interactive) return;
   try {
-    painter_ =
-        std::jthread([this](const std::stop_token& stop) { paint_until_stopped(stop, progress_); });
+    painter_ = std::jthread(
+        [this, verb](const std::stop_token& stop) { paint_until_stopped(stop, progress_, verb); });
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): reading needs no bar.
   }
 }

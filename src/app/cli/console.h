@@ -29,10 +29,10 @@ void print_result(Result result, const Options& given,
 
 ExitStatus print_answer(Answer answer, const Options& given);
 
-// While it lives, shows how far reading has come, if that takes long and someone is watching.
+// While it lives, shows how far the work has come, if that takes long and someone is watching.
 class ProgressBar {
  public:
-  ProgressBar();
+  explicit ProgressBar(const char* verb = "Reading");
   Progress* progress() { return &progress_; }
 
  private:

@@ -7,7 +7,6 @@
 #include "app/cli/console.h"
 #include "app/cli/recording_flags.h"
 #include "app/doctor/cuda_releases.h"
-#include "app/doctor/repair.h"
 #include "app/doctor/survey.h"
 #include "app/record/cuda/injected_tracer.h"
 #include "app/record/record.h"
@@ -123,26 +122,6 @@ RecordOptions record_options(const Options& given) {
   if (!cuda && !options.num_steps && !options.duration) options.num_steps = kDefaultSteps;
   if (cuda) options.cuda = cuda_options(given);
   return options;
-}
-
-// Links CUPTI into `links` for the program alone, if it is on the machine and would not be found.
-void make_cupti_found(RecordOptions& options, std::optional<ScratchFolder>& links) {
-  try {
-    const std::string python = python_behind(options.command);
-    if (python.empty()) return;
-    const Machine machine = survey_machine({.python = python});
-    const std::vector<Repair> repairs = plan_repairs(machine);
-    if (repairs.empty()) return;
-    apply_repairs(repairs, machine, links.emplace().path());
-    const std::string theirs = variable("LD_LIBRARY_PATH");
-    options.variables["LD_LIBRARY_PATH"] = links->path() + (theirs.empty() ? "" : ":" + theirs);
-    for (const Repair& repair : repairs) {
-      print_message(fmt::format("{} would not be found, so this run gets {} under that name.",
-                                repair.name, repair.source.path));
-    }
-  } catch (const std::exception& error) {
-    print_message(fmt::format("warning: CUPTI was not checked: {}", error.what()));
-  }
 }
 
 // The last recording. A program that fails or is interrupted is not started again.

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "app/cli/console.h"
+#include "app/doctor/repair.h"
+#include "app/doctor/survey.h"
 #include "base/error.h"
 #include "base/text/units.h"
 #include "session/analyse.h"
@@ -26,6 +28,25 @@ std::vector<Flag> recording_flags(const std::vector<Flag>& own) {
 std::optional<std::chrono::milliseconds> in_milliseconds(std::optional<Duration> time) {
   if (!time) return std::nullopt;
   return std::chrono::round<std::chrono::milliseconds>(*time);
+}
+
+void make_cupti_found(RecordOptions& options, std::optional<ScratchFolder>& links) {
+  try {
+    const std::string python = python_behind(options.command);
+    if (python.empty()) return;
+    const Machine machine = survey_machine({.python = python});
+    const std::vector<Repair> repairs = plan_repairs(machine);
+    if (repairs.empty()) return;
+    apply_repairs(repairs, machine, links.emplace().path());
+    const std::string theirs = variable("LD_LIBRARY_PATH");
+    options.variables["LD_LIBRARY_PATH"] = links->path() + (theirs.empty() ? "" : ":" + theirs);
+    for (const Repair& repair : repairs) {
+      print_message(fmt::format("{} would not be found, so this run gets {} under that name.",
+                                repair.name, repair.source.path));
+    }
+  } catch (const std::exception& error) {
+    print_message(fmt::format("warning: CUPTI was not checked: {}", error.what()));
+  }
 }
 
 void report_recording(const std::string& folder, const Options& given, StandardStream stream) {

@@ -6,6 +6,7 @@
 
 #include "app/cli/console.h"
 #include "app/cli/python/methods.h"
+#include "app/trial/present.h"
 #include "session/registry.h"
 #include "tune/tables.h"
 
@@ -21,9 +22,12 @@ ExitStatus print_reference(const Options& given) {
       "# Tables\n\nThe output of `opscope reference`. Any release may add tables and columns.\n"
       "[diff](diff.md) and [doctor](doctor.md) describe their own.\n";
   std::vector<Analysis> described = analyses();
-  described.push_back({.name = "tune",
-                       .summary = std::ranges::find(commands(), "tune", &Command::name)->summary,
-                       .tables = tune::tune_schemas()});
+  for (const auto& [name, tables] :
+       {std::pair("try", trial::schemas()), std::pair("tune", tune::tune_schemas())}) {
+    described.push_back({.name = name,
+                         .summary = std::ranges::find(commands(), name, &Command::name)->summary,
+                         .tables = tables});
+  }
   for (const Analysis& analysis : described) {
     text += fmt::format("\n## {}\n\n{}\n", analysis.name, analysis.summary);
     for (const TableSchema& table : analysis.tables) {

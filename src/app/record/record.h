@@ -31,6 +31,7 @@ struct RecordOptions {
   bool details = true;
   bool run_metadata = false;
   bool exit_after = false;
+  std::string trial;  // For `try`: the JSON of a Plan, as in python/opscope/recording/trial.py.
   std::optional<CudaOptions> cuda;  // Our own tracer, in place of a framework's profiler.
 };
 

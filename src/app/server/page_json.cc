@@ -33,7 +33,8 @@ struct BlockWriter {
                                 "even_if_empty", "bar",     "tree"};
     json.key("block").string("table").key("title").string(view.title);
     json.key("table").string(view.table).key("is_excerpt").boolean(view.top.has_value());
-    json.key("where_column").string(view.where_column).key("where_value").string(view.where_value);
+    json.key("where_column").string(view.where_column).key("where_value");
+    write_cell(view.where_value, json);
     json.key("columns").begin_array();
     for (const ViewColumn& column : view.columns) {
       json.begin_object().key("name").string(column.name).key("heading").string(column.heading);

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/sequence_map.h"
+#include "base/text/text.h"
 #include "base/text/units.h"
 #include "features/entries_by.h"
 #include "features/inventory.h"

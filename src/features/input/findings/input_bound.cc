@@ -32,7 +32,8 @@ std::vector<Finding> find_input_bound(const Context& context) {
   if (price.lost < kHandOver && share(price.lost, price.step) < kHandOverShare) return {};
   const WideDuration rest = price.step - price.lost;
   const InputRemedy remedy = remedy_for(input, inventory, share(price.lost, rest));
-  if (remedy.only_overlaps) price.saving = std::min(price.saving, rest);
+  if (remedy.at_once)
+    price.saving = std::min(price.saving, price.step - price.lost / *remedy.at_once);
   if (!price.matters(kInputBoundShare)) return {};
   std::string evidence = remedy.diagnosis;
   const auto& python = context.facts.get<PythonFacts>();
@@ -56,9 +57,9 @@ std::vector<Finding> find_input_bound(const Context& context) {
       .subject = input.bottleneck(),
       .title = fmt::format("The {} waits {} for input", accelerator.empty() ? "model" : accelerator,
                            price.describe(price.lost)),
-      .fix = remedy.fix,
       .evidence = {{evidence, "stages", input.longest_wait}},
       .command = "input"};
+  remedy.fix.give_to(finding);
   set_cost(finding, price);
   return {finding};
 }

@@ -20,8 +20,7 @@ struct StageRemedy {
 };
 
 constexpr StageRemedy kStageRemedies[] = {
-    {StageRole::kMap, "it runs on one thread", "Run the function on several elements at once.",
-     "ds = ds.map(f, num_parallel_calls=tf.data.AUTOTUNE)"},
+    {StageRole::kMap, "it runs on one thread", "Run the function on several elements at once.", ""},
     {StageRole::kParallelMap, "it runs in parallel already, and its function is slow",
      "Make the function cheaper: use TensorFlow's ops in place of Python's, or map after batch(). "
      "If "
@@ -45,7 +44,8 @@ constexpr StageRemedy kStageRemedies[] = {
      "Filter once, early, and keep the result.", "ds = ds.filter(keep).cache()"},
 };
 
-InputRemedy remedy_for_pipeline(const InputFacts& input, const std::string& slowest) {
+InputRemedy remedy_for_pipeline(const InputFacts& input, const Inventory& inventory,
+                                const std::string& slowest) {
   const bool prefetches = std::ranges::any_of(input.stages, [](const auto& stage) {
     return role_of_stage(stage.first) == StageRole::kPrefetch;
   });
@@ -62,24 +62,31 @@ InputRemedy remedy_for_pipeline(const InputFacts& input, const std::string& slow
     return {
         "The prefetch buffer runs empty. The stages that fill it were not recorded: their call "
         "began before the profiler did, as when a shuffle buffer first fills.",
-        "Profile a few later steps. If those wait too, decode in parallel.\n"
-        "  ds = ds.map(f, num_parallel_calls=tf.data.AUTOTUNE)"};
+        Advice("Profile a few later steps. If those wait too, decode in parallel.")
+            .with("parallel-map", inventory)};
   }
   const std::string slow =
       fmt::format("The slow stage is {} ({} of the wait)", stage_kind(slowest),
                   format_share(share(input.stages.at(slowest).blocking, blocked)));
-  constexpr std::string_view kPrefetch = "\n  ds = ds.prefetch(tf.data.AUTOTUNE)  # last";
   if (!prefetches && (!has_remedy || role == StageRole::kParallelMap)) {
     return {slow + ", and nothing prefetches: it starts on a batch only when the model asks.",
-            fmt::format("Prepare batches while the model runs.{}", kPrefetch), true};
+            Advice("Prepare batches while the model runs, at the end of the pipeline.")
+                .with("prefetch", inventory),
+            1};
   }
   if (!has_remedy) {
     return {slow + ".",
             "Keep its results, if they are the same in every epoch.\n  ds = ds.cache()"};
   }
+  const bool is_map = role == StageRole::kMap;
+  Advice fix(is_map ? std::string(remedy->advice)
+                    : fmt::format("{}\n  {}", remedy->advice, remedy->code));
+  if (is_map) fix.with("parallel-map", inventory);
+  if (!prefetches) fix.with("prefetch", inventory);
+  // AUTOTUNE runs no more calls at once than there are cores.
   return {
       fmt::format("{}: {}{}.", slow, remedy->cause, prefetches ? "" : ", and nothing prefetches"),
-      fmt::format("{}\n  {}{}", remedy->advice, remedy->code, prefetches ? "" : kPrefetch)};
+      fix, is_map ? inventory.files.front().cores : std::nullopt};
 }
 
 InputRemedy remedy_for_data_loader(std::string_view wait, const Inventory& inventory,
@@ -91,23 +98,16 @@ InputRemedy remedy_for_data_loader(std::string_view wait, const Inventory& inven
   std::string workers =
       has_workers ? "os.cpu_count()" : fmt::format("min({}, os.cpu_count())", enough);
   if (cores) workers = std::to_string(has_workers ? *cores : std::min(enough, *cores));
-  const std::string code =
-      inventory.loop() == TrainingLoop::kTrainer
-          ? fmt::format(
-                "\n  TrainingArguments(..., dataloader_num_workers={}, "
-                "dataloader_persistent_workers=True)",
-                workers)
-          : fmt::format("\n  DataLoader(dataset, ..., num_workers={}, persistent_workers=True)",
-                        workers);
   if (has_workers) {
     return {"The DataLoader's workers cannot keep up.",
-            "Add workers, up to the number of cores. If it has that many, make loading cheaper: a "
-            "recording "
-            "with no workers shows the slow line." +
-                code};
+            Advice("Add workers, up to the number of cores. If it has that many, make loading "
+                   "cheaper: a recording with no workers shows the slow line.")
+                .with("workers", inventory, workers)};
   }
-  return {"The DataLoader has no workers, so each batch is loaded while the model stands still.",
-          "Load batches in other processes, ahead of time." + code};
+  return {
+      "The DataLoader has no workers, so each batch is loaded while the model stands still.",
+      Advice("Load batches in other processes, ahead of time.").with("workers", inventory, workers),
+      std::min(enough, cores.value_or(enough))};
 }
 
 }  // namespace
@@ -115,19 +115,21 @@ InputRemedy remedy_for_data_loader(std::string_view wait, const Inventory& inven
 InputRemedy remedy_for(const InputFacts& input, const Inventory& inventory, double wait_ratio) {
   const Framework framework = inventory.framework();
   const std::string slowest = input.bottleneck();
-  if (names::kDatasetStages.has(slowest)) return remedy_for_pipeline(input, slowest);
+  if (names::kDatasetStages.has(slowest)) return remedy_for_pipeline(input, inventory, slowest);
   if (framework == Framework::kPyTorch)
     return remedy_for_data_loader(slowest, inventory, wait_ratio);
-  const std::string code =
-      framework == Framework::kTensorFlow1
-          ? "\n  ds = ds.map(f, num_parallel_calls=8).batch(batch_size).prefetch(2)"
-          : "\n  ds = ds.map(f, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)";
+  const auto with_code = [&](const std::string& text) {
+    if (framework == Framework::kTensorFlow1)
+      return Advice(text +
+                    "\n  ds = ds.map(f, num_parallel_calls=8).batch(batch_size).prefetch(2)");
+    return Advice(text).with("parallel-map", inventory).with("prefetch", inventory);
+  };
   if (!slowest.empty() && input.stages.at(slowest).is_queue) {
     return {fmt::format("The queue behind {} runs empty.", slowest),
-            "Give the queue more threads (num_threads=), or replace it with tf.data." + code};
+            with_code("Give the queue more threads (num_threads=), or replace it with tf.data.")};
   }
   return {"The profile does not show the pipeline's stages, so the slow one is unknown.",
-          "Decode in parallel, and prepare batches while the model runs." + code};
+          with_code("Decode in parallel, and prepare batches while the model runs.")};
 }
 
 }  // namespace opscope

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "features/fixes/fixes.h"
 #include "features/input/input_facts.h"
 #include "features/inventory.h"
 
@@ -9,9 +11,9 @@ namespace opscope {
 
 struct InputRemedy {
   std::string diagnosis;
-  std::string fix;
-  // It hides the loading behind the rest of the step, and makes it no faster.
-  bool only_overlaps = false;
+  Advice fix;
+  // How many batches would be loaded at once, beside the rest of the step, if that is a limit.
+  std::optional<int> at_once;
 };
 
 // Why the blocking stage is slow, and what to write instead.

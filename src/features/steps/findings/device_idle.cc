@@ -2,6 +2,7 @@
 
 #include "base/text/text.h"
 #include "base/text/units.h"
+#include "features/fixes/fixes.h"
 #include "features/steps/pricing.h"
 #include "features/steps/slow_lines.h"
 #include "features/steps/steps.h"
@@ -16,7 +17,7 @@ constexpr double kIdleShare = 0.1;
 // Of events this short, it takes many to make a long gap.
 constexpr Duration kShortCall = std::chrono::microseconds(500);
 
-std::string_view fix_for_launches(const Inventory& inventory, const LossFacts& losses) {
+Advice fix_for_launches(const Inventory& inventory, const LossFacts& losses) {
   const Framework framework = inventory.framework();
   if (losses.counts.kernels_in_graphs * 2 > losses.counts.kernels) {
     return "Most kernels already run in CUDA graphs, and the host's work between those is the "
@@ -32,23 +33,22 @@ std::string_view fix_for_launches(const Inventory& inventory, const LossFacts& l
            "decode steps.\n"
            "  model.generate(..., cache_implementation=\"static\")";
   }
-  if (inventory.loop() == TrainingLoop::kTrainer) {
-    return "Raise per_device_train_batch_size, or launch less: fuse kernels and replay them as a "
-           "CUDA graph.\n"
-           "  TrainingArguments(..., torch_compile=True, torch_compile_mode=\"reduce-overhead\")";
-  }
   if (losses.traits.is_compiled && framework == Framework::kTensorFlow) {
-    return "Raise the batch size, or run several steps a call.\n"
-           "  model.compile(..., steps_per_execution=16)";
+    return Advice("Raise the batch size, or run several steps a call.")
+        .with("steps-per-execution", inventory);
   }
   switch (framework) {
     case Framework::kPyTorch:
-      return "Raise the batch size, or launch less: fuse kernels and replay them as a CUDA graph.\n"
-             "  model = torch.compile(model, mode=\"reduce-overhead\")";
+      return Advice(
+                 "Raise the batch size, or launch less: let torch.compile fuse kernels and replay "
+                 "them as a CUDA graph.")
+          .with("cuda-graphs", inventory);
     case Framework::kTensorFlow:
-      return "Raise the batch size, or launch less: fuse kernels with XLA, and run several steps "
-             "a call.\n"
-             "  model.compile(..., jit_compile=True, steps_per_execution=16)";
+      return Advice(
+                 "Raise the batch size, or launch less: fuse kernels with XLA, and run several "
+                 "steps a call.")
+          .with("jit-compile", inventory)
+          .with("steps-per-execution", inventory);
     case Framework::kTensorFlow1:
       return "Raise the batch size, or launch less: fuse kernels with XLA.\n"
              "  config.graph_options.optimizer_options.global_jit_level = tf.OptimizerOptions.ON_1";
@@ -77,9 +77,9 @@ std::vector<Finding> find_launch_bound(const Context& context) {
                   .subject = worst.source,
                   .title = fmt::format("The {} waits {} for the host to launch kernels",
                                        inventory.accelerator(), price.describe(price.lost)),
-                  .fix = std::string(fix_for_launches(inventory, losses)),
                   .evidence = {{evidence + price.explain_saving(), "idle", worst.longest}},
                   .command = "steps"};
+  fix_for_launches(inventory, losses).give_to(finding);
   set_cost(finding, price);
   const auto has_graphs_off = [](const Inventory::File& file) {
     return std::ranges::count(file.notes, ProducerNote::Topic::kGraphsOff, &ProducerNote::topic) >

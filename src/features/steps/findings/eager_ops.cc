@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "features/fixes/fixes.h"
 #include "features/steps/pricing.h"
 #include "features/steps/steps.h"
 
@@ -14,18 +15,20 @@ std::vector<Finding> find_eager_ops(const Context& context) {
   const Price price = price_of(losses, Remedy::kEager);
   if (!price.matters(kEagerShare)) return {};
 
-  const bool is_jax = context.facts.get<Inventory>().framework() == Framework::kJax;
+  const auto& inventory = context.facts.get<Inventory>();
   const std::string evidence = fmt::format("Python dispatches {}, each on its own.",
                                            count_per_step(losses.counts.eager_ops, "op", losses));
   Finding finding{
       .id = "eager-ops",
       .title = fmt::format("Running ops one by one costs {}", price.describe(price.lost)),
-      .fix = is_jax ? "Compile the whole step.\n  train_step = jax.jit(train_step)"
-                    : "Compile the whole step. With Keras, leave out run_eagerly=True.\n"
-                      "  train_step = tf.function(train_step)",
       .evidence = {{evidence + price.explain_saving(), "steps",
                     losses.contributors[Remedy::kEager].worst().longest}},
       .command = "whatif"};
+  Advice(inventory.framework() == Framework::kJax
+             ? "Compile the whole step."
+             : "Compile the whole step. With Keras, leave out run_eagerly=True.")
+      .with("compile-step", inventory)
+      .give_to(finding);
   set_cost(finding, price);
   return {finding};
 }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "base/text/units.h"
+#include "features/fixes/fixes.h"
 #include "features/inventory.h"
 #include "features/steps/pricing.h"
 #include "features/steps/steps.h"
@@ -40,32 +41,30 @@ bool has_bfloat16(const Inventory& inventory) {
   });
 }
 
-std::string fix_for_float32_in_pytorch(const Inventory& inventory, bool trains) {
-  const std::string_view type = has_bfloat16(inventory) ? "bf16" : "fp16";
+Advice fix_for_float32_in_pytorch(const Inventory& inventory, bool trains) {
+  if (has_bfloat16(inventory)) {
+    return Advice(
+               "Allow TF32, which needs no other change, or use mixed precision, which gains more.")
+        .with("tf32", inventory)
+        .with("autocast", inventory, "cuda");
+  }
   if (inventory.loop() == TrainingLoop::kTrainer)
-    return fmt::format("Use mixed precision.\n  TrainingArguments(..., {}=True)", type);
-  if (inventory.loop() == TrainingLoop::kLightning) {
-    return fmt::format("Use mixed precision.\n  Trainer(..., precision=\"{}-mixed\")",
-                       type == "bf16" ? type : "16");
-  }
-  if (type == "bf16") {
-    return "Allow TF32, which needs no other change, or use mixed precision, which gains more.\n"
-           "  torch.set_float32_matmul_precision(\"high\")\n"
-           "  with torch.autocast(\"cuda\", dtype=torch.bfloat16): out = model(batch)";
-  }
+    return "Use mixed precision.\n  TrainingArguments(..., fp16=True)";
+  if (inventory.loop() == TrainingLoop::kLightning)
+    return "Use mixed precision.\n  Trainer(..., precision=\"16-mixed\")";
   return fmt::format(
       "Use mixed precision{}.\n  with torch.autocast(\"cuda\", dtype=torch.float16): out = "
       "model(batch)",
       trains ? ", with a GradScaler for float16" : "");
 }
 
-std::string fix_for_float32(const Inventory& inventory, bool trains) {
+Advice fix_for_float32(const Inventory& inventory, bool trains) {
   switch (inventory.framework()) {
     case Framework::kPyTorch:
       return fix_for_float32_in_pytorch(inventory, trains);
     case Framework::kTensorFlow:
-      return "Use mixed precision: set this before the model is built.\n"
-             "  tf.keras.mixed_precision.set_global_policy(\"mixed_float16\")";
+      return Advice("Use mixed precision: set this before the model is built.")
+          .with("mixed-precision", inventory, "mixed_float16");
     case Framework::kTensorFlow1:
       return "Use mixed precision.\n"
              "  optimizer = tf.train.experimental.enable_mixed_precision_graph_rewrite(optimizer)";
@@ -77,8 +76,8 @@ std::string fix_for_float32(const Inventory& inventory, bool trains) {
   }
 }
 
-std::string fix_for_fault(KernelFault fault, const Inventory& inventory,
-                          const LossFacts::Traits& traits) {
+Advice fix_for_fault(KernelFault fault, const Inventory& inventory,
+                     const LossFacts::Traits& traits) {
   const bool is_pytorch = inventory.framework() == Framework::kPyTorch;
   if (fault == KernelFault::kFloat32) return fix_for_float32(inventory, traits.trains);
   if (fault == KernelFault::kUnaligned) {
@@ -94,15 +93,10 @@ std::string fix_for_fault(KernelFault fault, const Inventory& inventory,
   }
   if (is_pytorch && traits.is_compiled)
     return "These run outside the compiled parts of the model. Compile the code around them too.";
-  if (is_pytorch) {
-    return inventory.loop() == TrainingLoop::kTrainer
-               ? "Compile the model, which fuses them.\n  TrainingArguments(..., "
-                 "torch_compile=True)"
-               : "Compile the model, which fuses them.\n  model = torch.compile(model)";
-  }
-  return inventory.framework() == Framework::kTensorFlow
-             ? "Let XLA fuse them.\n  model.compile(..., jit_compile=True)"
-             : "Let a compiler, such as XLA, fuse them.";
+  if (is_pytorch) return Advice("Let torch.compile fuse them.").with("compile", inventory);
+  if (inventory.framework() == Framework::kTensorFlow)
+    return Advice("Let XLA fuse them.").with("jit-compile", inventory);
+  return "Let a compiler, such as XLA, fuse them.";
 }
 
 Price price_of_fix(const LossFacts& losses, KernelFault fault) {
@@ -158,11 +152,11 @@ std::vector<Finding> find_slow_kernels(const Context& context) {
                  Finding{.id = std::string(text.id),
                          .subject = worst.name,
                          .title = fmt::format(fmt::runtime(text.title), price.describe(price.lost)),
-                         .fix = fix_for_fault(fault, context.facts.get<Inventory>(), losses.traits),
                          .estimated = true,
                          .evidence = {{evidence, "kernels", worst.longest}},
                          .command = "kernels"}),
              price);
+    fix_for_fault(fault, context.facts.get<Inventory>(), losses.traits).give_to(findings.back());
   }
   return findings;
 }

@@ -2,6 +2,7 @@
 
 #include "base/text/text.h"
 #include "base/text/units.h"
+#include "features/fixes/fixes.h"
 #include "features/steps/rank_waits.h"
 #include "features/steps/slow_lines.h"
 #include "features/steps/steps.h"
@@ -11,16 +12,18 @@ namespace {
 
 constexpr size_t kMostLines = 3;
 
-std::string_view fix_for_line(const PythonFacts::Key& key) {
+Advice fix_for_line(const PythonFacts::Key& key, const Inventory& inventory) {
   if (key.source.empty()) {
-    return "Python scans all its objects again and again. Exempt those that live for the whole "
-           "run, "
-           "once the model and the data are loaded:\n  gc.collect(); gc.freeze()";
+    return Advice(
+               "Python scans all its objects again and again. Exempt those that live for the whole "
+               "run, once the model and the data are loaded.")
+        .with("gc-freeze", inventory);
   }
   if (key.cause == PythonCause::kGc) {
-    return "Leave out that gc.collect(), or run it every few hundred steps. Tensors are freed "
-           "without "
-           "it, unless they are in a cycle of references.";
+    return Advice(
+               "Leave out that gc.collect(): tensors are freed without it, unless they are in a "
+               "cycle of references. Or exempt from it the objects that live for the whole run.")
+        .with("gc-freeze", inventory);
   }
   if (key.cause == PythonCause::kBlocked) {
     return "Unless the step needs its result at once, hand that call to another thread, and "
@@ -33,7 +36,8 @@ std::string_view fix_for_line(const PythonFacts::Key& key) {
          "batch, move it into the input pipeline, which can run ahead of the model.";
 }
 
-Finding slow_line_finding(const PythonFacts& python, const SlowLine& slow) {
+Finding slow_line_finding(const PythonFacts& python, const SlowLine& slow,
+                          const Inventory& inventory) {
   const auto& [key, line] = python.main_entry(slow.source);
   const std::string cost = slow.price.describe(slow.price.lost);
   constexpr std::array kDoings{"Python computes there", "Python collects garbage there",
@@ -47,9 +51,9 @@ Finding slow_line_finding(const PythonFacts& python, const SlowLine& slow) {
                   .title = slow.source.empty()
                                ? "Garbage collection takes " + cost
                                : fmt::format("{} takes {}", python.describe(slow.source), cost),
-                  .fix = std::string(fix_for_line(key)),
                   .evidence = {{evidence + ". No op runs meanwhile.", "python", line.longest}},
                   .command = "model"};
+  fix_for_line(key, inventory).give_to(finding);
   set_cost(finding, slow.price);
   return finding;
 }
@@ -126,7 +130,8 @@ std::vector<Finding> find_slow_python(const Context& context) {
   std::vector<Finding> findings;
   for (const SlowLine& line :
        slow_lines(python, context.facts.get<LossFacts>(), &PythonFacts::Spent::elsewhere, late)) {
-    if (findings.size() < kMostLines) findings.push_back(slow_line_finding(python, line));
+    if (findings.size() < kMostLines)
+      findings.push_back(slow_line_finding(python, line, context.facts.get<Inventory>()));
   }
   for (const Phase phase : {Phase::kCheckpoint, Phase::kEvaluation}) {
     if (std::optional<Finding> finding = find_pauses(context, phase))
