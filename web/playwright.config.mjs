@@ -7,5 +7,18 @@ export default {
   workers: 1,
   timeout: 120_000,
   expect: { timeout: 20_000 },
-  use: { launchOptions, viewport: { width: 1440, height: 900 } },
+  use: { viewport: { width: 1440, height: 900 } },
+  projects: [
+    { name: "chromium", use: { launchOptions } },
+    {
+      name: "firefox",
+      grep: /@firefox/,
+      // The system's own, over WebDriver BiDi.
+      use: {
+        browserName: "firefox",
+        channel: "moz-firefox",
+        launchOptions: { executablePath: process.env.FIREFOX ?? "/usr/bin/firefox-esr" },
+      },
+    },
+  ],
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 #include "derive/selection/option_values.h"
 #include "derive/selection/request.h"
 #include "features/facts.h"
+#include "features/row_links.h"
 #include "result/result.h"
 
 namespace opscope {
@@ -48,6 +50,15 @@ struct Analysis {
   std::function<Result(const Context&)> present;
   std::vector<Advisor> advisors;
   void (*conclude)(const Context&, Result&) = nullptr;  // Runs when the findings are in.
+  std::vector<RowLink> links;
+  // A quick look for anything to show. Without it, any profile with events has something.
+  bool (*has_data)(const Profile&) = nullptr;
 };
+
+inline bool has_label(const Profile& profile, std::initializer_list<Kind> kinds) {
+  return std::ranges::any_of(profile.labels, [&](const Label& label) {
+    return std::ranges::count(kinds, label.kind) > 0;
+  });
+}
 
 }  // namespace opscope

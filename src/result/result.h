@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -62,6 +63,8 @@ struct Result {
   std::vector<Finding> findings;
   std::vector<Warning> warnings;
   std::vector<Block> layout;
+  // Other options that are worth asking with, each after its title. The page offers them.
+  std::vector<std::pair<std::string, std::map<std::string, std::string>>> presets;
   // What follows a command's name to open the same run, quoted for a shell.
   std::string run_arguments;
 

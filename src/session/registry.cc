@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "features/collectives/collectives.h"
 #include "features/info/info.h"
 #include "features/input/input.h"
@@ -96,6 +97,25 @@ const Analysis* find_analysis(std::string_view name) {
 
 Request make_request(const Analysis& analysis, const Options& given) {
   return {Filter::of(given), checked_options(analysis.options, given)};
+}
+
+const RowLink* link_of_table(std::string_view table, std::string_view by) {
+  for (const Analysis& analysis : analyses()) {
+    for (const RowLink& link : analysis.links) {
+      if (std::ranges::count(link.tables, table) > 0 &&
+          (by.empty() || link.by.empty() || link.by == by))
+        return &link;
+    }
+  }
+  return nullptr;
+}
+
+const RowLink& link_named(std::string_view name) {
+  for (const Analysis& analysis : analyses()) {
+    const auto found = std::ranges::find(analysis.links, name, &RowLink::name);
+    if (found != analysis.links.end()) return *found;
+  }
+  throw Error("no table has rows of {}.", name);
 }
 
 }  // namespace opscope

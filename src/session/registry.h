@@ -16,4 +16,10 @@ const Analysis* find_analysis(std::string_view name);
 // Throws for a value that is not allowed.
 Request make_request(const Analysis& analysis, const Options& given);
 
+// The link for a table that was asked for with that value of --by, or with none. Null if it has
+// none.
+const RowLink* link_of_table(std::string_view table, std::string_view by);
+// Throws if there is none.
+const RowLink& link_named(std::string_view name);
+
 }  // namespace opscope

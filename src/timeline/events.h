@@ -31,6 +31,8 @@ struct Strand {
   TrackId id = 0;
   EventId first = 0;
   double offset_us = 0;
+  std::uint32_t profile_index = 0;  // In `with_derived`.
+  bool is_derived = false;
 
   const Track& track() const { return profile->tracks[id]; }
   double to_us(Duration time) const {
@@ -56,23 +58,26 @@ struct Event {
 // Numbers the events of a run's profiles, which must outlive it.
 class Events {
  public:
-  explicit Events(std::span<const Profile> profiles);
+  // `derived` has tracks that no file holds, to be drawn beside theirs.
+  explicit Events(std::span<const Profile> profiles, std::span<const Profile> derived = {});
 
   std::span<const Profile> profiles() const { return profiles_; }
+  const std::vector<const Profile*>& with_derived() const { return all_; }
   const std::vector<Strand>& strands() const { return strands_; }
   EventId size() const { return size_; }
 
-  size_t index_of(const Profile& profile) const { return &profile - profiles_.data(); }
   size_t index_of(const Strand& strand) const { return &strand - strands_.data(); }
 
   // `id` must be below size().
   Event operator[](EventId id) const;
+  // The profile must be a file's.
   EventId id_of(const Profile& profile, EventRef event) const {
-    return strands_[first_strand_[index_of(profile)] + event.track].first + event.index;
+    return strands_[first_strand_[&profile - profiles_.data()] + event.track].first + event.index;
   }
 
  private:
   std::span<const Profile> profiles_;
+  std::vector<const Profile*> all_;
   std::vector<Strand> strands_;
   std::vector<size_t> first_strand_;
   EventId size_ = 0;

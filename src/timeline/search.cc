@@ -24,10 +24,12 @@ struct Verdicts {
   }
 };
 
-Verdicts judge(const Profile& profile, std::string_view text) {
+Verdicts judge(const Strand& strand, std::string_view text, const CaptionOf& caption_of) {
+  const Profile& profile = *strand.profile;
   const std::string_view field = before_first(text, ":");
   const bool is_exact = field != text && equals_any(field, {"name", "op", "type", "scope"});
-  const std::string wanted = is_exact ? std::string(text.substr(field.size() + 1)) : to_lower(text);
+  const std::string wanted = is_exact ? std::string(text.substr(field.size() + 1))
+                                      : to_lower(trim(replace_all(text, "…", "")));
   std::vector<bool> has_text;
   for (StringId id = 0; !is_exact && id < profile.strings.size(); ++id) {
     has_text.push_back(contains(to_lower(profile.strings[id]), wanted));
@@ -37,7 +39,10 @@ Verdicts judge(const Profile& profile, std::string_view text) {
   };
   const std::string scope = wanted + "/";
   Verdicts verdicts{.work_without_op = text == "op:" + std::string(kNoOp)};
-  for (const Label& label : profile.labels) verdicts.labels.push_back(is("name", label.name));
+  for (LabelId id = 0; id < profile.labels.size(); ++id) {
+    verdicts.labels.push_back(is("name", profile.labels[id].name) ||
+                              (!is_exact && contains(to_lower(caption_of(strand, id)), wanted)));
+  }
   for (const Op& op : profile.ops) {
     verdicts.ops.push_back(
         is("op", op.name) || is("type", op.type == 0 ? op.name : op.type) ||
@@ -48,25 +53,24 @@ Verdicts judge(const Profile& profile, std::string_view text) {
 
 }  // namespace
 
-Matches::Matches(const Timeline& timeline, const Query& query)
+std::vector<bool> events_with(const Events& events, std::string_view text,
+                              const CaptionOf& caption_of) {
+  std::vector<bool> found(events.size());
+  Verdicts verdicts;
+  for (const Strand& strand : events.strands()) {
+    if (strand.id == 0) verdicts = judge(strand, text, caption_of);
+    for (EventIndex index = 0; index < strand.track().size(); ++index)
+      found[strand.first + index] = verdicts.finds({&strand, index});
+  }
+  return found;
+}
+
+Matches::Matches(const Timeline& timeline, const std::vector<bool>& is_found)
     : timeline_(timeline), positions_(timeline.levels().size()) {
-  const Events& events = timeline.events();
-  std::vector<Verdicts> verdicts;
-  for (const Profile& profile : events.profiles()) verdicts.push_back(judge(profile, query.text));
-  parallel_for(timeline.rows().size(), [&](size_t i) {
-    const Row& row = timeline.rows()[i];
-    const Strand& only = *row.strands.front();
-    if (query.side == Query::Side::kHost && !only.track().on_host()) return;
-    if (query.side == Query::Side::kDevice && !only.track().on_device()) return;
-    for (std::uint32_t number = row.first_level; number < row.first_level + row.levels; ++number) {
-      const Level& level = timeline.levels()[number];
-      for (std::uint32_t at = 0; at < level.size(); ++at) {
-        const Event event = row.strands.size() == 1 ? Event{&only, level.id(at) - only.first}
-                                                    : events[level.id(at)];
-        if (verdicts[events.index_of(event.profile())].finds(event)) {
-          positions_[number].push_back(at);
-        }
-      }
+  parallel_for(positions_.size(), [&](size_t number) {
+    const Level& level = timeline.levels()[number];
+    for (std::uint32_t at = 0; at < level.size(); ++at) {
+      if (is_found[level.id(at)]) positions_[number].push_back(at);
     }
   });
   for (const std::vector<std::uint32_t>& positions : positions_) size_ += std::ssize(positions);
@@ -101,6 +105,20 @@ std::optional<Matches::Hit> Matches::after(Cursor cursor) const {
   if (!around.first_ahead) around = split_at({-kNoMatch});
   if (!around.first_ahead) return std::nullopt;
   return Hit{static_cast<EventId>(around.first_ahead->id), around.passed + 1};
+}
+
+std::optional<Matches::Hit> Matches::longest() const {
+  std::optional<std::pair<Duration, Cursor>> best;
+  for (size_t number = 0; number < positions_.size(); ++number) {
+    const Level& level = timeline_.levels()[number];
+    for (const std::uint32_t at : positions_[number]) {
+      const Event event = timeline_.events()[level.id(at)];
+      const std::pair each(-event.track().duration[event.index],
+                           Cursor{level.start(at), level.id(at)});
+      if (!best || each < *best) best = each;
+    }
+  }
+  return best ? after({best->second.start_us, best->second.id - 1}) : std::nullopt;
 }
 
 std::optional<Matches::Hit> Matches::before(Cursor cursor) const {

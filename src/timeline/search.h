@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,20 +10,18 @@
 
 namespace opscope::timeline {
 
-// `text` is looked for, in either case, in an event's name and in its op's name and type.
-// "name:X", "op:X" and "type:X" ask for exactly X, and "scope:X" for the ops under X/.
-struct Query {
-  enum class Side : std::uint8_t { kAny, kHost, kDevice };
-  std::string text;
-  Side side = Side::kAny;
+// What is written on the events of a label.
+using CaptionOf = std::function<std::string_view(const Strand&, LabelId)>;
 
-  bool operator==(const Query&) const = default;
-};
+// By id: whether the event has `text`, in either case, in its name, its caption, or its op's name
+// or type. "name:X", "op:X" and "type:X" ask for exactly X, and "scope:X" for the ops under X/.
+std::vector<bool> events_with(const Events& events, std::string_view text,
+                              const CaptionOf& caption_of);
 
-// The events that a query finds, ordered by start and then by id.
+// Some events, ordered by start and then by id.
 class Matches {
  public:
-  Matches(const Timeline& timeline, const Query& query);
+  Matches(const Timeline& timeline, const std::vector<bool>& is_found);
 
   std::int64_t size() const { return size_; }
   bool any_in(std::uint32_t level, const Slice& slice) const;
@@ -39,6 +38,8 @@ class Matches {
   // Both wrap around.
   std::optional<Hit> after(Cursor cursor) const;
   std::optional<Hit> before(Cursor cursor) const;
+  // The first of them, if several are as long.
+  std::optional<Hit> longest() const;
 
  private:
   struct Neighbours {

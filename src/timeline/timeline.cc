@@ -47,6 +47,7 @@ void sort_rows(std::vector<Row>& rows) {
   std::map<std::pair<std::uint32_t, std::string>, std::uint32_t> group_events;
   for (const Row& row : rows) group_events[{row.participant, row.group}] += row.events;
   const auto rank = [](const Row& row) {
+    if (row.is_derived() && row.role == Track::Role::kMirror) return -1;
     if (row.role == Track::Role::kStream || row.role == Track::Role::kCore) return 0;
     if (row.role != Track::Role::kThread) return 3;
     return row.marks_steps ? 1 : 2;
@@ -127,10 +128,30 @@ std::vector<Level> levels_of(const Row& row) {
   return stack_events(row.events, nests, [&](std::uint32_t i) { return all[i]; });
 }
 
+// Those with few events beside their host's busiest thread, and little time in them.
+void mark_quiet_threads(std::vector<Row>& rows, const std::vector<Level>& levels) {
+  constexpr std::uint32_t kFewerBy = 100;
+  constexpr double kLittleTime = 0.05;
+  std::map<std::uint32_t, std::uint32_t> busiest;
+  for (const Row& row : rows) {
+    if (row.role == Track::Role::kThread)
+      busiest[row.participant] = std::max(busiest[row.participant], row.events);
+  }
+  for (Row& row : rows) {
+    if (row.role != Track::Role::kThread || row.marks_steps ||
+        row.events > busiest[row.participant] / kFewerBy)
+      continue;
+    const Span whole{row.strands.front()->to_us({}),
+                     row.strands.back()->to_us(row.strands.back()->profile->length)};
+    row.is_quiet = levels[row.first_level].busy_us(whole) < kLittleTime * whole.length();
+  }
+}
+
 std::vector<Host> hosts_of(std::span<const Profile> profiles) {
   std::map<std::uint32_t, Host> hosts;
   for (const Profile& profile : profiles) {
-    Host& host = hosts[profile.participant];
+    Host& host = hosts.try_emplace(profile.participant, Host{.first_file = profile.file_number})
+                     .first->second;
     host.participant = profile.participant;
     host.name = profile.host;
     if (profile.rank) {
@@ -151,8 +172,8 @@ std::vector<Host> hosts_of(std::span<const Profile> profiles) {
 
 }  // namespace
 
-Timeline::Timeline(std::span<const Profile> profiles)
-    : events_(profiles),
+Timeline::Timeline(std::span<const Profile> profiles, std::span<const Profile> derived)
+    : events_(profiles, derived),
       hosts_(hosts_of(profiles)),
       rows_(gather_rows(events_)),
       row_of_strand_(events_.strands().size(), kNone),
@@ -170,6 +191,7 @@ Timeline::Timeline(std::span<const Profile> profiles)
     std::ranges::move(by_row[i], std::back_inserter(levels_));
     for (const Strand* strand : rows_[i].strands) row_of_strand_[events_.index_of(*strand)] = i;
   }
+  mark_quiet_threads(rows_, levels_);
   for (const Host& host : hosts_) span_.end = std::max(span_.end, host.span.end);
   // What is drawn and not counted can lie outside its profile's own span.
   for (const Level& level : levels_) {
@@ -182,16 +204,16 @@ Timeline::Timeline(std::span<const Profile> profiles)
   }
 }
 
-std::uint32_t Timeline::level_of(EventId id) const {
+std::pair<std::uint32_t, std::uint32_t> Timeline::place_of(EventId id) const {
   const Event event = events_[id];
   const Row& row = rows_[row_of_strand_[events_.index_of(*event.strand)]];
   const double start = event.span().start;
   for (std::uint32_t level = row.first_level; level < row.first_level + row.levels; ++level) {
     for (auto [at, last] = levels_[level].within({start, start}); at < last; ++at) {
-      if (levels_[level].id(at) == id) return level;
+      if (levels_[level].id(at) == id) return {level, at};
     }
   }
-  return row.first_level;
+  return {row.first_level, 0};
 }
 
 std::vector<double> Timeline::activity(bool of_devices, size_t buckets) const {

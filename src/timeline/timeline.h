@@ -24,6 +24,9 @@ struct Row {
   std::uint32_t first_level = 0;
   std::uint32_t levels = 0;
   std::uint32_t events = 0;
+  bool is_quiet = false;  // A thread with next to nothing on it.
+
+  bool is_derived() const { return strands.front()->is_derived; }
 };
 
 struct StepBand {
@@ -31,10 +34,11 @@ struct StepBand {
   Span span;
 };
 
-// A host or a rank. Each has its own clock, which starts at its first event.
+// A host or a rank.
 struct Host {
   std::uint32_t participant = 0;
   std::string name;
+  std::uint32_t first_file = 0;
   Span span;
   std::vector<StepBand> steps;
 };
@@ -42,7 +46,7 @@ struct Host {
 // Every event of a run, arranged for drawing. The profiles must outlive it. Immutable.
 class Timeline {
  public:
-  explicit Timeline(std::span<const Profile> profiles);
+  explicit Timeline(std::span<const Profile> profiles, std::span<const Profile> derived = {});
   Timeline(const Timeline&) = delete;
   Timeline& operator=(const Timeline&) = delete;
   ~Timeline() = default;
@@ -55,7 +59,8 @@ class Timeline {
   const std::vector<NamedCounter>& counters() const { return counters_; }
   Span span() const { return span_; }
 
-  std::uint32_t level_of(EventId id) const;
+  // Its level, and its position there.
+  std::pair<std::uint32_t, std::uint32_t> place_of(EventId id) const;
 
   // For each of `buckets` parts of the span, from 0 to 1: how busy the busiest stream is, or how
   // dense the hosts' events are. A thread is inside some event nearly all the time.

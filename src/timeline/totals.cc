@@ -20,10 +20,6 @@ double overlap_us(Span a, Span b) {
   return std::max(std::min(a.end, b.end) - std::max(a.start, b.start), 0.0);
 }
 
-bool lies_in(Span event, Span window) {
-  return event.start < window.end && (event.end > window.start || event.start >= window.start);
-}
-
 void add(Sum& into, const Sum& sum) {
   into.events += sum.events;
   into.time_us += sum.time_us;
@@ -68,6 +64,10 @@ std::vector<Total> longest_first(const Sums& sums) {
 }
 
 }  // namespace
+
+bool lies_in(Span event, Span window) {
+  return event.start < window.end && (event.end > window.start || event.start >= window.start);
+}
 
 bool is_counted(const Event& event) { return event.track().has_self_time(event.label()); }
 

@@ -27,6 +27,8 @@ struct Totals {
 // `rows` are indices into the timeline's.
 Totals totals_within(const Timeline& timeline, Span window, std::span<const std::uint32_t> rows);
 
+bool lies_in(Span event, Span window);
+
 // Whether the event has self time: an op on a thread, or work on a device.
 bool is_counted(const Event& event);
 

@@ -75,7 +75,7 @@ void browse_timeline(const server::OpenRun& run, Choices& choices) {
 
   StringOutput output;
   JsonWriter json(output);
-  server::write_layout(timeline, server::Outline::of(timeline), json.begin_array());
+  server::write_layout(timeline, server::Outline::of(timeline, {}), json.begin_array());
   for (int i = 0; i < 4 && timeline.events().size() > 0; ++i) {
     const auto id = static_cast<timeline::EventId>(choices.below(timeline.events().size()));
     server::write_event(run, id, true, json);

@@ -110,7 +110,7 @@ TEST(Timeline, NoTwoEventsOfALevelOverlapHoweverTheyLie) {
     const Level& level = timeline.levels()[number];
     for (std::uint32_t at = 0; at < level.size(); ++at) {
       seen.insert(level.id(at));
-      ASSERT_EQ(timeline.level_of(level.id(at)), number);
+      ASSERT_EQ(timeline.place_of(level.id(at)), std::pair(number, at));
       ASSERT_TRUE(at == 0 || timeline.events()[level.id(at - 1)].span().end <= level.start(at));
     }
   }
@@ -202,16 +202,19 @@ TEST(Arrows, FindANodeWhoseOwnNameLooksReceived) {
   EXPECT_THAT(arrows.leaving(1), ElementsAre(FieldsAre(1, 2, "W_G1/_3")));
 }
 
+Matches matches_of(const Timeline& timeline, std::string_view text) {
+  return {timeline,
+          events_with(timeline.events(), text, [](const Strand&, LabelId) { return "as drawn"; })};
+}
+
 TEST(Search, FindsByAnyPartOfANameOrExactlyByAField) {
   const Profile profile = launching();
   const Timeline timeline({&profile, 1});
-  const auto count = [&](const char* text, Query::Side side = Query::Side::kAny) {
-    return Matches(timeline, {text, side}).size();
-  };
+  const auto count = [&](const char* text) { return matches_of(timeline, text).size(); };
   EXPECT_EQ(count("DENSE"), 3);
   EXPECT_EQ(count("op:net/dense"), 1);
   EXPECT_EQ(count("type:Add"), 2);
-  EXPECT_EQ(count("type:Add", Query::Side::kDevice), 1);
+  EXPECT_EQ(count("as dra… "), timeline.events().size());
   EXPECT_EQ(count("scope:net"), 3);
   EXPECT_EQ(count("name:add"), 0);
 }
@@ -219,13 +222,13 @@ TEST(Search, FindsByAnyPartOfANameOrExactlyByAField) {
 TEST(Search, NextAndPreviousGoByTimeAndWrapAround) {
   const Profile profile = launching();
   const Timeline timeline({&profile, 1});
-  const Matches matches(timeline, {"dense"});
+  const Matches matches = matches_of(timeline, "dense");
   EXPECT_THAT(*matches.after({0}), FieldsAre(0, 1));
   EXPECT_THAT(*matches.after({20, 1}), FieldsAre(4, 3));
   EXPECT_THAT(*matches.after({50, 4}), FieldsAre(0, 1));
   EXPECT_THAT(*matches.before({50, 4}), FieldsAre(1, 2));
   EXPECT_THAT(*matches.before({0, 0}), FieldsAre(4, 3));
-  EXPECT_FALSE(Matches(timeline, {"absent"}).after({0}));
+  EXPECT_FALSE(matches_of(timeline, "absent").after({0}));
 }
 
 TEST(Totals, CountOnlyTheSelfTimeInsideTheRange) {

@@ -26,9 +26,38 @@ function fragmentOf(page: string, params: Changes): string {
   return `#${page}${pairs.join("")}`;
 }
 
-/** To a page of the run that is open, unless `params` names another. */
+/** The filters, which hold on every page of a run. */
+export const SELECTION = ["ranks", "hosts", "devices", "steps", "match"] as const;
+
+export function selectionOf(params: Params): Params {
+  return valuesOf(
+    SELECTION.map((name) => ({ name })),
+    params,
+  );
+}
+
+/** To a page of the run that is open, with its selection, unless `params` names another run. */
 export function linkTo(page: string, params: Changes = {}): string {
-  return fragmentOf(page, { run: currentAddress().params.run, ...params });
+  const now = currentAddress().params;
+  const kept = (params.run ?? now.run) === now.run ? selectionOf(now) : {};
+  return fragmentOf(page, { run: now.run, ...kept, ...params });
+}
+
+/** Each page's address as it was left, the latest last. */
+const visits = new Map<string, Address>();
+
+function visitKey(page: string, params: Params): string {
+  // A zoom is of no use for other steps.
+  return JSON.stringify([page, params.run, page === "timeline" && selectionOf(params)]);
+}
+
+/** To the one of `pages` that was open last, as it was left. Or else to the first. */
+export function linkBack(pages: readonly string[]): string {
+  const now = currentAddress().params;
+  const keys = pages.map((page) => visitKey(page, now));
+  const last = [...visits].findLast(([key]) => keys.includes(key))?.[1];
+  const selection = Object.fromEntries(SELECTION.map((name) => [name, now[name]]));
+  return linkTo(last?.page ?? pages[0] ?? "", { ...last?.params, ...selection });
 }
 
 /** Those of the address's values that are for these options. */
@@ -53,7 +82,13 @@ export function change(changes: Changes, mode: "push" | "replace" = "push"): voi
 export function useAddress(): Address {
   const [address, setAddress] = useState(currentAddress);
   useEffect(() => {
-    const update = () => setAddress(currentAddress());
+    const update = () => {
+      const next = currentAddress();
+      const key = visitKey(next.page, next.params);
+      visits.delete(key);
+      visits.set(key, next);
+      setAddress(next);
+    };
     for (const name of ["hashchange", CHANGED]) addEventListener(name, update);
     update();
     return () => {
@@ -72,11 +107,4 @@ export function toRanges(numbers: readonly number[]): string {
     else ranges.push([number, number]);
   }
   return ranges.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join(",");
-}
-
-export function fromRanges(text: string, limit: number): number[] {
-  const ranges = text.split(",").map((range) => range.split("-").map(Number));
-  return Array.from({ length: limit }, (_, i) => i).filter((i) =>
-    ranges.some(([first = 0, last = first]) => first <= i && i <= last),
-  );
 }

@@ -2,13 +2,14 @@ import { useCallback, useEffect, useLayoutEffect, useMemo, useState } from "prea
 import { type Address, go, linkTo, useAddress } from "./address";
 import { CaptureButton } from "./components/capture";
 import { Header } from "./components/header";
+import { PageBar } from "./components/page_bar";
 import { Failure, Waiting } from "./components/states";
 import { useUploads } from "./components/uploads";
 import type { DataSource, Server } from "./data/source";
 import type { Listing } from "./data/types";
 import { useLatest, useLoaded } from "./hooks";
 import { GraphPage } from "./pages/graph";
-import { type Page, pagesFor } from "./pages/registry";
+import { type Page, type Section, sectionsFor } from "./pages/registry";
 import { RunsPage } from "./pages/runs";
 
 const POLL_MS = 1500;
@@ -80,13 +81,14 @@ interface RunViewProps {
   source: DataSource;
   name: string;
   listing?: Listing;
+  section: Section;
   page: Page;
   address: Address;
+  tell(withoutData: readonly string[]): void;
 }
 
-function RunView({ source, name, listing, page, address }: RunViewProps) {
+function RunView({ source, name, listing, section, page, address, tell }: RunViewProps) {
   const latestVersion = listing?.found.tables.runs.find((each) => each.run === name)?.version;
-  const [attempt, setAttempt] = useState(0);
   const [share, setShare] = useState(0);
   const mounted = useLatest(true);
   useEffect(
@@ -95,14 +97,14 @@ function RunView({ source, name, listing, page, address }: RunViewProps) {
     },
     [mounted],
   );
-  const opened = useLoaded(`${attempt}`, () =>
+  const opened = useLoaded(name, () =>
     source.open(name, (done) => {
       setShare(done);
       return mounted.current;
     }),
   );
-  const again = () => setAttempt(attempt + 1);
-  const run = opened.value;
+  const { value: run, retry: again } = opened;
+  useLayoutEffect(() => tell(run?.outline.without_data ?? []), [run, tell]);
   if (opened.error) return <Failure error={opened.error} retry={again} />;
   if (!run || opened.loading) return <Waiting text={`Reading ${name}`} share={share} />;
   return (
@@ -115,6 +117,7 @@ function RunView({ source, name, listing, page, address }: RunViewProps) {
           </button>
         </p>
       )}
+      <PageBar {...{ source, run, section, page }} params={address.params} />
       <page.View key={page.name} {...{ source, run, listing }} params={address.params} />
     </>
   );
@@ -122,7 +125,9 @@ function RunView({ source, name, listing, page, address }: RunViewProps) {
 
 export function App({ source }: { source: DataSource }) {
   const address = useAddress();
-  const pages = useMemo(() => pagesFor(source), [source]);
+  const sections = useMemo(() => sectionsFor(source), [source]);
+  const pages = sections.flatMap((each) => each.pages);
+  const [withoutData, tell] = useState<readonly string[]>([]);
   const { listing, error, refresh } = useListing(source.server);
   const uploads = useUploads(source.server, listing, refresh);
   const found = listing?.found.tables.runs ?? [];
@@ -132,6 +137,7 @@ export function App({ source }: { source: DataSource }) {
   const graphNames = graphs.map((each) => each.graph);
   const redirect = completed(asked, pages, runs, graphNames);
   const page = pages.find((each) => each.name === address.page);
+  const section = sections.find((each) => page && each.pages.includes(page));
   const run = address.params.run;
   const graph = graphs.find((each) => each.graph === run);
 
@@ -147,8 +153,10 @@ export function App({ source }: { source: DataSource }) {
       return <GraphPage key={run} title={page.summary} {...props} />;
     }
     // Only the listing tells a graph's name from a run's.
-    if (page && run && (listing || error || !server || page.name !== "layout")) {
-      return <RunView key={run} name={run} {...{ source, listing, page, address }} />;
+    if (page && section && run && (listing || error || !server || page.name !== "layout")) {
+      return (
+        <RunView key={run} name={run} {...{ source, listing, section, page, address, tell }} />
+      );
     }
     if (!listing || redirect) return !error && <Waiting text="Looking for profiles" />;
     return <RunsPage listing={listing} params={address.params} upload={uploads.send} />;
@@ -156,7 +164,12 @@ export function App({ source }: { source: DataSource }) {
   return (
     <>
       <Header
-        pages={graph ? pages.filter(({ name }) => name === "layout") : pages}
+        sections={
+          graph
+            ? [{ title: "Layout", pages: pages.filter(({ name }) => name === "layout") }]
+            : sections
+        }
+        withoutData={graph ? [] : withoutData}
         address={address}
         runs={[...runs, ...graphNames]}
         isLive={Boolean(source.server)}

@@ -55,6 +55,13 @@ export function countOf(count: number, noun: string): string {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** With every digit but those that only binary fractions bring. */
+export function formatExact(cell: Cell): string {
+  return typeof cell === "number" && !Number.isInteger(cell)
+    ? `${Number(cell.toPrecision(15))}`
+    : `${cell ?? ""}`;
+}
+
 export function formatCell(cell: Cell, unit: Unit): string {
   if (cell === null) return "–";
   if (typeof cell === "string") return cell;
@@ -63,7 +70,7 @@ export function formatCell(cell: Cell, unit: Unit): string {
   if (unit === "bytes") return formatBytes(cell);
   if (unit === "share") return formatShare(cell);
   if (unit === "count") return formatCount(cell);
-  if (unit !== "number" || Number.isInteger(cell)) return String(cell);
+  if (unit !== "number" || Number.isInteger(cell)) return formatExact(cell);
   if (Math.abs(cell) >= 100) return cell.toFixed(0);
   // As C's "%.3g", which drops trailing zeros and writes 0.0000123 as 1.23e-05.
   const short = Number(cell.toPrecision(3));

@@ -6,10 +6,13 @@ export interface Loaded<T> {
   value?: T;
   error?: Error;
   loading: boolean;
+  retry(): void;
 }
 
-/** Asks again whenever `key` changes, and drops answers that come too late. */
-export function useLoaded<T>(key: string, load: () => Promise<T> | T): Loaded<T> {
+/** Asks again whenever `question` changes, and drops answers that come too late. */
+export function useLoaded<T>(question: string, load: () => Promise<T> | T): Loaded<T> {
+  const [attempt, setAttempt] = useState(0);
+  const key = `${attempt} ${question}`;
   const [state, setState] = useState<{ key?: string; value?: T; error?: Error }>({});
   const latest = useLatest(load);
   useLayoutEffect(() => {
@@ -25,7 +28,12 @@ export function useLoaded<T>(key: string, load: () => Promise<T> | T): Loaded<T>
     };
   }, [key, latest]);
   const loading = state.key !== key;
-  return { value: state.value, error: loading ? undefined : state.error, loading };
+  return {
+    value: state.value,
+    error: loading ? undefined : state.error,
+    loading,
+    retry: () => setAttempt(attempt + 1),
+  };
 }
 
 /** For listeners and timers that outlive one rendering. */
@@ -50,7 +58,8 @@ export function useWindowEvent<K extends keyof WindowEventMap>(
 /** Keys that are not meant for a field, a dialog or the browser. */
 export function useShortcuts(listener: (event: KeyboardEvent) => void): void {
   useWindowEvent("keydown", (event) => {
-    const taken = event.target instanceof Element && event.target.closest("input, select, dialog");
+    const taken =
+      event.target instanceof Element && event.target.closest("input, select, textarea, dialog");
     if (!taken && !event.ctrlKey && !event.metaKey && !event.altKey) listener(event);
   });
 }

@@ -6,6 +6,7 @@ import { liveSource } from "./data/live";
 import { followTheme } from "./theme";
 
 followTheme();
+document.getElementById("unready")?.remove();
 const root = document.body.appendChild(document.createElement("div"));
 root.className = "app";
 const data = document.getElementById("data");

@@ -99,7 +99,7 @@ for (const mode of MODES) {
       "1.60 ms · 40%",
     );
     await page.getByRole("link", { name: "Show the path in the timeline" }).click();
-    await expect(page.getByText("critical path of the median step")).toBeVisible();
+    await expect(page.getByText("critical path of step 1, the median of all")).toBeVisible();
     // One step, and a quarter of it on either side.
     await expect(page.locator("[data-span]")).toHaveText("1.50 ms");
     await expect.poll(() => markedPixels(page)).toBeGreaterThan(1000);
@@ -186,7 +186,7 @@ test("one slow step among thousands has a bar, at any width and by keyboard", as
   await expect(page.getByRole("tooltip")).toContainText(/^Step 31\d\d: 100 µs/);
   await page.keyboard.press("ArrowRight");
   await page.keyboard.press("Enter");
-  await expect.poll(() => param(page, "marks")).toMatch(/:3210000:3210900$/);
+  await expect.poll(() => param(page, "marks")).toMatch(/^3210000:3210900:/);
 });
 
 for (const mode of MODES) {
@@ -235,7 +235,7 @@ test("fifty regions and their breaks fit on one screen", async ({ page, opscope 
     "From region 7 to 8: 2 transposes, 20.0 µs",
   );
   await page.keyboard.press("Enter");
-  expect(param(page, "find")).toBe("op:norm6");
+  await expect(page.getByRole("complementary", { name: "Selection" })).toContainText("Opnorm6");
 });
 
 test("the examples show their bottleneck, variables and recompilation", async ({

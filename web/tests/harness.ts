@@ -1,9 +1,11 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, utimesSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { test as base, expect } from "@playwright/test";
+import { embeddedSource } from "../src/data/embedded";
+import { liveSource } from "../src/data/live";
 
 const ROOT = resolve(import.meta.dirname, "../..");
 export const OPSCOPE = resolve(process.env.OPSCOPE ?? join(ROOT, "build/checked/opscope"));
@@ -84,6 +86,26 @@ export const test = base.extend({
     expect(faults).toEqual([]);
   },
 });
+
+/** Gives a run as the page holds it, from a server and from a report file. */
+export async function withRuns(opscope, folder, use) {
+  const html = readFileSync(new URL(opscope.report(folder)), "utf8");
+  const embedded = await embeddedSource(/id="data">([^<]*)/.exec(html)[1]);
+  const address = await opscope.serve(folder, "--no-token");
+  const realFetch = globalThis.fetch;
+  // The page's addresses are relative, and Node has no page.
+  globalThis.fetch = (route, init) => realFetch(new URL(route, address), init);
+  try {
+    const open = (source) => source.open(embedded.fixed.run, () => true);
+    await use({
+      registry: embedded.registry,
+      server: await open(await liveSource()),
+      file: await open(embedded),
+    });
+  } finally {
+    globalThis.fetch = realFetch;
+  }
+}
 
 export function param(page, name) {
   return new URLSearchParams(new URL(page.url()).hash.slice(1)).get(name);

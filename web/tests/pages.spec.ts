@@ -39,18 +39,30 @@ for (const mode of MODES) {
       await expect(page.locator("[data-span]")).toHaveText("600 µs");
     });
 
-    test("every page of a real profile opens, by key too", async ({ page, opscope }) => {
+    test("every page of a real profile opens, by key too @firefox", async ({ page, opscope }) => {
       await page.goto(await opscope[mode](`${EXAMPLES}/tensorflow-slow-input`));
-      const tabs = page.getByRole("navigation").getByRole("link");
-      await expect(tabs).toContainText(["Overview", "Timeline", "Ops", "Kernels", "Steps", "Info"]);
-      for (const link of await tabs.all()) {
+      const sections = page.getByRole("navigation", { name: "Sections" }).getByRole("link");
+      await expect(page.getByText("A step takes")).toBeVisible();
+      await expect(sections).toContainText(["Overview", "Timeline", "Time", "Memory"]);
+      await expect(sections.filter({ hasText: "Ranks" })).toHaveCount(0);
+      const opens = async (link) => {
         await link.click();
         await expect(link).toHaveAttribute("aria-current", "page");
         await expect(page.locator('[aria-busy="false"]')).toBeVisible();
         await expect(page.getByRole("alert")).toHaveCount(0);
+      };
+      for (const section of await sections.all()) {
+        await opens(section);
+        for (const link of await page
+          .getByRole("navigation", { name: "Pages" })
+          .getByRole("link")
+          .all())
+          await opens(link);
       }
-      await page.keyboard.press("4");
-      await expect(tabs.nth(3)).toHaveAttribute("aria-current", "page");
+      await page.keyboard.press("3");
+      await expect(sections.nth(2)).toHaveAttribute("aria-current", "page");
+      await page.getByLabel("Pages with no data").selectOption("kernels");
+      await expect(page.getByText("holds no kernels")).toBeVisible();
     });
 
     test("a row leads to its events, and an option asks again", async ({ page, opscope }) => {
@@ -58,7 +70,7 @@ for (const mode of MODES) {
       await page.getByRole("combobox", { name: "by", exact: true }).selectOption("name");
       await expect.poll(() => param(page, "by")).toBe("name");
       await region(page, "Kernels").getByRole("link", { name: "relu_kernel" }).click();
-      await expect(page.locator(".search output")).toHaveText("1 of 4 on the device");
+      await expect(page.locator(".search output")).toHaveText("1 of 4");
       await expect(selection(page)).toContainText("Start850.000 µs");
       await page.goBack();
       await tab(page, "Ops").click();
@@ -140,14 +152,14 @@ test("the flame graph adds up by scope, zooms, and leads to the timeline", async
 test("filters are controls, and a wrong one says what there is", async ({ page, opscope }) => {
   opscope.expectsRefusals = true;
   await page.goto(`${await opscope.address("serve", { "trace.json": training() })}#steps`);
-  const steps = page.getByRole("textbox", { name: "steps" });
+  const steps = page.locator('.selection [name="steps"]');
   await steps.fill("1:2");
   await steps.press("Enter");
   await expect(region(page, "Steps").getByRole("link")).toHaveText(["1", "2"]);
   await steps.fill("9");
   await steps.press("Enter");
   await expect(page.getByRole("alert")).toContainText("Its steps run from 0 to 3");
-  await page.getByRole("button", { name: "Reset" }).click();
+  await page.getByRole("button", { name: "Clear" }).click();
   await expect(region(page, "Steps").getByRole("link")).toHaveCount(4);
   await expect(steps).toHaveValue("");
 });

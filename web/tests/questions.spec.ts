@@ -50,7 +50,7 @@ test("two runs stand side by side, either way round", async ({ page, opscope }) 
   const files = { "fast/t.json": fast, "other/t.json": fast, "slow/t.json": slowed(fast, MARKUP) };
   await page.goto(await opscope.address("serve", files));
   await page.getByRole("link", { name: "slow" }).click();
-  await tab(page, "Diff").click();
+  await tab(page, "Compare").click();
   const before = page.getByRole("combobox", { name: "Before" });
   await before.selectOption(await before.getByRole("option", { name: "fast" }).textContent());
   const first = async () => (await rowsOf(region(page, "Summary")))[0];
@@ -90,5 +90,7 @@ test("Capture says when nothing is listening", async ({ page, opscope }) => {
 test("a report file offers none of them", async ({ page, opscope }) => {
   await page.goto(await opscope.address("report", { "trace.json": training() }));
   await expect(tab(page, "Timeline")).toBeVisible();
-  await expect(tab(page, "SQL").or(tab(page, "Diff")).or(button(page, "Capture"))).toHaveCount(0);
+  await expect(tab(page, "SQL").or(tab(page, "Compare")).or(button(page, "Capture"))).toHaveCount(
+    0,
+  );
 });

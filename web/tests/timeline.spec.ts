@@ -8,7 +8,7 @@ const panel = (page) => page.getByRole("complementary", { name: "Selection" });
 const title = (page) => panel(page).getByRole("heading").first();
 const viewOf = (page) => (param(page, "t") ?? "0,4000").split(",").map(Number);
 
-async function open(page, address, params = "") {
+async function open(page, address, params = "&t=0,4000") {
   await page.goto(`${address}#timeline${params}`);
   await drawn(page);
 }
@@ -218,11 +218,15 @@ test("hosts, groups and tracks fold, pin and filter", async ({ page, opscope }) 
 
   await page.getByRole("button", { name: "Pin worker" }).last().click();
   await expect(page.locator(".heading").first()).toHaveText(/worker · rank 1/);
-  await page.getByLabel("Filter tracks").fill("gpu");
+  await page.getByLabel("Filter tracks").fill("gpu stream");
   await expect(page.locator(".heading.row")).toHaveText([/worker/, "stream 7", "stream 7"]);
 });
 
-test("a link shows the same view, and Back the one before", async ({ page, context, opscope }) => {
+test("a link shows the same view, and Back the one before @firefox", async ({
+  page,
+  context,
+  opscope,
+}) => {
   await open(page, await opscope.address("serve", { "trace.json": training() }));
   await page.mouse.click(...(await at(page, "stream 7", 2900)));
   await expect(title(page)).toHaveText("relu_kernel");
@@ -245,7 +249,7 @@ test("the wheel scrolls many tracks, and a match is scrolled to", async ({ page,
   await open(page, await opscope.address("serve", { "trace.json": opsNamed(names, 300) }));
   await page.mouse.move(800, 500);
   await page.mouse.wheel(0, 1000);
-  await expect.poll(() => param(page, "y")).toBe("1000");
+  await expect.poll(() => param(page, "y")).toMatch(/^\d+@/);
   await page.reload();
   await drawn(page);
   await expect(page.locator(".tracks")).toHaveJSProperty("scrollTop", 1000);
@@ -261,6 +265,7 @@ test("a report too large for every event says so, and keeps typical steps", asyn
   await open(
     page,
     await opscope.address("report", { "trace.json": training({ steps: 270, fillers: 3000 }) }),
+    "",
   );
   await expect(page.getByRole("status").first()).toContainText("cut to 5 typical steps (0 to 4)");
   await expect(page.locator("[data-span]")).toHaveText("5.00 ms");

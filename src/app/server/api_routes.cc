@@ -125,9 +125,9 @@ HttpResponse answer_analysis(Site& site, HttpRequest& request) {
 }
 
 HttpResponse answer_upload(Site& site, HttpRequest& request) {
-  refuse_unknown(request, {"name"});
+  refuse_unknown(request, {"name", "batch"});
   const std::vector<std::string> names =
-      site.catalog().upload(request.text("name"), std::move(request.body));
+      site.catalog().upload(request.text("name"), std::move(request.body), request.text("batch"));
   Listing added = *site.catalog().listing();
   const auto is_older = [&](const auto& each) { return std::ranges::count(names, each.name) == 0; };
   std::erase_if(added.found.runs, is_older);

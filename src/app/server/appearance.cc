@@ -39,7 +39,7 @@ bool is_kernel(const Label& label) { return is_work(label.kind) && label.kind !=
 
 }  // namespace
 
-Appearance::Appearance(const timeline::Events& events) : events_(events) {
+Appearance::Appearance(const timeline::Events& events) {
   std::set<std::string> kernels;
   for (const Profile& profile : events.profiles()) {
     for (const Label& label : profile.labels) {
@@ -47,7 +47,8 @@ Appearance::Appearance(const timeline::Events& events) : events_(events) {
     }
   }
   short_names_ = shorten_kernel_names(kernels);
-  for (const Profile& profile : events.profiles()) {
+  for (const Profile* each : events.with_derived()) {
+    const Profile& profile = *each;
     std::vector<Look>& looks = looks_.emplace_back();
     for (const Label& label : profile.labels) {
       std::string_view caption = profile.strings[label.name];

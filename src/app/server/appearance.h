@@ -19,6 +19,9 @@ class Appearance {
   std::uint8_t colour(const timeline::Event& event) const { return look(event).colour; }
   // Its name, or for a kernel the part that tells it from the others.
   std::string_view caption(const timeline::Event& event) const { return look(event).caption; }
+  std::string_view caption(const timeline::Strand& strand, LabelId label) const {
+    return looks_[strand.profile_index][label].caption;
+  }
 
  private:
   struct Look {
@@ -27,10 +30,9 @@ class Appearance {
   };
 
   const Look& look(const timeline::Event& event) const {
-    return looks_[events_.index_of(event.profile())][event.track().label[event.index]];
+    return looks_[event.strand->profile_index][event.track().label[event.index]];
   }
 
-  const timeline::Events& events_;
   std::map<std::string, std::string> short_names_;
   std::vector<std::vector<Look>> looks_;  // By profile and label.
 };

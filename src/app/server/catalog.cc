@@ -154,7 +154,8 @@ std::shared_ptr<const Listing> Catalog::listing() {
   return latest_;
 }
 
-std::vector<std::string> Catalog::upload(const std::string& file_name, std::string content) {
+std::vector<std::string> Catalog::upload(const std::string& file_name, std::string content,
+                                         const std::string& batch) {
   const std::string name = to_valid_utf8(after_last(file_name, "/"));
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   const FileStatus status{.size = content.size(),
@@ -171,7 +172,17 @@ std::vector<std::string> Catalog::upload(const std::string& file_name, std::stri
                     reasons.empty() ? survey.path + " holds no files." : join(reasons, "\n"));
   }
   const std::scoped_lock lock(mutex_);
-  ++upload_count_;
+  if (batch.empty() || batch != batch_) {
+    ++upload_count_;
+    batch_files_ = batch.empty() ? Survey() : survey;
+  } else if (!runs.empty()) {
+    const std::string prefix = fmt::format("upload {}: ", upload_count_);
+    std::erase_if(uploads_, [&](const Run& run) { return run.name.starts_with(prefix); });
+    batch_files_.add(survey);
+    batch_files_.is_single_file = false;
+    runs = group_runs(batch_files_);
+  }
+  batch_ = batch;
   std::vector<std::string> names;
   for (Run& run : runs) {
     run.name = fmt::format("upload {}: {}", upload_count_, run.name);

@@ -54,7 +54,9 @@ class Catalog {
   std::shared_ptr<const Listing> listing();
 
   // Returns the names of the runs and graphs that the file holds. Throws a 422 if it holds none.
-  std::vector<std::string> upload(const std::string& file_name, std::string content);
+  // A file that comes in one `batch` with the last is taken together with it, as ranks' files are.
+  std::vector<std::string> upload(const std::string& file_name, std::string content,
+                                  const std::string& batch = "");
 
  private:
   Listing list();
@@ -69,6 +71,8 @@ class Catalog {
   std::deque<Run> uploads_;  // Newest first.
   std::deque<ServedGraph> uploaded_graphs_;
   int upload_count_ = 0;
+  std::string batch_;
+  Survey batch_files_;
   std::shared_ptr<const Listing> latest_;
   std::chrono::steady_clock::time_point good_until_;
 };

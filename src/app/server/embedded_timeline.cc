@@ -4,6 +4,7 @@
 
 #include "app/server/http.h"
 #include "app/server/timeline_json.h"
+#include "session/registry.h"
 #include "timeline/totals.h"
 
 namespace opscope::server {
@@ -21,7 +22,7 @@ class EmbeddedWriter {
                  JsonWriter& json)
       : run_(run), timeline_(run.timeline()), shown_(shown), excerpt_(excerpt), json_(json) {}
 
-  void write() {
+  void write(const EmbeddedLinks& links) {
     const Outline& outline = shown_.outline();
     write_layout(timeline_, outline, json_.begin_object().key("layout"));
     if (excerpt_ != nullptr) write_excerpt();
@@ -31,10 +32,26 @@ class EmbeddedWriter {
     for (const NamedCounter* counter : outline.counters) write_counter(counter->values);
     json_.end_array().key("strings").begin_array();
     for (StringId id = 0; id < strings_.size(); ++id) json_.string(strings_[id]);
-    json_.end_array().end_object();
+    json_.end_array().key("links").begin_object();
+    for (const std::string& name : links.names) write_link(link_named(name), links.filter);
+    json_.end_object().end_object();
   }
 
  private:
+  // Each row's events, as differences from the id before.
+  void write_link(const RowLink& link, const Filter& filter) {
+    json_.key(link.name).begin_object();
+    for (auto& [row, ids] : events_by_row(timeline_.events(), link, filter)) {
+      std::erase_if(ids, [&](EventId id) { return !is_written_[id]; });
+      if (ids.empty()) continue;
+      json_.key(row).begin_array();
+      for (EventId previous = 0; const EventId id : ids)
+        json_.integer(id - std::exchange(previous, id));
+      json_.end_array();
+    }
+    json_.end_object();
+  }
+
   void write_excerpt() {
     json_.key("excerpt").begin_object().key("steps").begin_array();
     for (const std::int64_t step : excerpt_->steps) json_.integer(step);
@@ -92,6 +109,7 @@ class EmbeddedWriter {
     const Event event = timeline_.events()[id];
     const StringPool& strings = event.profile().strings;
     const Op op = event.op() == kNone ? Op{} : event.profile().ops[event.op()];
+    is_written_[id] = true;
     json_.begin_array().integer(id);
     json_.microseconds(event.profile().drawn_offset() + event.track().start[event.index]);
     json_.microseconds(event.track().duration[event.index])
@@ -143,13 +161,14 @@ class EmbeddedWriter {
   const Excerpt* excerpt_;
   JsonWriter& json_;
   StringPool strings_;
+  std::vector<bool> is_written_ = std::vector<bool>(timeline_.events().size());
 };
 
 }  // namespace
 
 void write_embedded_timeline(const OpenRun& run, const ShownPart& shown, const Excerpt* excerpt,
-                             JsonWriter& json) {
-  EmbeddedWriter(run, shown, excerpt, json).write();
+                             const EmbeddedLinks& links, JsonWriter& json) {
+  EmbeddedWriter(run, shown, excerpt, json).write(links);
 }
 
 }  // namespace opscope::server

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "app/server/open_run.h"
 #include "app/server/shown_part.h"
 #include "base/text/json_writer.h"
@@ -7,9 +9,16 @@
 
 namespace opscope::server {
 
+// The links that its tables have, and the filter that those were made with.
+struct EmbeddedLinks {
+  std::set<std::string> names;
+  Filter filter;
+};
+
 // All that web/src/data/embedded_timeline.ts needs to answer as the server would, for the shown
 // events in the excerpt. With none, for all the shown events.
 void write_embedded_timeline(const OpenRun& run, const ShownPart& shown,
-                             const timeline::Excerpt* excerpt, JsonWriter& json);
+                             const timeline::Excerpt* excerpt, const EmbeddedLinks& links,
+                             JsonWriter& json);
 
 }  // namespace opscope::server

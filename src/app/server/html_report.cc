@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "app/server/embedded_timeline.h"
 #include "app/server/page.h"
 #include "app/server/page_json.h"
 #include "base/io/output.h"
+#include "base/text/text.h"
 #include "base/text/units.h"
 #include "session/registry.h"
 
@@ -24,6 +26,10 @@ constexpr size_t kFewestRows = 100;
 
 // By "ops" for the defaults, and by "ops&by=type" for each other choice of one option.
 using Results = std::map<std::string, std::variant<Result, std::string>>;
+
+std::string_view by_in(std::string_view key) {
+  return contains(key, "&by=") ? after_last(key, "=") : "";
+}
 
 Options filters_in(const Options& given) {
   Options filters;
@@ -42,6 +48,31 @@ void leave_out_findings(Result& result) {
           "This file leaves out the findings, as they would show what --match hides.";
     }
   }
+}
+
+// The first few, each of which sets one option.
+std::vector<std::pair<std::string, std::string>> presets_in(const Results::mapped_type& outcome) {
+  constexpr size_t kMostPresets = 4;
+  std::vector<std::pair<std::string, std::string>> options;
+  const auto* result = std::get_if<Result>(&outcome);
+  for (size_t i = 0; result != nullptr && i < std::min(result->presets.size(), kMostPresets); ++i) {
+    const auto& option = *result->presets[i].second.begin();
+    if (!option.second.empty()) options.emplace_back(option);
+  }
+  return options;
+}
+
+// Those of the tables that the file holds.
+std::set<std::string> links_in(const Results& results) {
+  std::set<std::string> names;
+  for (const auto& [key, outcome] : results) {
+    const auto* result = std::get_if<Result>(&outcome);
+    for (size_t i = 0; result != nullptr && i < result->tables.size(); ++i) {
+      const RowLink* link = link_of_table(result->tables[i].schema.name, by_in(key));
+      if (link != nullptr && !result->tables[i].rows.empty()) names.insert(link->name);
+    }
+  }
+  return names;
 }
 
 Results compute_results(const LoadedRun& run, const Options& filters) {
@@ -64,6 +95,11 @@ Results compute_results(const LoadedRun& run, const Options& filters) {
       continue;
     }
     add(analysis.name, analysis, filters);
+    for (const auto& [name, value] : presets_in(results[analysis.name])) {
+      Options options = filters;
+      options[name] = value;
+      add(fmt::format("{}&{}={}", analysis.name, name, value), analysis, options);
+    }
     for (const OptionSpec& spec : analysis.options) {
       for (const std::string& choice : spec.choices) {
         if (choice == spec.fallback) continue;
@@ -96,7 +132,7 @@ std::string results_json(const Results& results, size_t most_rows, bool& is_cut)
         table.rows.resize(most_rows);
         is_cut = true;
       }
-      write_page_result(result, json);
+      write_page_result(result, by_in(key), json);
     }
     json.end_object();
   });
@@ -135,14 +171,17 @@ std::vector<timeline::Wanted> evidence_in(const Result& result, const LoadedRun&
 }
 
 std::string page_with(const OpenRun& run, const ShownPart& shown, const Options& filters,
-                      const std::string& results, const timeline::Excerpt* excerpt) {
+                      const std::string& results, const std::set<std::string>& links,
+                      const timeline::Excerpt* excerpt) {
   return standalone_page(json_text([&](JsonWriter& json) {
     json.begin_object().key("run").string(run.loaded().run().run.name);
     json.key("filters").begin_object();
     for (const auto& [name, value] : filters) json.key(name).string(value);
     write_analyses(json.end_object().key("registry"));
     json.key("results").raw(results);
-    write_embedded_timeline(run, shown, excerpt, json.key("timeline"));
+    write_run_outline(run.loaded(), false, json.key("outline"));
+    write_embedded_timeline(run, shown, excerpt, {links, Filter::of(filters)},
+                            json.key("timeline"));
     json.end_object();
   }));
 }
@@ -159,14 +198,14 @@ HtmlReport make_html_report(const OpenRun& run, const Options& given, size_t mos
   const std::int64_t events = shown.events();
   const auto most_events = static_cast<std::int64_t>(most_bytes / kLeastBytesPerEvent);
   if (events <= most_events) {
-    report.html = page_with(run, shown, filters, tables, nullptr);
+    report.html = page_with(run, shown, filters, tables, links_in(results), nullptr);
     if (report.html.size() <= most_bytes) return report;
   }
   const auto wanted = evidence_in(std::get<Result>(results.at("report")), run.loaded());
   for (std::int64_t room = std::min({kMostExcerptEvents, most_events, events / 2});; room /= 2) {
     const timeline::Excerpt excerpt =
         timeline::choose_excerpt(timeline, shown.outline().hosts, room, wanted);
-    report.html = page_with(run, shown, filters, tables, &excerpt);
+    report.html = page_with(run, shown, filters, tables, links_in(results), &excerpt);
     if (report.html.size() > most_bytes && room > kFewestExcerptEvents) continue;
     report.warnings.push_back(
         {"timeline-cut",

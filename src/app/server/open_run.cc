@@ -1,5 +1,8 @@
 #include "app/server/open_run.h"
 
+#include "app/server/derived_tracks.h"
+#include "base/parallel/parallel.h"
+
 namespace opscope::server {
 namespace {
 
@@ -33,16 +36,23 @@ std::uint64_t bytes_of(const Profile& profile) {
 
 }  // namespace
 
-const timeline::Timeline& OpenRun::timeline() const { return timeline_.get(loaded_.profiles()); }
+OpenRun::Derived::Derived(const std::vector<Profile>& files) : profiles(files.size()) {
+  parallel_for(files.size(), [&](size_t i) { profiles[i] = derived_tracks(files[i]); });
+}
+
+const timeline::Timeline& OpenRun::timeline() const {
+  return timeline_.get(loaded_.profiles(), derived_.get(loaded_.profiles()).profiles);
+}
 
 const Appearance& OpenRun::appearance() const { return appearance_.get(timeline().events()); }
 
 const timeline::Arrows& OpenRun::arrows() const { return arrows_.get(timeline().events()); }
 
-std::shared_ptr<const timeline::Matches> OpenRun::matches(const timeline::Query& query) const {
+std::shared_ptr<const timeline::Matches> OpenRun::matches(const EventQuery& query) const {
   const std::scoped_lock lock(searching_);
   if (!last_matches_ || last_query_ != query) {
-    last_matches_ = std::make_shared<const timeline::Matches>(timeline(), query);
+    last_matches_ = std::make_shared<const timeline::Matches>(
+        timeline(), events_found(timeline(), appearance(), query));
     last_query_ = query;
   }
   return last_matches_;

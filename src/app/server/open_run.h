@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "app/server/appearance.h"
+#include "app/server/event_query.h"
 #include "session/loaded_run.h"
 #include "timeline/arrows.h"
 #include "timeline/search.h"
@@ -23,7 +24,7 @@ class OpenRun {
   const timeline::Timeline& timeline() const;
   const Appearance& appearance() const;
   const timeline::Arrows& arrows() const;
-  std::shared_ptr<const timeline::Matches> matches(const timeline::Query& query) const;
+  std::shared_ptr<const timeline::Matches> matches(const EventQuery& query) const;
 
   // About what it takes once the indices are built.
   std::uint64_t bytes() const;
@@ -32,10 +33,10 @@ class OpenRun {
   template <class T>
   class Lazy {
    public:
-    template <class Source>
-    const T& get(const Source& source) const {
+    template <class... Sources>
+    const T& get(const Sources&... sources) const {
       const std::scoped_lock lock(mutex_);
-      if (!value_) value_.emplace(source);
+      if (!value_) value_.emplace(sources...);
       return *value_;
     }
 
@@ -44,12 +45,18 @@ class OpenRun {
     mutable std::optional<T> value_;
   };
 
+  struct Derived {
+    explicit Derived(const std::vector<Profile>& files);
+    std::vector<Profile> profiles;
+  };
+
   LoadedRun loaded_;
+  Lazy<Derived> derived_;
   Lazy<timeline::Timeline> timeline_;
   Lazy<Appearance> appearance_;
   Lazy<timeline::Arrows> arrows_;
   mutable std::mutex searching_;
-  mutable timeline::Query last_query_;
+  mutable EventQuery last_query_;
   mutable std::shared_ptr<const timeline::Matches> last_matches_;
 };
 

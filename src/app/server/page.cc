@@ -33,8 +33,10 @@ std::string document(std::string_view reach, std::string_view body) {
 }
 
 std::string application(std::string_view data) {
-  return fmt::format("<noscript>This page needs JavaScript.</noscript>{}<script>{}</script>", data,
-                     bundle().script);
+  // The script comes last, and takes this away.
+  return fmt::format(
+      R"(<p id="unready" class="notice waiting">This page has not loaded. Its file may be cut short, or JavaScript may be off.</p>{}<script>{}</script>)",
+      data, bundle().script);
 }
 
 HttpResponse served(std::string_view body) {

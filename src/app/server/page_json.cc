@@ -1,7 +1,11 @@
 #include "app/server/page_json.h"
 
-#include <array>
+#include <fmt/format.h>
 
+#include <array>
+#include <set>
+
+#include "base/text/text.h"
 #include "import/reader.h"
 #include "result/render.h"
 #include "session/registry.h"
@@ -15,6 +19,29 @@ void write_schema(const TableSchema& schema, JsonWriter& json) {
   for (const Column& column : schema.columns) {
     json.begin_object().key("name").string(column.name).key("unit").string(name_of(column.unit));
     json.key("meaning").string(column.meaning).end_object();
+  }
+  json.end_array();
+}
+
+// The page's numbers are doubles, so an integer that would be rounded goes as text.
+void write_exactly(const Cell& cell, JsonWriter& json) {
+  constexpr std::int64_t kMostExact = std::int64_t{1} << 53;
+  const auto* number = std::get_if<std::int64_t>(&cell.value());
+  if (number != nullptr && (*number >= kMostExact || *number <= -kMostExact))
+    json.string(std::to_string(*number));
+  else
+    write_cell(cell, json);
+}
+
+void write_links(const Table& table, const RowLink& link, JsonWriter& json) {
+  json.key("link").string(link.name).key("row_ids").begin_array();
+  for (size_t row = 0; row < table.rows.size(); ++row) {
+    std::vector<Cell> key;
+    for (const std::string& column : link.key) key.push_back(table.at(row, column));
+    // As in "(before the capture)", which only stands for ops.
+    const std::string* op = key.back().text();
+    const bool has_none = link.ends_with_op && (op == nullptr || op->starts_with('('));
+    json.string(has_none ? "" : row_id(key));
   }
   json.end_array();
 }
@@ -80,14 +107,57 @@ void write_analyses(JsonWriter& json) {
   json.end_array().end_object();
 }
 
-void write_page_result(const Result& result, JsonWriter& json) {
+void write_run_outline(const LoadedRun& run, bool with_choices, JsonWriter& json) {
+  json.begin_object().key("files").begin_object();
+  std::map<std::string, int> namesakes;
+  std::map<std::string, std::set<std::string>> choices;
+  for (const Profile& profile : run.profiles()) {
+    const std::string name = profile.rank           ? fmt::format("rank {}", *profile.rank)
+                             : profile.host.empty() ? "host"
+                                                    : profile.host;
+    const int count = ++namesakes[name];
+    json.key(std::to_string(profile.file_number))
+        .string(count > 1 ? fmt::format("{} ({})", name, count) : name);
+    if (profile.rank) choices["ranks"].insert(std::to_string(*profile.rank));
+    for (const Device& device : profile.devices) {
+      choices["devices"].insert(device.name);
+      choices["hosts"].insert(profile.host_of(device));
+    }
+    for (const Step& step :
+         std::span(profile.steps).first(std::min<size_t>(profile.steps.size(), 100)))
+      choices["steps"].insert(std::to_string(step.number));
+  }
+  if (!with_choices) choices.clear();
+  json.end_object().key("choices").begin_object();
+  for (const auto& [filter, values] : choices) {
+    std::vector sorted(values.begin(), values.end());
+    std::ranges::sort(sorted, natural_less);
+    json.key(filter).begin_array();
+    for (const std::string& value : sorted) json.string(value);
+    json.end_array();
+  }
+  const auto has_events = [](const Profile& profile) { return !profile.tracks.empty(); };
+  json.end_object().key("without_data").begin_array();
+  if (std::ranges::none_of(run.profiles(), has_events)) json.string("timeline");
+  for (const Analysis& analysis : analyses()) {
+    const bool always_has = analysis.name == "report" || analysis.name == "info";
+    if (!always_has &&
+        std::ranges::none_of(run.profiles(),
+                             analysis.has_data != nullptr ? analysis.has_data : +has_events))
+      json.string(analysis.name);
+  }
+  json.end_array().end_object();
+}
+
+void write_page_result(const Result& result, std::string_view by, JsonWriter& json) {
   json.begin_object().key("tables").begin_array();
   for (const Table& table : result.tables) {
     write_schema(table.schema, json.begin_object());
+    if (const RowLink* link = link_of_table(table.schema.name, by)) write_links(table, *link, json);
     json.key("rows").begin_array();
     for (const auto& row : table.rows) {
       json.begin_array();
-      for (const Cell& cell : row) write_cell(cell, json);
+      for (const Cell& cell : row) write_exactly(cell, json);
       json.end_array();
     }
     json.end_array().end_object();
@@ -96,6 +166,12 @@ void write_page_result(const Result& result, JsonWriter& json) {
   for (const Block& block : result.layout) {
     std::visit(BlockWriter{json.begin_object()}, block);
     json.end_object();
+  }
+  json.end_array().key("presets").begin_array();
+  for (const auto& [title, options] : result.presets) {
+    json.begin_object().key("title").string(title).key("options").begin_object();
+    for (const auto& [name, value] : options) json.key(name).string(value);
+    json.end_object().end_object();
   }
   json.end_array();
   write_json({.findings = result.findings, .warnings = result.warnings}, json.key("notes"));

@@ -58,16 +58,18 @@ HttpResponse answer_listing(Site& site, HttpRequest& /*request*/) {
 HttpResponse answer_open(Site& site, HttpRequest& request) {
   const auto loading = site.load(request.text("run"), request.text("version"));
   const bool is_ready = loading->run.wait_for(kProgressInterval) == std::future_status::ready;
-  if (is_ready) loading->get();
+  const auto run = is_ready ? loading->get() : nullptr;
   return json_response([&](JsonWriter& json) {
     json.begin_object().key("version").string(loading->version).key("ready").boolean(is_ready);
+    if (run) write_run_outline(run->loaded(), true, json.key("outline"));
     json.key("share").number(loading->progress.share()).end_object();
   });
 }
 
 HttpResponse answer_result(Site& site, HttpRequest& request) {
   const Result result = analyse_request(site, analysis_in(request), request);
-  return json_response([&](JsonWriter& json) { write_page_result(result, json); });
+  return json_response(
+      [&](JsonWriter& json) { write_page_result(result, request.text("by"), json); });
 }
 
 }  // namespace opscope::server

@@ -55,8 +55,9 @@ Diff diff_result(Site& site, const HttpRequest& request, const std::string& afte
   return diff_runs(side(1, 0), side(0, 1), filter, options);
 }
 
-HttpResponse for_the_page(const Result& result) {
-  return json_response([&](JsonWriter& json) { write_page_result(result, json); });
+HttpResponse for_the_page(const Result& result, const HttpRequest& request) {
+  return json_response(
+      [&](JsonWriter& json) { write_page_result(result, request.text("by"), json); });
 }
 
 }  // namespace
@@ -72,7 +73,7 @@ HttpResponse answer_sql(Site& site, HttpRequest& request) {
 }
 
 HttpResponse answer_page_sql(Site& site, HttpRequest& request) {
-  return for_the_page(query_result(site, request));
+  return for_the_page(query_result(site, request), request);
 }
 
 HttpResponse answer_diff(Site& site, HttpRequest& request) {
@@ -81,7 +82,8 @@ HttpResponse answer_diff(Site& site, HttpRequest& request) {
 }
 
 HttpResponse answer_page_diff(Site& site, HttpRequest& request) {
-  return for_the_page(diff_result(site, request, request.text("run"), request.text("version")));
+  return for_the_page(diff_result(site, request, request.text("run"), request.text("version")),
+                      request);
 }
 
 }  // namespace opscope::server

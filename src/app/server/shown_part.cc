@@ -1,6 +1,7 @@
 #include "app/server/shown_part.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "app/server/timeline_json.h"
@@ -22,8 +23,22 @@ bool passes(const Event& event, const Selection& selection) {
 
 }  // namespace
 
-Outline Outline::of(const Timeline& timeline) {
-  Outline outline{timeline.hosts(), timeline.rows()};
+Outline Outline::of(const Timeline& timeline, const Filter& filter) {
+  Outline outline{.hosts = timeline.hosts(), .rows = timeline.rows(), .steps = filter.steps};
+  std::set<std::uint32_t> chosen;
+  for (timeline::Row& row : outline.rows) {
+    const Strand& strand = *row.strands.front();
+    const Profile& profile = *strand.profile;
+    const Device& device = profile.devices[strand.track().device];
+    const bool is_chosen = is_selected(profile, filter) && filter.has_device(device.name) &&
+                           (filter.has_host(profile.host) || filter.has_host(device.task));
+    if (is_chosen)
+      chosen.insert(row.participant);
+    else
+      row.events = 0;
+  }
+  std::erase_if(outline.hosts,
+                [&](const Host& host) { return !chosen.contains(host.participant); });
   for (const NamedCounter& counter : timeline.counters()) outline.counters.push_back(&counter);
   return outline;
 }
@@ -32,14 +47,12 @@ ShownPart::ShownPart(const Timeline& timeline, const Filter& filter)
     : is_shown_(timeline.events().size()) {
   const Events& events = timeline.events();
   const Request request{filter};
-  for (const Profile& profile : events.profiles()) {
-    const Selection selection(profile, request);
-    for (TrackId track = 0; track < profile.tracks.size(); ++track) {
-      for (EventIndex index = 0; index < profile.tracks[track].size(); ++index) {
-        const EventId id = events.id_of(profile, {track, index});
-        is_shown_[id] = passes(events[id], selection);
-      }
-    }
+  std::optional<Selection> selection;
+  for (const Strand& strand : events.strands()) {
+    if (!is_selected(*strand.profile, filter)) continue;
+    if (strand.id == 0) selection.emplace(*strand.profile, request);
+    for (EventIndex index = 0; selection && index < strand.track().size(); ++index)
+      is_shown_[strand.first + index] = passes({&strand, index}, *selection);
   }
   outline_.hosts = timeline.hosts();
   for (Host& host : outline_.hosts) {

@@ -14,8 +14,10 @@ struct Outline {
   std::vector<timeline::Row> rows;
   std::vector<const timeline::NamedCounter*> counters;
   bool has_activity = true;
+  std::optional<StepRange> steps;  // Those to open on.
 
-  static Outline of(const timeline::Timeline& timeline);
+  // Rows that the filter leaves out are there, with no events.
+  static Outline of(const timeline::Timeline& timeline, const Filter& filter);
 };
 
 // The part of a timeline that filters let through, and so all that a report file may hold of it.

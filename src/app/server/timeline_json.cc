@@ -28,7 +28,12 @@ void write_hosts(const std::vector<Host>& hosts, JsonWriter& json) {
   json.begin_array();
   for (const Host& host : hosts) {
     json.begin_object().key("participant").integer(host.participant).key("name").string(host.name);
-    json.key("end_us").number(host.span.end).key("steps").begin_array();
+    json.key("file")
+        .integer(host.first_file)
+        .key("end_us")
+        .number(host.span.end)
+        .key("steps")
+        .begin_array();
     for (const StepBand& step : host.steps) {
       json.begin_array().integer(step.number).number(step.span.start).number(step.span.end);
       json.end_array();
@@ -44,8 +49,10 @@ void write_row(const timeline::Row& row, JsonWriter& json) {
   json.key("role").string(kRoles.at(static_cast<size_t>(row.role)));
   json.key("participant").integer(row.participant).key("events").integer(row.events);
   json.key("first_level").integer(row.first_level).key("levels").integer(row.levels);
+  json.key("is_quiet").boolean(row.is_quiet).key("is_derived").boolean(row.is_derived());
   json.key("tracks").begin_array();
   for (const Strand* strand : row.strands) {
+    if (strand->is_derived) continue;
     json.begin_array().integer(strand->profile->file_number).integer(strand->id).end_array();
   }
   json.end_array().end_object();
@@ -56,7 +63,7 @@ class WindowWriter {
   WindowWriter(const OpenRun& run, const WindowRequest& request, double bucket_us, JsonWriter& json)
       : timeline_(run.timeline()),
         appearance_(run.appearance()),
-        matches_(request.query.text.empty() ? nullptr : run.matches(request.query)),
+        matches_(request.query.is_search() ? run.matches(request.query) : nullptr),
         request_(request),
         bucket_us_(bucket_us),
         tick_us_(request.span.length() / request.pixels / kTicksPerPixel),
@@ -145,7 +152,16 @@ class WindowWriter {
 void write_place(const OpenRun& run, EventId id, JsonWriter& json) {
   const Event event = run.timeline().events()[id];
   json.key("id").integer(id).key("caption").string(run.appearance().caption(event));
-  json.key("level").integer(run.timeline().level_of(id)).key("start_us").number(event.span().start);
+  const auto [level, at] = run.timeline().place_of(id);
+  std::uint32_t twins = 0;  // Before it, with the same start.
+  while (twins < at && run.timeline().levels()[level].start(at - twins - 1) == event.span().start)
+    ++twins;
+  json.key("level")
+      .integer(level)
+      .key("start_us")
+      .number(event.span().start)
+      .key("nth")
+      .integer(twins);
   json.key("duration_us").microseconds(event.track().duration[event.index]);
 }
 
@@ -167,9 +183,13 @@ void write_arrows(const OpenRun& run, EventId id, JsonWriter& json) {
 void write_layout(const Timeline& timeline, const Outline& outline, JsonWriter& json) {
   json.begin_object().key("start_us").number(timeline.span().start);
   std::int64_t events = 0;
-  for (const timeline::Row& row : outline.rows) events += row.events;
+  for (const timeline::Row& row : outline.rows) events += row.is_derived() ? 0 : row.events;
   json.key("end_us").number(timeline.span().end).key("events").integer(events);
   write_hosts(outline.hosts, json.key("hosts"));
+  if (outline.steps) {
+    json.key("chosen_steps").begin_array().number(static_cast<double>(outline.steps->first));
+    json.number(static_cast<double>(outline.steps->last)).end_array();
+  }
   json.key("files").begin_array();
   for (const Profile& profile : timeline.events().profiles()) {
     json.begin_array().integer(profile.file_number).integer(profile.participant);
@@ -256,7 +276,8 @@ void write_event(const OpenRun& run, EventId id, bool details, JsonWriter& json)
   if (is_counted(event)) json.key("self_us").microseconds(event.track().self[event.index]);
   if (const auto step = step_of(event)) json.key("step").integer(*step);
   if (details) {
-    write_arguments(event, json.key("arguments"));
+    // As text, since the page's numbers cannot hold every integer.
+    json.key("arguments").string(json_text([&](JsonWriter& own) { write_arguments(event, own); }));
     write_arrows(run, id, json);
   }
   json.end_object();

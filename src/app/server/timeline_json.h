@@ -18,7 +18,7 @@ struct WindowRequest {
   double pixels = 0;
   std::vector<std::uint32_t> levels;
   std::vector<std::uint32_t> counters;
-  timeline::Query query;  // If it has a text, slices say whether they match.
+  EventQuery query;  // If it is a search, slices say whether they match.
 };
 
 // With no more lines than this, a picture can always be made coarse enough to fit.

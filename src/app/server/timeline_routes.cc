@@ -12,6 +12,7 @@ using namespace timeline;
 // Far beyond any profile, and far from overflow.
 constexpr double kLatestUs = 1e18;
 constexpr double kShortestUs = 1e-6;
+constexpr double kSameInstantUs = 1e-4;
 constexpr double kMostPixels = 20'000;
 
 Span span_in(const HttpRequest& request) {
@@ -21,11 +22,33 @@ Span span_in(const HttpRequest& request) {
   return span;
 }
 
-Query query_in(const HttpRequest& request) {
-  Query query{.text = request.text("find")};
-  if (request.text("side") == "host") query.side = Query::Side::kHost;
-  if (request.text("side") == "device") query.side = Query::Side::kDevice;
+EventQuery query_in(const HttpRequest& request, const Timeline& timeline) {
+  EventQuery query{
+      .text = request.text("find"),
+      .link = request.text("of"),
+      .row = request.text("row"),
+      .filter = Filter::of(request.query),
+      .tracks = request.numbers("rows", timeline.rows().size(), timeline.rows().size())};
+  if (request.query.contains("from_us"))
+    query.within = {request.number("from_us", -kLatestUs, kLatestUs),
+                    request.number("to_us", -kLatestUs, kLatestUs)};
   return query;
+}
+
+// By its number, or by its level and start, which outlast a change of the run's other files.
+EventId event_in(const HttpRequest& request, const Timeline& timeline) {
+  if (!request.query.contains("level"))
+    return static_cast<EventId>(
+        request.integer("id", 0, std::int64_t{timeline.events().size()} - 1));
+  const Level& level =
+      timeline.levels()[request.integer("level", 0, std::ssize(timeline.levels()) - 1)];
+  const double start = request.number("start_us", -kLatestUs, kLatestUs);
+  const Span around{start - kSameInstantUs, start + kSameInstantUs};
+  std::int64_t twins = request.integer("nth", 0, INT32_MAX);
+  for (auto [at, last] = level.within(around); at < last; ++at) {
+    if (level.start(at) >= around.start && twins-- == 0) return level.id(at);
+  }
+  throw Error("no event starts at that time on that track.");
 }
 
 void write_totals(const std::vector<Total>& totals, JsonWriter& json) {
@@ -41,8 +64,9 @@ void write_totals(const std::vector<Total>& totals, JsonWriter& json) {
 
 HttpResponse answer_layout(Site& site, HttpRequest& request) {
   const auto run = site.open(request);
-  return json_response(
-      [&](JsonWriter& json) { write_layout(run->timeline(), Outline::of(run->timeline()), json); });
+  return json_response([&](JsonWriter& json) {
+    write_layout(run->timeline(), Outline::of(run->timeline(), Filter::of(request.query)), json);
+  });
 }
 
 HttpResponse answer_window(Site& site, HttpRequest& request) {
@@ -53,14 +77,13 @@ HttpResponse answer_window(Site& site, HttpRequest& request) {
       .pixels = request.number("pixels", 1, kMostPixels),
       .levels = request.numbers("levels", timeline.levels().size(), kMostLinesInWindow),
       .counters = request.numbers("counters", timeline.counters().size(), kMostLinesInWindow),
-      .query = query_in(request)};
+      .query = query_in(request, timeline)};
   return {.body = window_json(*run, window)};
 }
 
 HttpResponse answer_event(Site& site, HttpRequest& request) {
   const auto run = site.open(request);
-  const auto id = static_cast<EventId>(
-      request.integer("id", 0, std::int64_t{run->timeline().events().size()} - 1));
+  const EventId id = event_in(request, run->timeline());
   return json_response(
       [&](JsonWriter& json) { write_event(*run, id, request.query.contains("details"), json); });
 }
@@ -79,11 +102,12 @@ HttpResponse answer_totals(Site& site, HttpRequest& request) {
 
 HttpResponse answer_search(Site& site, HttpRequest& request) {
   const auto run = site.open(request);
-  const auto matches = run->matches(query_in(request));
+  const auto matches = run->matches(query_in(request, run->timeline()));
   const Matches::Cursor cursor{request.number("start_us", -kLatestUs, kLatestUs),
                                request.integer("id", -1, UINT32_MAX)};
-  const auto hit =
-      request.query.contains("backwards") ? matches->before(cursor) : matches->after(cursor);
+  const auto hit = request.text("way") == "longest" ? matches->longest()
+                   : request.text("way") == "back"  ? matches->before(cursor)
+                                                    : matches->after(cursor);
   return json_response([&](JsonWriter& json) {
     json.begin_object().key("count").integer(matches->size());
     if (hit)

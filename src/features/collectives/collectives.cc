@@ -46,6 +46,67 @@ TableSchema group_waits_schema() {
            {"waiting_us", Unit::kMicroseconds, "How long it waits itself"}}};
 }
 
+TableSchema wait_map_schema() {
+  return {"wait_map",
+          "Each member's waiting, with its collectives in order and in up to 100 parts",
+          {{"host", Unit::kText, "Its machine"},
+           {"rank", Unit::kId, "Its rank"},
+           {"device", Unit::kText, "Its device"},
+           {"part", Unit::kId, "From 0"},
+           {"count", Unit::kCount, "The collectives in that part"},
+           {"waiting_us", Unit::kMicroseconds, "How long it waits in them"},
+           {"kind", Unit::kText, "That of the longest"},
+           {"file", Unit::kId, "Its file"},
+           {"start_us", Unit::kMicroseconds, "Its start"},
+           {"end_us", Unit::kMicroseconds, "Its end"}}};
+}
+
+Table wait_map_table(const Matching& matching) {
+  constexpr size_t kMostCells = 20'000;
+  std::vector<std::vector<Matching::Party>> calls(matching.members().size());
+  for (const Matching::Collective& each : matching.collectives()) {
+    for (const Matching::Party& party : matching.parties_of(each)) {
+      if (each.count > 1 && matching.call_of(party).is_selected)
+        calls[party.member].push_back(party);
+    }
+  }
+  Table table{wait_map_schema()};
+  for (std::vector<Matching::Party>& own : calls) {
+    std::ranges::sort(
+        own, {}, [](const Matching::Party& party) { return std::pair(party.file, party.call); });
+    const size_t parts =
+        std::min(own.size(), std::clamp<size_t>(kMostCells / calls.size(), 10, 100));
+    for (size_t part = 0; part < parts; ++part) {
+      const size_t first = part * own.size() / parts;
+      const auto some = std::span(own).subspan(first, ((part + 1) * own.size() / parts) - first);
+      const auto length_of = [&](const Matching::Party& party) {
+        return matching.call_of(party).time.length();
+      };
+      WideDuration waiting{};
+      for (const Matching::Party& party : some)
+        waiting += length_of(party) -
+                   matching.collectives()[matching.collective_of(party.file, party.call)].transfer;
+      const Matching::Party longest = std::ranges::max(some, {}, length_of);
+      const Place place = matching.job().files[longest.file].place_of(matching.call_of(longest));
+      const auto& [participant, device] = matching.members()[longest.member];
+      table.rows.push_back({text_or_null(participant.host), participant.rank, text_or_null(device),
+                            part, some.size(), waiting, name_of(matching.type_of(longest).kind),
+                            place.file, place.start, place.end});
+    }
+  }
+  return table;
+}
+
+void gather_collectives(const Selection& selection, RowEvents& rows) {
+  const auto& all = selection.shared<CollectiveCalls>();
+  for (size_t index = 0; index < all.calls.size(); ++index) {
+    const CollectiveType& type = all.types[all.calls[index].type];
+    if (all.calls[index].is_selected)
+      rows.add(all.events[index], all.calls[index].type,
+               [&] { return Row{name_of(type.kind), name_of_group(type), type.dtype}; });
+  }
+}
+
 Table collectives_table(const std::vector<CollectiveTotals>& all) {
   Table table{collectives_schema()};
   for (const CollectiveTotals& each : all) {
@@ -114,9 +175,10 @@ std::string summarise_collectives(const Matching& matching) {
 Result present_collectives(const Context& context) {
   const Matching matching(context.facts.get<JobFacts>());
   const std::vector<CollectiveTotals> totals = collective_totals(matching, lacks_ranks(context));
-  Result result{.tables = {collectives_table(totals), group_waits_table(matching)},
-                .warnings = matching.warnings(),
-                .layout = {run_heading(context)}};
+  Result result{
+      .tables = {collectives_table(totals), group_waits_table(matching), wait_map_table(matching)},
+      .warnings = matching.warnings(),
+      .layout = {run_heading(context)}};
   if (totals.empty()) {
     result.layout.emplace_back(Paragraph{"These steps have no collectives that could be counted."});
     return result;
@@ -163,13 +225,19 @@ bool lacks_ranks(const Context& context) {
 }
 
 Analysis collectives_analysis() {
-  return {.name = "collectives",
-          .summary = "What does communication cost, and who waits for whom?",
-          .tables = {collectives_schema(), group_waits_schema()},
-          .uses_match = false,
-          .needs = [](const Options&) { return needs<JobFacts>(); },
-          .present = present_collectives,
-          .advisors = {communication_advisor()}};
+  return {
+      .name = "collectives",
+      .summary = "What does communication cost, and who waits for whom?",
+      .tables = {collectives_schema(), group_waits_schema(), wait_map_schema()},
+      .uses_match = false,
+      .needs = [](const Options&) { return needs<JobFacts>(); },
+      .present = present_collectives,
+      .advisors = {communication_advisor()},
+      .links = {{"collectives", {"collectives"}, {"kind", "group", "dtype"}, gather_collectives}},
+      .has_data =
+          [](const Profile& profile) {
+            return has_label(profile, {Kind::kCollective, Kind::kExchange});
+          }};
 }
 
 }  // namespace opscope

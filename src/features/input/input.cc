@@ -119,7 +119,13 @@ Analysis input_analysis() {
           .uses_match = false,
           .needs = [](const Options&) { return needs<InputFacts, StepFacts>(); },
           .present = present_input,
-          .advisors = {input_bound_advisor()}};
+          .advisors = {input_bound_advisor()},
+          .links = {{"stages", {"stages"}, {"name"}, gather_stages}},
+          .has_data =
+              [](const Profile& profile) {
+                return has_label(profile, {Kind::kIterator, Kind::kInputWait}) ||
+                       profile.framework == Framework::kTensorFlow1;
+              }};
 }
 
 }  // namespace opscope

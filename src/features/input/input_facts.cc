@@ -24,6 +24,14 @@ struct StageNode {
 
 using StageNodes = std::map<std::string, StageNode, std::less<>>;
 
+std::string stage_of(const Profile& profile, const Label& label) {
+  const std::string_view name =
+      profile.strings[label.op == kNone ? label.name : profile.ops[label.op].name];
+  const std::optional<std::string> tensor =
+      label.kind == Kind::kOp ? fed_tensor(name) : std::nullopt;
+  return tensor ? std::string(kFeedPrefix) + *tensor : without_rounds(name);
+}
+
 // Gathers the wanted events by name, over all threads.
 template <class Wanted>
 StageNodes gather(const Selection& selection, Wanted wanted) {
@@ -36,9 +44,8 @@ StageNodes gather(const Selection& selection, Wanted wanted) {
     const auto is_wanted = [&](EventIndex event) {
       if (!wanted(track, event)) return false;
       const Label& label = profile.label_of(track, event);
-      const StringId name = label.op == kNone ? label.name : profile.ops[label.op].name;
       StageNode*& node = by_label[track.label[event]];
-      if (node == nullptr) node = &nodes[without_rounds(profile.strings[name])];
+      if (node == nullptr) node = &nodes[stage_of(profile, label)];
       if (label.op != kNone)
         node->stage.is_queue = names::kQueueOps.has(profile.strings[profile.ops[label.op].type]);
       node->stage.runs_serially |= label.runs_serially;
@@ -158,6 +165,24 @@ InputFacts InputFacts::of(const Selection& selection) {
     facts.stages[std::string(name)] = node.stage;
   }
   return facts;
+}
+
+void gather_stages(const Selection& selection, RowEvents& rows) {
+  const Profile& profile = selection.profile();
+  std::vector<bool> is_stage;
+  for (const Label& label : profile.labels) {
+    is_stage.push_back(
+        label.kind == Kind::kIterator || label.kind == Kind::kInputWait ||
+        (label.kind == Kind::kOp && stage_of(profile, label).starts_with(kFeedPrefix)));
+  }
+  for (TrackId id = 0; id < profile.tracks.size(); ++id) {
+    const Track& track = profile.tracks[id];
+    for (EventIndex event = 0; track.on_host() && event < track.size(); ++event) {
+      if (is_stage[track.label[event]] && selection.in_steps(track, event))
+        rows.add({id, event}, track.label[event],
+                 [&] { return Row{stage_of(profile, profile.label_of(track, event))}; });
+    }
+  }
 }
 
 void InputFacts::merge(InputFacts&& other) {

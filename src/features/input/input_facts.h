@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "features/facts.h"
+#include "features/row_links.h"
 #include "import/names/input_stages.h"
 
 namespace opscope {
@@ -37,5 +38,8 @@ struct InputFacts {
   bool has_inputs(const std::string& stage) const;
   bool has_feeds() const;
 };
+
+// By the stage's name.
+void gather_stages(const Selection& selection, RowEvents& rows);
 
 }  // namespace opscope

@@ -58,16 +58,61 @@ std::vector<Kernel> fold_by_name(const KernelFacts& facts) {
   return folded;
 }
 
-Table copies_table(const KernelFacts& facts) {
+std::string_view name_of_copy(CopyKind kind) {
   constexpr std::array kNames{
       "", "host_to_device", "device_to_host", "device_to_device", "host_to_host", "memset"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+Cell shared_bytes_of(const LaunchShape& shape) {
+  return shape.grid[0] == 0 ? number_or_null(shape.shared_bytes) : shape.shared_bytes;
+}
+
+// `columns` says how much of a kernel's key its row has. With none, the rows are of copies.
+void gather_work(const Selection& selection, size_t columns, RowEvents& rows) {
+  const Profile& profile = selection.profile();
+  for_each_counted(selection, [&](const Track& track, EventRef event) {
+    const Label& label = profile.label_of(event);
+    if (!track.on_device() || (label.kind == Kind::kCopy) != (columns == 0) ||
+        !selection.matches_work(track, event.index))
+      return;
+    const OpId op = track.origin[event.index].op;
+    const bool in_graph = profile.is_in_graph(track, event.index);
+    rows.add(event, ((std::uint64_t{track.label[event.index]} * 2) + (in_graph ? 1 : 0)) << 32 | op,
+             [&] {
+               if (columns == 0) return Row{name_of_copy(label.work.copy_kind)};
+               const LaunchShape& shape = label.work.shape;
+               Row key{profile.strings[label.name],
+                       op == kNone ? "" : profile.strings[profile.ops[op].name],
+                       in_graph,
+                       dimensions(shape.grid),
+                       dimensions(shape.block),
+                       number_or_null(shape.registers),
+                       shared_bytes_of(shape)};
+               key.resize(columns);
+               return key;
+             });
+  });
+}
+
+RowLink link_to_work(std::string name, std::vector<std::string> tables,
+                     std::vector<std::string> key, std::string by) {
+  const size_t columns = by.empty() ? 0 : key.size();
+  return {std::move(name), std::move(tables), std::move(key),
+          [columns](const Selection& selection, RowEvents& rows) {
+            gather_work(selection, columns, rows);
+          },
+          std::move(by)};
+}
+
+Table copies_table(const KernelFacts& facts) {
   const auto copies =
       entries_by(facts.copies, [](CopyKind, const auto& totals) { return -totals.total; });
   Table table{copies_schema()};
   for (const auto& [kind, totals] : copies) {
     const auto bytes = static_cast<std::int64_t>(std::min<Int128>(totals.bytes, INT64_MAX));
     const double seconds = to_microseconds(totals.sized_total) / 1e6;
-    table.rows.push_back({text_or_null(kNames[static_cast<size_t>(kind)]), totals.count,
+    table.rows.push_back({text_or_null(name_of_copy(kind)), totals.count,
                           totals.sized > 0 ? bytes : Cell(), totals.total,
                           seconds > 0 ? static_cast<double>(bytes) / seconds : Cell()});
   }
@@ -256,8 +301,7 @@ Table kernels_table(const KernelFacts& facts, std::string_view by) {
         {key.name, short_names.at(key.name), text_or_null(key.op), totals.count, totals.total,
          share(totals.total, all), totals.total / totals.count, totals.shortest, totals.longest,
          key.tensor_core, name_of(key.kind), key.in_graph, dimensions(shape.grid),
-         dimensions(shape.block), number_or_null(shape.registers),
-         shape.grid[0] == 0 ? number_or_null(shape.shared_bytes) : shape.shared_bytes,
+         dimensions(shape.block), number_or_null(shape.registers), shared_bytes_of(shape),
          totals.rated > Duration() ? share(totals.occupied, totals.rated) : Cell()});
   }
   return table;
@@ -269,7 +313,17 @@ Analysis kernels_analysis() {
           .options = {kKernelsBy},
           .tables = {kernels_schema(), copies_schema()},
           .needs = [](const Options&) { return needs<KernelFacts>(); },
-          .present = present_kernels};
+          .present = present_kernels,
+          .links = {link_to_work(
+                        "launches", {"kernels"},
+                        {"name", "op", "in_graph", "grid", "block", "registers", "shared_bytes"},
+                        "launch"),
+                    link_to_work("kernels", {"kernels", "top_kernels"}, {"name"}, "name"),
+                    link_to_work("copies", {"copies"}, {"kind"}, "")},
+          .has_data =
+              [](const Profile& profile) {
+                return std::ranges::any_of(profile.tracks, &Track::on_device);
+              }};
 }
 
 }  // namespace opscope

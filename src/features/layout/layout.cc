@@ -13,6 +13,7 @@
 #include "features/ops/op_facts.h"
 #include "graph/workarounds.h"
 #include "import/names/device_peaks.h"
+#include "import/names/kernel_kinds.h"
 
 namespace opscope {
 namespace {
@@ -158,7 +159,21 @@ Analysis layout_analysis() {
           .uses_match = false,
           .needs = [](const Options&) { return needs<LayoutFacts, TransposedTensors>(); },
           .present = present_layout,
-          .advisors = {layout_advisor()}};
+          .advisors = {layout_advisor()},
+          .links = {link_to_op({"transposes", "breaks", "crossings"}, "op"),
+                    link_to_op({"regions"}, "first_op")},
+          .has_data =
+              [](const Profile& profile) {
+                return !profile.nodes.empty() ||
+                       std::ranges::any_of(profile.labels,
+                                           [](const Label& label) {
+                                             return label.work.kind == KernelKind::kConvolution;
+                                           }) ||
+                       std::ranges::any_of(profile.ops, [&](const Op& op) {
+                         return kind_of_op_type(profile.strings[op.type]) ==
+                                KernelKind::kConvolution;
+                       });
+              }};
 }
 
 }  // namespace opscope

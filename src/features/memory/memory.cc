@@ -21,6 +21,23 @@ using Allocator = std::pair<const AllocatorKey, AllocatorFacts>;
 // Beside a device's allocator, the host's is worth a look from this share of its peak.
 constexpr double kNotableHostShare = 0.25;
 
+struct AllocatorValue {
+  static constexpr const char* kPython = "str";
+  static std::optional<std::string> parse(std::string_view text) {
+    return text.starts_with('/') ? std::nullopt : std::optional(std::string(text));
+  }
+  static std::string expected() { return "a name such as GPU_0_bfc, or with its rank cuda:0@1"; }
+};
+
+constexpr Option kAllocator{"allocator", "NAME[@RANK]",
+                            "The allocator to show in detail; by default the fullest",
+                            AllocatorValue{}};
+
+std::string option_for(const AllocatorKey& key, const Inventory& inventory) {
+  if (inventory.participants() == 1) return key.name;
+  return key.name + "@" + (key.rank ? std::to_string(*key.rank) : key.host);
+}
+
 std::string how_to_record(const Inventory& inventory) {
   if (inventory.files.front().source.format == "memory-snapshot") {
     return "For a history, first call: torch.cuda.memory._record_memory_history()";
@@ -184,7 +201,7 @@ void add_notes(const Context& context, const MemoryFacts::Ranked& ranked, size_t
             : "This file has no allocations, so it shows only what lives between the steps. " +
                   how_to_record(context.facts.get<Inventory>()) + " ";
   }
-  if (ranked.size() > shown) notes += "--devices picks another allocator. ";
+  if (ranked.size() > shown) notes += "--allocator picks another. ";
   if (!kAt.in(context.request.options) && ranked.front()->second.allocations > 0) {
     notes += "--at TIME shows another instant, and --table usage every allocation. ";
   }
@@ -193,8 +210,26 @@ void add_notes(const Context& context, const MemoryFacts::Ranked& ranked, size_t
   layout.emplace_back(Paragraph{notes, Paragraph::Style::kQuiet});
 }
 
-void add_allocators(const Context& context, std::vector<Block>& layout) {
-  const MemoryFacts::Ranked ranked = context.facts.get<MemoryFacts>().ranked();
+void add_allocators(const Context& context, Result& result) {
+  std::vector<Block>& layout = result.layout;
+  const auto& inventory = context.facts.get<Inventory>();
+  MemoryFacts::Ranked ranked = context.facts.get<MemoryFacts>().ranked();
+  for (const Allocator* each : ranked) {
+    if (ranked.size() > 1)
+      result.presets.push_back(
+          {describe_allocator(each->first, inventory),
+           {{"allocator", each == ranked.front() ? "" : option_for(each->first, inventory)}}});
+  }
+  const std::optional<std::string> asked = kAllocator.in(context.request.options);
+  if (asked) {
+    const auto found = std::ranges::find_if(ranked, [&](const Allocator* each) {
+      return each->first.name == asked || option_for(each->first, inventory) == asked;
+    });
+    if (found == ranked.end())
+      throw Error("--allocator: this run has no {}. Its fullest is {}.", *asked,
+                  option_for(ranked.front()->first, inventory));
+    std::rotate(ranked.begin(), found, found + 1);
+  }
   const auto& histories = context.facts.get<MemoryHistory>().allocators;
   layout.emplace_back(
       Paragraph{printable(headline(*ranked.front(), context.facts.get<Inventory>())),
@@ -205,7 +240,8 @@ void add_allocators(const Context& context, std::vector<Block>& layout) {
   layout.emplace_back(allocators_view(std::ranges::any_of(
       ranked, [](const Allocator* each) { return each->second.is_lower_bound; })));
   layout.emplace_back(FindingList{});
-  const MemoryFacts::Ranked chosen = worth_detail(ranked);
+  const MemoryFacts::Ranked chosen =
+      asked ? MemoryFacts::Ranked{ranked.front()} : worth_detail(ranked);
   for (const Allocator* allocator : chosen) add_detail(context, *allocator, layout);
   add_notes(context, ranked, chosen.size(), layout);
 }
@@ -229,7 +265,7 @@ Result present_memory(const Context& context) {
                                         asked_instant(context), context.facts.get<Inventory>()),
                 .layout = {run_heading(context)}};
   if (!facts.allocators.empty()) {
-    add_allocators(context, result.layout);
+    add_allocators(context, result);
   } else if (!facts.failures.empty()) {
     result.layout.emplace_back(FindingList{});
   } else if (context.request.filter != Filter()) {
@@ -290,13 +326,18 @@ void add_memory_overview(const Context& context, bool leads, Result& result) {
 Analysis memory_analysis() {
   return {.name = "memory",
           .summary = "What is alive at the peak? Why did it run out?",
-          .options = {kAt},
+          .options = {kAt, kAllocator},
           .tables = memory_schemas(),
           .uses_match = false,
           .needs = needs_of,
           .present = present_memory,
           .advisors = {out_of_memory_advisor(), fragmentation_advisor(), near_limit_advisor(),
-                       memory_growth_advisor(), allocator_rounding_advisor()}};
+                       memory_growth_advisor(), allocator_rounding_advisor()},
+          .links = {link_to_op({"at_peak", "at_time", "planned", "failures"}, "op", true)},
+          .has_data = [](const Profile& profile) {
+            return !profile.allocations.empty() || !profile.programs.empty() ||
+                   !profile.memory_failures.empty();
+          }};
 }
 
 }  // namespace opscope

@@ -81,6 +81,10 @@ constexpr PeakGrouping kPeakGroupings[] = {
     {"peak_layers", "The peak by layer and role", "layer",
      "The innermost layer that they belong to", &Holding::layer}};
 
+constexpr PeakGrouping kStacksAtTime{"stacks_at_time",
+                                     "What is alive at the time of --at, by stack and role",
+                                     "stack", "As in peak_stacks", &Holding::stack};
+
 TableSchema grouping_schema(const PeakGrouping& by) {
   return schema_of(by.table, by.summary,
                    {{by.column, kText, by.meaning},
@@ -240,9 +244,9 @@ void add_failure(Table& table, const Failure& failure) {
 std::vector<TableSchema> memory_schemas() {
   std::vector schemas{allocators_schema(), categories_schema(), at_peak_schema()};
   std::ranges::transform(kPeakGroupings, std::back_inserter(schemas), grouping_schema);
-  schemas.insert(schemas.end(),
-                 {savings_schema(), at_time_schema(), usage_schema(), step_memory_schema(),
-                  failures_schema(), programs_schema(), planned_schema()});
+  schemas.insert(schemas.end(), {savings_schema(), at_time_schema(), grouping_schema(kStacksAtTime),
+                                 usage_schema(), step_memory_schema(), failures_schema(),
+                                 programs_schema(), planned_schema()});
   return schemas;
 }
 
@@ -285,6 +289,10 @@ std::vector<Table> memory_tables(const MemoryFacts& facts, const MemoryHistory& 
     add_steps(table("step_memory"), key, allocator.steps);
     if (at_time != nullptr && at_time->allocators.contains(key)) {
       add_holdings(table("at_time"), key, at_time->allocators.at(key).holdings);
+      add_grouping(
+          table(kStacksAtTime.table), key,
+          {.bytes = allocator.peak.bytes, .holdings = at_time->allocators.at(key).holdings},
+          kStacksAtTime.key);
     }
     if (!history.allocators.contains(key)) continue;
     for (const auto& part : history.allocators.at(key).in_order)

@@ -6,6 +6,7 @@
 
 #include "base/text/text.h"
 #include "base/text/units.h"
+#include "derive/activity/model_map.h"
 #include "features/entries_by.h"
 #include "features/model/model_facts.h"
 #include "features/python/python_facts.h"
@@ -170,6 +171,45 @@ std::string_view how_to_get_layers(Framework framework) {
                "set.";
 }
 
+void gather_phases(const Selection& selection, RowEvents& rows) {
+  const auto& map = selection.shared<ModelMap>();
+  for_each_model_event(selection, [&](const Track&, EventRef event) {
+    const Phase phase = map.spot_of(event).phase;
+    rows.add(event, static_cast<std::uint64_t>(phase), [&] { return Row{name_of(phase)}; });
+  });
+}
+
+void gather_kinds(const Selection& selection, RowEvents& rows) {
+  const Profile& profile = selection.profile();
+  for_each_model_event(selection, [&](const Track& track, EventRef event) {
+    rows.add(event, track.label[event.index],
+             [&] { return Row{name_of(kind_of_work(profile, profile.label_of(event)))}; });
+  });
+}
+
+// A layer has the events of those inside it too.
+void gather_layers(const Selection& selection, RowEvents& rows) {
+  const auto& map = selection.shared<ModelMap>();
+  for_each_model_event(selection, [&](const Track&, EventRef event) {
+    const ModelMap::Spot spot = map.spot_of(event);
+    if (spot.phase == Phase::kCommunication) return;
+    if (spot.layer == kNone) rows.add(event, kNone, [] { return Row{kNoLayer}; });
+    for (std::uint32_t id = spot.layer; id != kNone; id = map.layers()[id].parent)
+      rows.add(event, id, [&] { return Row{map.layers()[id].path}; });
+  });
+}
+
+void gather_layer_types(const Selection& selection, RowEvents& rows) {
+  const auto& map = selection.shared<ModelMap>();
+  for_each_model_event(selection, [&](const Track&, EventRef event) {
+    const ModelMap::Spot spot = map.spot_of(event);
+    std::uint32_t id =
+        spot.phase == Phase::kForward || spot.phase == Phase::kBackward ? spot.layer : kNone;
+    while (id != kNone && map.layers()[id].type.empty()) id = map.layers()[id].parent;
+    if (id != kNone) rows.add(event, id, [&] { return Row{map.layers()[id].type}; });
+  });
+}
+
 Result present_model(const Context& context) {
   const auto& facts = context.facts.get<ModelFacts>();
   const auto& inventory = context.facts.get<Inventory>();
@@ -278,7 +318,11 @@ Analysis model_analysis() {
           .tables = {phases_schema(), layers_schema(), layer_tree_schema(), layer_types_schema(),
                      work_kinds_schema(), python_schema()},
           .needs = [](const Options&) { return needs<ModelFacts, PythonFacts>(); },
-          .present = present_model};
+          .present = present_model,
+          .links = {{"phases", {"phases"}, {"phase"}, gather_phases},
+                    {"kinds", {"work_kinds"}, {"kind"}, gather_kinds},
+                    {"layers", {"layers", "layer_tree", "top_layers"}, {"path"}, gather_layers},
+                    {"layer types", {"layer_types"}, {"type"}, gather_layer_types}}};
 }
 
 }  // namespace opscope

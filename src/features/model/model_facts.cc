@@ -33,6 +33,11 @@ void name_layers(const ModelMap& map, const std::vector<std::array<WideDuration,
 
 }  // namespace
 
+KernelKind kind_of_work(const Profile& profile, const Label& label) {
+  return is_work(label.kind) ? label.work.kind
+                             : kind_of_op_type(profile.strings[profile.ops[label.op].type]);
+}
+
 void ModelFacts::Layer::merge(const Layer& more) {
   type = std::max(type, more.type);
   parent = std::min(parent, more.parent);
@@ -48,35 +53,16 @@ ModelFacts ModelFacts::of(const Selection& selection) {
   ModelFacts facts{.on_device = !selection.shared<Activity>().devices.empty()};
   std::vector<std::array<WideDuration, kPhases>> times(map.layers().size() + 1);
   std::vector<WideDuration> by_label(profile.labels.size());
-  for (TrackId id = 0; id < profile.tracks.size(); ++id) {
-    const Track& track = profile.tracks[id];
-    if (!(facts.on_device ? track.on_device() : track.on_host()) ||
-        !selection.has_device(track.device))
-      continue;
-    for (EventIndex event = 0; event < track.size(); ++event) {
-      if (track.self[event] == Duration() || !selection.in_steps(track, event)) continue;
-      if (facts.on_device
-              ? profile.is_earlier(track, event) || !selection.matches_work(track, event)
-              : !selection.matches_op(profile.label_of(track, event).op))
-        continue;
-      const auto [phase, layer] = map.spot_of({id, event});
-      times[std::min<size_t>(layer, times.size() - 1)][static_cast<size_t>(phase)] +=
-          track.self[event];
-      by_label[track.label[event]] += track.self[event];
-    }
-  }
+  for_each_model_event(selection, [&](const Track& track, EventRef event) {
+    const auto [phase, layer] = map.spot_of(event);
+    times[std::min<size_t>(layer, times.size() - 1)][static_cast<size_t>(phase)] +=
+        track.self[event.index];
+    by_label[track.label[event.index]] += track.self[event.index];
+  });
   name_layers(map, times, facts);
-  HashMap<StringId, KernelKind> by_type;
   for (LabelId id = 0; id < by_label.size(); ++id) {
-    const Label& label = profile.labels[id];
-    if (by_label[id] == Duration()) continue;
-    KernelKind kind = label.work.kind;
-    if (!facts.on_device) {
-      const StringId type = profile.ops[label.op].type;
-      if (!by_type.contains(type)) by_type[type] = kind_of_op_type(profile.strings[type]);
-      kind = by_type[type];
-    }
-    facts.kinds[kind] += by_label[id];
+    if (by_label[id] > Duration())
+      facts.kinds[kind_of_work(profile, profile.labels[id])] += by_label[id];
   }
   return facts;
 }

@@ -4,7 +4,9 @@
 #include <map>
 #include <string>
 
+#include "derive/activity/activity.h"
 #include "features/facts.h"
+#include "features/row_links.h"
 
 namespace opscope {
 
@@ -33,5 +35,21 @@ struct ModelFacts {
 
   WideDuration total() const;
 };
+
+// Visits what the facts count: the devices' work, or if there is none the host's ops.
+template <class Visit>
+void for_each_model_event(const Selection& selection, const Visit& visit) {
+  const Profile& profile = selection.profile();
+  const bool on_device = !selection.shared<Activity>().devices.empty();
+  for_each_counted(selection, [&](const Track& track, EventRef event) {
+    if (track.on_device() != on_device || track.self[event.index] == Duration()) return;
+    if (on_device
+            ? !profile.is_earlier(track, event.index) && selection.matches_work(track, event.index)
+            : selection.matches_op(profile.label_of(event).op))
+      visit(track, event);
+  });
+}
+
+KernelKind kind_of_work(const Profile& profile, const Label& label);
 
 }  // namespace opscope

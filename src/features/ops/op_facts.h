@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "features/facts.h"
+#include "result/table.h"
 
 namespace opscope {
 
@@ -19,6 +20,7 @@ struct OpKey {
   std::string type;
 
   // `op` is kNone for work with no op.
+  Row cells() const { return {name_of(side), name, type}; }
   static OpKey of(const Profile& profile, Side side, OpId op);
   auto operator<=>(const OpKey&) const = default;
 };

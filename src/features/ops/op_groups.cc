@@ -9,11 +9,21 @@ namespace {
 
 class GroupTally {
  public:
-  GroupTally(const Selection& selection, std::string_view by)
-      : selection_(selection),
+  GroupTally(const Selection& selection, std::string_view by, RowEvents* rows = nullptr)
+      : rows_(rows),
+        selection_(selection),
         profile_(selection.profile()),
         lines_(by == "source" ? &selection.shared<SourceLines>() : nullptr),
         model_(by == "scope" ? &selection.shared<ModelMap>() : nullptr) {}
+
+  void add_tracks() {
+    for (TrackId id = 0; id < profile_.tracks.size(); ++id) {
+      const Track& track = profile_.tracks[id];
+      if (!selection_.has_device(track.device)) continue;
+      if (track.on_host()) add_thread(id);
+      if (track.on_device()) add_stream(id);
+    }
+  }
 
   void add_thread(TrackId id) {
     const Track& track = profile_.tracks[id];
@@ -82,6 +92,8 @@ class GroupTally {
     const auto [entry, is_new] = numbers_[static_cast<size_t>(side)].try_emplace(
         std::uint64_t{op} << 32 | detail, static_cast<Member>(members_.size()));
     if (is_new) members_.push_back({side, op, detail});
+    if (rows_ != nullptr)
+      rows_->add(event, entry->second, [&] { return group_of(side, op, detail).cells(); });
     return entry->second;
   }
 
@@ -95,6 +107,7 @@ class GroupTally {
             type};
   }
 
+  RowEvents* rows_;
   const Selection& selection_;
   const Profile& profile_;
   const SourceLines* lines_;
@@ -108,17 +121,17 @@ class GroupTally {
 }  // namespace
 
 OpGroups OpGroups::of(const Selection& selection) {
-  const Profile& profile = selection.profile();
   const std::string by = *kOpsBy.in(selection.request().options);
   if (by == "scope" && !selection.shared<ModelMap>().has_ranges()) return {};
   GroupTally tally(selection, by);
-  for (TrackId id = 0; id < profile.tracks.size(); ++id) {
-    const Track& track = profile.tracks[id];
-    if (!selection.has_device(track.device)) continue;
-    if (track.on_host()) tally.add_thread(id);
-    if (track.on_device()) tally.add_stream(id);
-  }
+  tally.add_tracks();
   return std::move(tally).finish();
+}
+
+bool gather_groups(const Selection& selection, std::string_view by, RowEvents& rows) {
+  if (by == "scope" && !selection.shared<ModelMap>().has_ranges()) return false;
+  GroupTally(selection, by, &rows).add_tracks();
+  return true;
 }
 
 void OpGroups::merge(OpGroups&& other) {

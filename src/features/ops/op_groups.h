@@ -2,6 +2,7 @@
 
 #include "derive/selection/option_values.h"
 #include "features/ops/op_facts.h"
+#include "features/row_links.h"
 
 namespace opscope {
 
@@ -20,5 +21,8 @@ struct OpGroups {
   static OpGroups of(const Selection& selection);
   void merge(OpGroups&& other);
 };
+
+// The events of those groups. False if scopes are parts of the ops' names.
+bool gather_groups(const Selection& selection, std::string_view by, RowEvents& rows);
 
 }  // namespace opscope

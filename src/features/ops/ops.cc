@@ -81,6 +81,44 @@ Result present_ops(const Context& context) {
   return result;
 }
 
+// On a device, an op's row holds the work of the ops inside it too.
+void gather_ops(const Selection& selection, std::string_view by, size_t columns, RowEvents& rows) {
+  if (by != "name" && by != "type" && gather_groups(selection, by, rows)) return;
+  const Profile& profile = selection.profile();
+  for_each_counted(selection, [&](const Track& track, EventRef event) {
+    const Side side = track.on_host() ? Side::kHost : Side::kDevice;
+    const auto add = [&](OpId op) {
+      if (!selection.matches_op(op)) return;
+      rows.add(event, (std::uint64_t{op} * 2) + (track.on_host() ? 1 : 0), [&] {
+        Row key = group_of(OpKey::of(profile, side, op), by).cells();
+        key.resize(columns);
+        return key;
+      });
+    };
+    if (track.on_host())
+      add(profile.label_of(event).op);
+    else
+      for_each_op_above(profile, track.origin[event.index], add);
+  });
+}
+
+std::vector<RowLink> op_links() {
+  std::vector<RowLink> links;
+  const auto add = [&](const std::string& name, const std::string& by,
+                       std::vector<std::string> tables, std::vector<std::string> key) {
+    const auto gather = [by, columns = key.size()](const Selection& selection, RowEvents& rows) {
+      gather_ops(selection, by, columns, rows);
+    };
+    links.push_back({name + " by " + by, std::move(tables), std::move(key), gather, by});
+  };
+  const std::vector<std::string> whole{"side", "name", "type"};
+  add("ops", "name", {"ops", "top_ops"}, whole);
+  add("ops", "type", {"ops", "top_types"}, whole);
+  for (const char* by : {"scope", "shape", "source"}) add("ops", by, {"ops"}, whole);
+  for (const char* by : {"name", "type"}) add("changes", by, {"op_changes"}, {"side", "name"});
+  return links;
+}
+
 }  // namespace
 
 TableSchema ops_schema() {
@@ -128,7 +166,8 @@ Analysis ops_analysis() {
                 return groups_executions(*kOpsBy.in(options)) ? needs<OpGroups>()
                                                               : needs<OpFacts>();
               },
-          .present = present_ops};
+          .present = present_ops,
+          .links = op_links()};
 }
 
 }  // namespace opscope

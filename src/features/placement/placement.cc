@@ -120,12 +120,10 @@ void add_explanation(const VariableFacts& facts, std::vector<Block>& layout) {
 std::string footnote(const OpSites& sites) {
   if (sites.ops.empty()) return "";
   const auto is_unplaced = [](const auto& entry) { return entry.second.basis == Basis::kUnknown; };
-  return std::string(
-             std::ranges::any_of(sites.ops, is_unplaced)
-                 ? "This format does not record devices, so an op that launches nothing and "
-                   "takes no time has none. "
-                 : "") +
-         "--table op_placement lists every op.";
+  return std::ranges::any_of(sites.ops, is_unplaced)
+             ? "This format does not record devices, so an op that launches nothing and takes no "
+               "time has none."
+             : "";
 }
 
 Result present_placement(const Context& context) {
@@ -141,6 +139,14 @@ Result present_placement(const Context& context) {
   layout.insert(layout.end(),
                 {FindingList{}, by_device_view(), fallbacks_view(), transfers_view()});
   if (!has_variables) layout.emplace_back(variables_view(true));
+  layout.emplace_back(TableView{"Where each op runs",
+                                "op_placement",
+                                {{"name", "op"},
+                                 {"type", "type", kIfRoom},
+                                 {"host", "host", kIfVaries},
+                                 {"device", "device"},
+                                 {"basis", "known by", kIfRoom},
+                                 {"self_us", "time"}}});
   layout.emplace_back(Paragraph{footnote(context.facts.get<OpSites>()), Paragraph::Style::kQuiet});
   if (std::string missing = what_is_missing(context); !missing.empty()) {
     result.warnings.push_back({"variables-unknown", std::move(missing)});
@@ -156,7 +162,12 @@ Analysis placement_analysis() {
           .tables = placement_schemas(),
           .needs = [](const Options&) { return needs<VariableFacts, OpSites, Transfers>(); },
           .present = present_placement,
-          .advisors = {large_variable_advisor(), cpu_fallback_advisor()}};
+          .advisors = {large_variable_advisor(), cpu_fallback_advisor()},
+          .links = {link_to_op({"op_placement"}, "name")},
+          .has_data =
+              [](const Profile& profile) {
+                return !profile.variables.empty() || !profile.ops.empty();
+              }};
 }
 
 }  // namespace opscope

@@ -124,7 +124,11 @@ TableSchema python_schema() {
        {"cause", Unit::kText, "code, gc or blocked"},
        {"total_us", Unit::kMicroseconds, "Its time"},
        {"total_share", Unit::kShare, "Its share of the time in these rows"},
-       {"callee", Unit::kText, "The library function that it called, in its longest stretch"}}};
+       {"callee", Unit::kText, "The library function that it called, in its longest stretch"},
+       {"file", Unit::kId, "The file of its longest piece"},
+       {"track", Unit::kId, "That piece's thread"},
+       {"start_us", Unit::kMicroseconds, "Its start"},
+       {"end_us", Unit::kMicroseconds, "Its end"}}};
 }
 
 Table python_table(const PythonFacts& facts) {
@@ -134,7 +138,9 @@ Table python_table(const PythonFacts& facts) {
   for (const auto& [key, line] :
        entries_by(facts.lines, [](const auto&, const auto& each) { return -each.total; })) {
     table.rows.push_back({text_or_null(key.source), text_or_null(key.function), name_of(key.cause),
-                          line.total, share(line.total, all), text_or_null(line.callee)});
+                          line.total, share(line.total, all), text_or_null(line.callee),
+                          line.longest.file, line.longest.track, line.longest.start,
+                          line.longest.end});
   }
   return table;
 }

@@ -26,7 +26,8 @@ TableSchema roofline_schema() {
            {"peak_tflops_per_second", Unit::kNumber, "The device's most, for this type and unit"},
            {"peak_gigabytes_per_second", Unit::kNumber, "The device's memory bandwidth"},
            {"bound", Unit::kText, "Which of the two peaks limits it: compute or memory"},
-           {"peak_share", Unit::kShare, "How close it comes to that limit"}}};
+           {"peak_share", Unit::kShare, "How close it comes to that limit"},
+           {"kind", Unit::kText, "As in kernels"}}};
 }
 
 std::optional<double> quotient(std::optional<double> part, std::optional<double> whole) {
@@ -51,7 +52,23 @@ Row roofline_row(const RooflineFacts::Key& op, const OpTotals& totals) {
           quotient(op.peak_flops, 1e12),
           quotient(op.peak_bytes_per_second, 1e9),
           of_compute && of_memory ? Cell(of_compute >= of_memory ? "compute" : "memory") : Cell(),
-          std::max(of_compute, of_memory)};
+          std::max(of_compute, of_memory),
+          name_of(op.kind)};
+}
+
+void gather_rated(const Selection& selection, RowEvents& rows) {
+  for_each_rated_event(selection,
+                       [&](EventRef event, const RooflineFacts::Key& op, std::uint64_t number) {
+                         rows.add(event, number, [&] {
+                           return Row{name_of(op.side),
+                                      op.name,
+                                      op.shapes,
+                                      quotient(op.flops, 1),
+                                      quotient(op.flops, op.bytes),
+                                      quotient(op.peak_flops, 1e12),
+                                      name_of(op.kind)};
+                         });
+                       });
 }
 
 Result present_roofline(const Context& context) {
@@ -100,7 +117,16 @@ Analysis roofline_analysis() {
           .summary = "How far are the ops from the device's limit?",
           .tables = {roofline_schema()},
           .needs = [](const Options&) { return needs<RooflineFacts>(); },
-          .present = present_roofline};
+          .present = present_roofline,
+          .links = {{"roofline",
+                     {"roofline"},
+                     {"side", "name", "shapes", "flops", "flops_per_byte", "peak_tflops_per_second",
+                      "kind"},
+                     gather_rated}},
+          .has_data =
+              [](const Profile& profile) {
+                return std::ranges::any_of(profile.labels, has_arithmetic);
+              }};
 }
 
 }  // namespace opscope

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "features/facts.h"
@@ -18,6 +19,7 @@ struct RooflineFacts {
     double bytes = 0;
     std::optional<double> peak_flops;
     std::optional<double> peak_bytes_per_second;
+    KernelKind kind = KernelKind::kOther;
 
     auto operator<=>(const Key&) const = default;
   };
@@ -33,5 +35,12 @@ struct RooflineFacts {
 
   std::optional<double> flops_share() const;
 };
+
+bool has_arithmetic(const Label& label);
+
+// Visits the events that each key counts: kernels, or ops on the host. Equal keys have one number.
+void for_each_rated_event(
+    const Selection& selection,
+    const std::function<void(EventRef, const RooflineFacts::Key&, std::uint64_t)>& visit);
 
 }  // namespace opscope

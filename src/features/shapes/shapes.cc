@@ -225,7 +225,12 @@ Analysis shapes_analysis() {
           .uses_match = false,
           .needs = [](const Options&) { return needs<ShapeFacts, SeenSizes, StepFacts>(); },
           .present = present_shapes,
-          .advisors = {tuning_advisor(), compiling_advisor()}};
+          .advisors = {tuning_advisor(), compiling_advisor()},
+          .has_data =
+              [](const Profile& profile) {
+                return has_label(profile, {Kind::kCompile, Kind::kKernel}) ||
+                       std::ranges::any_of(profile.labels, &Label::shapes);
+              }};
 }
 
 }  // namespace opscope

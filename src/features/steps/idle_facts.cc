@@ -48,6 +48,10 @@ IdleFacts IdleFacts::of(const Selection& selection) {
   return facts;
 }
 
+std::string_view meaning_of(IdleCause cause) {
+  return kCauseTexts[static_cast<size_t>(cause)].second;
+}
+
 TableSchema idle_schema() {
   return {"idle",
           "What the host was doing while each device had no work",

@@ -24,6 +24,9 @@ struct IdleFacts {
   void merge(IdleFacts&& other) { merge_values(devices, std::move(other.devices)); }
 };
 
+// What the host was doing, in words.
+std::string_view meaning_of(IdleCause cause);
+
 TableSchema idle_schema();
 Table idle_table(const IdleFacts& facts);
 

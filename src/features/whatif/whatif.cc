@@ -247,6 +247,12 @@ Result present_whatif(const Context& context) {
                 .layout = {run_heading(context)}};
   add_verdict(context, mean, result);
   const bool is_job = matching.members().size() > 1;
+  result.presets = {{"No wait for input", {{"without", "input"}}},
+                    {"Twice as fast", {{"speedup", "2"}}}};
+  if (is_job) {
+    result.presets.insert(result.presets.end(), {{"No stragglers", {{"without", "stragglers"}}},
+                                                 {"Twice the network", {{"network", "2"}}}});
+  }
   if (is_job && std::ranges::count(hypothesis.without, Remedy::kCommunication) > 0 &&
       !hypothesis.without_stragglers && !hypothesis.without_imbalance) {
     result.layout.emplace_back(

@@ -19,7 +19,7 @@ interface Columns {
   /** Columns of times, from the bottom up. */
   parts: readonly { column: string; colour: string }[];
   tipOf(row: Fields): Tip;
-  linkOf?(row: Fields): string;
+  linkOf?(row: Fields): string | undefined;
   isPale?(row: Fields): boolean;
   /** More marks, for the rows that are drawn. A row's x is its index. */
   notes?(drawn: readonly Fields[]): Markish;

@@ -1,57 +1,51 @@
+// A tree of times as nested boxes, which a click zooms into.
 import { useMemo } from "preact/hooks";
-import { change, go } from "../address";
-import { columnIndex, type Table, tableIn } from "../data/types";
+import { change, go, type Params } from "../address";
 import { formatCount, formatShare, formatTime } from "../format";
-import { useLoaded, useSize } from "../hooks";
+import { useSize } from "../hooks";
 import { colourOf, EVENT_COLOURS } from "../palette";
-import { linkToEvents } from "../timeline/links";
-import { Card } from "./parts";
-import type { ChartProps } from "./registry";
 import { attachTip, type Tip } from "./tips";
 
 const LEVEL_PIXELS = 21;
 const NARROWEST_PIXELS = 3;
 
-interface Scope {
+export interface Scope {
   name: string;
   path: string;
-  /** The self time of every op in it. */
+  /** With that of all the scopes in it. */
   time: number;
   parent?: Scope;
   children: Map<string, Scope>;
+  href?: string;
+  /** Its background, if that is not to follow from its name. */
+  paint?: string;
+  note?: string;
 }
 
-function partsOf(name: string): string[] {
-  // A JAX primitive's parameters can hold slashes of their own.
-  const end = name.endsWith("]") ? Math.max(name.lastIndexOf("["), 0) : name.length;
-  const parts = name.slice(0, end).split("/");
-  parts.push(parts.pop() + name.slice(end));
-  return parts;
+export const rootScope = (name: string): Scope => ({
+  name,
+  path: "",
+  time: 0,
+  children: new Map(),
+});
+
+/** Adds a time to each scope on the way, and returns the last. */
+export function addTo(root: Scope, names: readonly string[], time: number): Scope {
+  root.time += time;
+  return names.reduce((parent, name) => {
+    const path = parent === root ? name : `${parent.path}/${name}`;
+    const child = parent.children.get(name) ?? { ...rootScope(name), path, parent };
+    parent.children.set(name, child);
+    child.time += time;
+    return child;
+  }, root);
 }
 
-function scopesOf(table: Table, side: string): Scope {
-  const [sides, names, times] = ["side", "name", "self_us"].map((name) => columnIndex(table, name));
-  const root: Scope = { name: `All on the ${side}`, path: "", time: 0, children: new Map() };
-  for (const row of table.rows) {
-    if (row[sides ?? 0] !== side) continue;
-    const time = Number(row[times ?? 0]);
-    let scope = root;
-    root.time += time;
-    for (const name of partsOf(`${row[names ?? 0]}`)) {
-      const path = scope === root ? name : `${scope.path}/${name}`;
-      const child = scope.children.get(name) ?? {
-        name,
-        path,
-        time: 0,
-        parent: scope,
-        children: new Map(),
-      };
-      scope.children.set(name, child);
-      child.time += time;
-      scope = child;
-    }
-  }
-  return root;
+function scopeAt(scope: Scope, path: string): Scope {
+  const inner = [...scope.children.values()].find((child) =>
+    `${path}/`.startsWith(`${child.path}/`),
+  );
+  return inner ? scopeAt(inner, path) : scope;
 }
 
 interface Box {
@@ -94,26 +88,24 @@ function boxesOf(focus: Scope, narrowest: number): Box[] {
   return boxes;
 }
 
-function tipOf({ name, path, time, children }: Scope, root: Scope): Tip {
-  const hint = (
+function tipOf({ name, path, time, children, href, note }: Scope, root: Scope): Tip {
+  const hint = (children.size > 0 || href) && (
     <span class="quiet">Click to {children.size > 0 ? "zoom" : "see it in the timeline"}</span>
   );
-  return [path || name, `${formatTime(time)}, ${formatShare(time / root.time)} of all`, hint];
+  return [path || name, `${formatTime(time)}, ${formatShare(time / root.time)} of all`, note, hint];
 }
 
-function Flames({ root, path, side }: { root: Scope; path?: string; side: string }) {
+/** The address holds the scope that fills the width, under the name `param`. */
+export function Flames({ root, param, params }: { root: Scope; param: string; params: Params }) {
   const [element, { width }] = useSize<HTMLDivElement>();
-  const focus = (path ? partsOf(path) : []).reduce(
-    (scope, name) => scope.children.get(name) ?? scope,
-    root,
-  );
+  const focus = scopeAt(root, params[param] ?? "");
   const boxes = useMemo(
     () => boxesOf(focus, NARROWEST_PIXELS / Math.max(width, 1)),
     [focus, width],
   );
   const open = (scope: Scope) => {
-    if (scope.children.size > 0) change({ scope: scope.path });
-    else go(linkToEvents(`op:${scope.path}`, side));
+    if (scope.children.size > 0) change({ [param]: scope.path });
+    else if (scope.href) go(scope.href);
   };
   const height = `${((boxes.at(-1)?.depth ?? 0) + 1) * LEVEL_PIXELS}px`;
   return (
@@ -144,7 +136,7 @@ function Flames({ root, path, side }: { root: Scope; path?: string; side: string
             tabIndex={share * width < 30 ? -1 : 0}
             style={{
               ...place,
-              background: scope === root ? EVENT_COLOURS[0] : colourOf(scope.name),
+              background: scope.paint ?? (scope === root ? EVENT_COLOURS[0] : colourOf(scope.name)),
             }}
             onClick={() => open(scope)}
             ref={(button) => attachTip(button, tipOf(scope, root))}
@@ -154,35 +146,5 @@ function Flames({ root, path, side }: { root: Scope; path?: string; side: string
         );
       })}
     </div>
-  );
-}
-
-export function FlameGraph({ run, result, options, params }: ChartProps) {
-  const { value: table } = useLoaded(JSON.stringify(options), async () =>
-    tableIn(options.by ? await run.result("ops", { ...options, by: "name" }) : result, "ops"),
-  );
-  const sides = useMemo(
-    () => [...new Set(table?.rows.map((row) => `${row[columnIndex(table, "side")]}`))],
-    [table],
-  );
-  const side = sides.find((each) => each === params.flame) ?? sides[0];
-  const root = useMemo(() => (table && side ? scopesOf(table, side) : undefined), [table, side]);
-  if (!root || !side || root.time <= 0) return null;
-  const tools =
-    sides.length > 1 &&
-    sides.map((each) => (
-      <button
-        key={each}
-        type="button"
-        aria-pressed={each === side}
-        onClick={() => change({ flame: each, scope: "" })}
-      >
-        {each}
-      </button>
-    ));
-  return (
-    <Card title="Self time by name scope" tools={tools}>
-      <Flames root={root} path={params.scope} side={side} />
-    </Card>
   );
 }

@@ -1,6 +1,7 @@
 import { group } from "d3-array";
 import type { Fields } from "../data/types";
 import { formatShare, formatTime } from "../format";
+import { useLoaded } from "../hooks";
 import { BACKDROP, COLOURS } from "./colours";
 import { type BarRow, Bars, Card, type Key, Legend } from "./parts";
 import type { ChartProps } from "./registry";
@@ -68,8 +69,10 @@ const RANK_PARTS = [
   { label: "Waiting for a later rank", colour: "#882255", column: "waiting_us" },
 ];
 
-export function RanksChart({ result }: ChartProps) {
-  const ranks = rowsIn(result, "ranks");
+export function RanksChart({ run, options }: ChartProps) {
+  const { value: ranks = [] } = useLoaded(JSON.stringify(options), async () =>
+    rowsIn(await run.result("steps", options), "ranks"),
+  );
   if (ranks.length === 0) return null;
   const nameOf = namer(ranks, "device");
   const rows = ranks.map((rank): BarRow => {

@@ -2,7 +2,7 @@ import { group } from "d3-array";
 import { useMemo, useState } from "preact/hooks";
 import type { Fields } from "../data/types";
 import { countOf, formatBytes, formatCount, formatTime } from "../format";
-import { linkToOp } from "../timeline/links";
+import { linkToEventsOf } from "../timeline/links";
 import { COLOURS } from "./colours";
 import { Card, Legend } from "./parts";
 import type { ChartProps } from "./registry";
@@ -56,7 +56,7 @@ interface StretchProps {
   crossings: readonly Fields[];
   breaks: readonly Fields[];
   isLit: boolean;
-  linkOf(op: unknown): string | undefined;
+  linkOf(row: Fields): string | undefined;
   /** Hears which regions the break under the pointer joins. */
   light(regions: readonly unknown[]): void;
 }
@@ -76,7 +76,7 @@ function Stretch({ region, crossings, breaks, isLit, linkOf, light }: StretchPro
     <li style={{ flexGrow: Math.sqrt(Number(region.ops)) }}>
       <a
         class={isLit ? "region lit" : "region"}
-        href={linkOf(region.first_op)}
+        href={linkOf(region)}
         tabIndex={0}
         {...tipped(regionTip(region, entering, leaving))}
       >
@@ -95,7 +95,7 @@ function Stretch({ region, crossings, breaks, isLit, linkOf, light }: StretchPro
             <a
               key={op}
               class={avoidable ? "break avoidable" : "break"}
-              href={linkOf(op)}
+              href={linkOf(same[0] ?? {})}
               tabIndex={0}
               onPointerEnter={() => light(joined)}
               onPointerLeave={() => light([])}
@@ -121,7 +121,7 @@ export function LayoutMap({ result }: Pick<ChartProps, "result">) {
   const [lit, light] = useState<readonly unknown[]>([]);
   if (regions.length === 0) return null;
   // A graph has no timeline.
-  const linkOf = rowsIn(result, "layout")[0]?.predicted ? () => undefined : linkToOp;
+  const linkOf = rowsIn(result, "layout")[0]?.predicted ? () => undefined : linkToEventsOf;
   const keys = [
     {
       label: `A region that runs in ${regions[0]?.layout || "the fast layout"}`,

@@ -1,17 +1,17 @@
 import { group } from "d3-array";
 import { useMemo } from "preact/hooks";
 import { change } from "../address";
-import { Choice } from "../components/controls";
 import type { Fields } from "../data/types";
 import { countOf, formatBytes, formatCount, formatTime } from "../format";
-import { linkToOp } from "../timeline/links";
+import { linkToEventsOf } from "../timeline/links";
 import { COLOURS } from "./colours";
-import { type Level, MemoryCurve } from "./memory_curve";
+import { colourOfRole, type Level, MemoryCurve } from "./memory_curve";
 import { type BarRow, Bars, Card } from "./parts";
 import type { ChartProps } from "./registry";
 import { largestFirst, namer, rowsIn, sumOf } from "./rows";
 
 const MOST_HOLDINGS = 6;
+const MOST_STACKS = 3;
 const MICROSECONDS = { ns: 1e-3, us: 1, µs: 1, ms: 1e3, s: 1e6, m: 6e7, min: 6e7, h: 3.6e9 };
 
 /** As the option `at` is read, which has already accepted it. */
@@ -35,11 +35,11 @@ interface HoldingsProps {
 function Holdings({ title, rows, isLowerBound }: HoldingsProps) {
   const sorted = largestFirst(rows, "allocated_bytes");
   const bars = sorted.slice(0, MOST_HOLDINGS).map((row): BarRow => {
-    const { op, shape, count, category } = row;
+    const { op, shape, count, category, source } = row;
     const times = Number(count) > 1 && `× ${formatCount(Number(count))}`;
     const role = category !== "unknown" && `${category}:`;
-    const label = [role, op ?? "(no op)", shape, times].filter(Boolean).join(" ");
-    return { ...holdingBar(label, [row], COLOURS.device_compute), href: linkToOp(op) };
+    const label = [role, op ?? "(no op)", shape, times, source].filter(Boolean).join(" ");
+    return { ...holdingBar(label, [row], colourOfRole(`${category}`)), href: linkToEventsOf(row) };
   });
   const rest = sorted.slice(MOST_HOLDINGS);
   if (rest.length > 0) bars.push(holdingBar(countOf(rest.length, "other"), rest, COLOURS.other));
@@ -55,16 +55,19 @@ function Holdings({ title, rows, isLowerBound }: HoldingsProps) {
   );
 }
 
-export function MemoryChart({ run, result, options, params }: ChartProps) {
+export function MemoryChart({ run, result, options }: ChartProps) {
   const { allocators, nameOf, usages } = useMemo(() => {
     const allocators = rowsIn(result, "allocators");
     const nameOf = namer(allocators, "allocator");
     return { allocators, nameOf, usages: group(rowsIn(result, "usage"), nameOf) };
   }, [result]);
-  const names = [...usages.keys()];
-  const name = names.find((each) => each === params.allocator) ?? names[0];
-  const allocator = allocators.find((each) => nameOf(each) === name);
+  const isAsked = ({ allocator, rank, host }: Fields) =>
+    [allocator, `${allocator}@${rank ?? host}`].includes(options.allocator ?? "");
+  const allocator = allocators.find(isAsked) ?? allocators[0];
+  const name = allocator && nameOf(allocator);
   const usage = usages.get(name ?? "");
+  const own = (table: string) => rowsIn(result, table).filter((row) => nameOf(row) === name);
+  const roles = useMemo(() => own("categories"), [result, name]);
   if (!allocator || !usage) return null;
 
   const peak = { time: Number(allocator.peak_at_us), bytes: Number(allocator.peak_bytes) };
@@ -81,31 +84,34 @@ export function MemoryChart({ run, result, options, params }: ChartProps) {
           Back to the peak
         </button>
       )}
-      {names.length > 1 ? (
-        <Choice
-          label="Allocator"
-          names={names}
-          chosen={name}
-          choose={(allocator) => change({ allocator })}
-        />
-      ) : (
-        <span class="quiet">{name}</span>
-      )}
+      <span class="quiet">{name}</span>
     </>
   );
-  const alive = rowsIn(result, chosen === undefined ? "at_peak" : "at_time");
+  const stacks = own(chosen === undefined ? "peak_stacks" : "stacks_at_time").filter(
+    ({ stack }) => stack,
+  );
   return (
     <Card title="Use over time" tools={tools}>
       <MemoryCurve
-        {...{ usage, peak, chosen }}
+        {...{ usage, roles, peak, chosen }}
         capacity={Number(allocator.capacity_bytes)}
         choose={run.get && choose}
       />
       <Holdings
         title={`Alive at ${chosen === undefined ? "the peak" : formatTime(chosen)}`}
         isLowerBound={Boolean(allocator.lower_bound)}
-        rows={alive.filter((row) => nameOf(row) === name)}
+        rows={own(chosen === undefined ? "at_peak" : "at_time")}
       />
+      {largestFirst(stacks, "bytes")
+        .slice(0, MOST_STACKS)
+        .map(({ stack, category, bytes }) => (
+          <details key={`${stack} ${category}`}>
+            <summary>
+              {formatBytes(Number(bytes))} of {category} from {`${stack}`.split(" < ")[0]}
+            </summary>
+            <pre>{`${stack}`.replaceAll(" < ", "\n")}</pre>
+          </details>
+        ))}
     </Card>
   );
 }

@@ -1,10 +1,12 @@
 import { areaY, dot, lineY, type PlotOptions, ruleX, ruleY, text } from "@observablehq/plot";
-import { greatest, range } from "d3-array";
+import { greatest, range, sum } from "d3-array";
 import { useCallback, useMemo, useState } from "preact/hooks";
-import { Tooltip } from "../components/states";
+import { Swatch, Tooltip } from "../components/states";
 import type { Fields } from "../data/types";
 import { clamp, formatBytes, formatInstant } from "../format";
 import { useSize } from "../hooks";
+import { BACKDROP } from "./colours";
+import { Legend } from "./parts";
 import { AXIS, LABEL, MARGINS, Plot, timeScale } from "./plot";
 import { mostOf } from "./rows";
 
@@ -18,26 +20,75 @@ export interface Level {
   bytes: number;
 }
 
+/** In the order in which they stack: what lasts longest is at the bottom. */
+const ROLES = new Map([
+  ["weights", "#0072b2"],
+  ["optimizer", "#8c6bb1"],
+  ["gradients", "#e69f00"],
+  ["cache", "#cc79a7"],
+  ["inputs", "#009e73"],
+  ["activations", "#56b4e9"],
+  ["temporary", "#e6d06a"],
+  ["unknown", "#9aa3ad"],
+]);
+const ROLE_NAMES = [...ROLES.keys()];
+
+export const colourOfRole = (role: string) => ROLES.get(role) ?? "";
+
 interface PixelColumn {
   /** Its highest level, so that no spike hides. */
-  top: Level;
+  top: Level & { roles: readonly number[] };
   reserved: number;
 }
 
-function columnsOf(usage: readonly Fields[], start: number, end: number, count: number) {
+function addChange(sums: number[], { category, change_bytes }: Fields): void {
+  const role = ROLE_NAMES.indexOf(`${category}`);
+  sums[role] = (sums[role] ?? 0) + Number(change_bytes);
+}
+
+/** What each role held before the first change, which follows from what it holds at the peak. */
+function firstSums(usage: readonly Fields[], roles: readonly Fields[], peak: Level): number[] {
+  const sums = ROLE_NAMES.map(
+    (name) => -Number(roles.find(({ category }) => category === name)?.bytes ?? 0),
+  );
+  const last = usage.findIndex((row) => row.in_use_bytes === peak.bytes);
+  for (const row of usage.slice(0, last + 1)) addChange(sums, row);
+  return sums.map((bytes) => -bytes);
+}
+
+/** Whatever the known roles do not explain is unknown. */
+function fitted(sums: readonly number[], bytes: number): number[] {
+  const known = sums.slice(0, -1).map((each) => Math.max(each, 0));
+  const scale = Math.min(bytes / (sum(known) || 1), 1);
+  return [...known.map((each) => each * scale), bytes - sum(known) * scale];
+}
+
+function columnsOf(
+  usage: readonly Fields[],
+  sums: number[],
+  start: number,
+  end: number,
+  count: number,
+) {
   const columns: PixelColumn[] = [];
   let [bytes, reserved] = [0, 0];
   for (const row of usage) {
     const time = Number(row.time_us);
     const index = clamp(Math.floor(((time - start) / (end - start)) * count), 0, count - 1);
     while (columns.length <= index) {
-      const top = { time: start + (columns.length / count) * (end - start), bytes };
+      const top = {
+        time: start + (columns.length / count) * (end - start),
+        bytes,
+        roles: fitted(sums, bytes),
+      };
       columns.push({ top, reserved });
     }
+    addChange(sums, row);
     bytes = Number(row.in_use_bytes);
     reserved = Number(row.reserved_bytes ?? reserved);
     const column = columns[index];
-    if (column && bytes >= column.top.bytes) column.top = { time, bytes };
+    if (column && bytes >= column.top.bytes)
+      column.top = { time, bytes, roles: fitted(sums, bytes) };
     if (column) column.reserved = Math.max(column.reserved, reserved);
   }
   return columns;
@@ -47,10 +98,16 @@ function columnsOf(usage: readonly Fields[], start: number, end: number, count: 
 const MOST_HEADROOM = 4;
 
 /** All that is drawn, on a frame of that many pixels. */
-function curveOf(usage: readonly Fields[], peak: Level, capacity: number, pixels: number) {
+function curveOf(
+  usage: readonly Fields[],
+  roles: readonly Fields[],
+  peak: Level,
+  capacity: number,
+  pixels: number,
+) {
   const start = Math.min(Number(usage[0]?.time_us), peak.time);
   const end = Math.max(Number(usage.at(-1)?.time_us), start + 1);
-  const columns = columnsOf(usage, start, end, pixels);
+  const columns = columnsOf(usage, firstSums(usage, roles, peak), start, end, pixels);
   const fits = (bytes: number) => (bytes <= peak.bytes * MOST_HEADROOM ? bytes : 0);
   const [pool, limit] = [fits(mostOf(columns, ({ reserved }) => reserved)), fits(capacity)];
   // Plot's ticks are round in tens, and sizes are round in twos.
@@ -76,8 +133,21 @@ function plotOf(curve: ReturnType<typeof curveOf>, chosen?: number): PlotOptions
     },
     marks: [
       areaY(pool > 0 ? columns : [], { ...use, y: "reserved", fillOpacity: 0.14 }),
-      areaY(columns, { ...use, fill: "var(--accent)", fillOpacity: 0.3 }),
-      lineY(columns, { ...use, stroke: "var(--accent)", strokeWidth: 1 }),
+      [...ROLES.values()].map((fill, role) => {
+        const below =
+          (count: number) =>
+          ({ top }: PixelColumn) =>
+            sum(top.roles.slice(0, count));
+        return areaY(columns, {
+          x,
+          y1: below(role),
+          y2: below(role + 1),
+          curve: "step-after",
+          fill,
+          fillOpacity: 0.8,
+        });
+      }),
+      lineY(columns, { ...use, stroke: "var(--quiet)", strokeWidth: 0.5 }),
       ruleY(limits, { stroke: "var(--text)", strokeDasharray: "5 4" }),
       text(limits, {
         y: limits,
@@ -104,6 +174,8 @@ function plotOf(curve: ReturnType<typeof curveOf>, chosen?: number): PlotOptions
 interface Props {
   /** One allocator's rows, in order of time. */
   usage: readonly Fields[];
+  /** Its rows of `categories`. */
+  roles: readonly Fields[];
   peak: Level;
   capacity?: number;
   chosen?: number;
@@ -111,14 +183,14 @@ interface Props {
   choose?: (level: Level, mode?: "replace") => void;
 }
 
-export function MemoryCurve({ usage, peak, capacity = 0, chosen, choose }: Props) {
+export function MemoryCurve({ usage, roles, peak, capacity = 0, chosen, choose }: Props) {
   const [box, { width }] = useSize<HTMLDivElement>();
   const [pointer, setPointer] = useState<MouseEvent>();
   const { marginLeft, marginRight, marginTop, marginBottom } = MARGINS;
   const count = Math.max(width - marginLeft - marginRight, 1);
   const curve = useMemo(
-    () => curveOf(usage, { time: peak.time, bytes: peak.bytes }, capacity || 0, count),
-    [usage, peak.time, peak.bytes, capacity, count],
+    () => curveOf(usage, roles, { time: peak.time, bytes: peak.bytes }, capacity || 0, count),
+    [usage, roles, peak.time, peak.bytes, capacity, count],
   );
   const draw = useCallback(() => plotOf(curve, chosen), [curve, chosen]);
   const { start, end, columns, pool, ceiling } = curve;
@@ -135,6 +207,9 @@ export function MemoryCurve({ usage, peak, capacity = 0, chosen, choose }: Props
   const under = ({ clientX }: MouseEvent) =>
     highestNear(clientX - (box.current?.getBoundingClientRect().left ?? 0));
   const hovered = pointer && under(pointer);
+  const keys = [...ROLES]
+    .filter((_, role) => columns.some(({ top }) => (top.roles[role] ?? 0) > 0))
+    .map(([label, colour]) => ({ label, colour }));
   const now = chosen ?? peak.time;
   const instant = (time: number) => formatInstant(time, (end - start) / count, end);
   const onKeyDown = (event: KeyboardEvent) => {
@@ -177,14 +252,20 @@ export function MemoryCurve({ usage, peak, capacity = 0, chosen, choose }: Props
           <strong>
             {formatBytes(hovered.bytes)} at {instant(hovered.time)}
           </strong>
+          {keys.toReversed().map(({ label, colour }) => (
+            <div key={label}>
+              <Swatch colour={colour} /> {label}:{" "}
+              {formatBytes(hovered.roles[ROLE_NAMES.indexOf(label)] ?? 0)}
+            </div>
+          ))}
           <div class="quiet">
             {choose ? "Click to see" : "opscope serve can show"} what is alive then
           </div>
         </Tooltip>
       )}
-      {pool > 0 && (
-        <p class="legend">The grey behind the curve is what the allocator has reserved.</p>
-      )}
+      <Legend
+        keys={pool > 0 ? [...keys, { label: "reserved by the allocator", colour: BACKDROP }] : keys}
+      />
     </div>
   );
 }

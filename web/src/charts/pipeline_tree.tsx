@@ -1,5 +1,6 @@
 import type { Fields } from "../data/types";
 import { countOf, formatShare, formatTime } from "../format";
+import { linkToEventsOf } from "../timeline/links";
 import { COLOURS } from "./colours";
 import { type BarRow, Bars, Card, Legend } from "./parts";
 import type { ChartProps } from "./registry";
@@ -33,6 +34,7 @@ export function PipelineTree({ result }: ChartProps) {
     ] as const;
     return {
       label: `${stage.stage}`,
+      href: linkToEventsOf(stage),
       lead: branchesOf(stages, index).map((kind, i) => <span key={`${i}`} class={kind} />),
       badge: stage.bottleneck ? "bottleneck" : undefined,
       segments: [{ size, colour: keyOf(stage).colour, tip }],

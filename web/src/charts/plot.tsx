@@ -29,7 +29,7 @@ export function timeScale(start: number, end: number, ticks: number): ScaleOptio
 export function interactive<Row>(
   rows: readonly Row[],
   tipOf: (row: Row) => Tip,
-  linkOf?: (row: Row) => string,
+  linkOf?: (row: Row) => string | undefined,
 ): MarkOptions {
   return {
     href: linkOf,

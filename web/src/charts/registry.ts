@@ -2,16 +2,17 @@ import type { FunctionComponent } from "preact";
 import type { Params } from "../address";
 import type { Run } from "../data/source";
 import type { Result } from "../data/types";
-import { FlameGraph } from "./flame_graph";
 import { IdleChart, RanksChart } from "./idle_charts";
 import { LayoutMap } from "./layout_map";
 import { MemoryChart } from "./memory_chart";
 import { PaddingChart } from "./padding_chart";
 import { PipelineTree } from "./pipeline_tree";
 import { PlacementChart } from "./placement_chart";
-import { RooflineChart } from "./roofline_chart";
+import { KindsChart, RooflineChart } from "./roofline_chart";
+import { LayerIcicle, OpScopes, PythonFlames } from "./scope_charts";
 import { ShapesChart } from "./shapes_chart";
 import { StepChart } from "./step_chart";
+import { WaitMap } from "./wait_map";
 import { CriticalPathChart, PredictionChart } from "./whatif_charts";
 
 export interface ChartProps {
@@ -26,11 +27,13 @@ export interface ChartProps {
 /** What is drawn above each analysis's tables. */
 export const CHARTS: Readonly<Record<string, readonly FunctionComponent<ChartProps>[]>> = {
   report: [StepChart],
-  steps: [StepChart, IdleChart, RanksChart],
-  ops: [FlameGraph],
+  steps: [StepChart, IdleChart],
+  model: [LayerIcicle, PythonFlames],
+  ops: [OpScopes],
+  collectives: [WaitMap, RanksChart],
   input: [PipelineTree],
   whatif: [PredictionChart, CriticalPathChart],
-  roofline: [RooflineChart],
+  roofline: [RooflineChart, KindsChart],
   memory: [MemoryChart],
   placement: [PlacementChart],
   layout: [LayoutMap],

@@ -3,12 +3,13 @@ import { group, ticks } from "d3-array";
 import { useCallback, useMemo } from "preact/hooks";
 import type { Fields } from "../data/types";
 import { countOf, formatCell, formatCount, formatShare, formatTime } from "../format";
-import { linkToEvents } from "../timeline/links";
-import { COLOURS } from "./colours";
-import { Card, type Key, Legend } from "./parts";
+import { useLoaded } from "../hooks";
+import { linkToEventsOf } from "../timeline/links";
+import { BACKDROP, COLOURS } from "./colours";
+import { type BarRow, Bars, Card, type Key, Legend } from "./parts";
 import { AXIS, interactive, LABEL, MARGINS, Plot } from "./plot";
 import type { ChartProps } from "./registry";
-import { mostOf, rowsIn } from "./rows";
+import { mostOf, rowsIn, sumOf } from "./rows";
 import type { Tip } from "./tips";
 
 const HEIGHT = 380;
@@ -84,11 +85,20 @@ function roofMarks(roof: Roof, x: Scale, y: Scale) {
   ];
 }
 
-function boundOf({ bound }: Fields): Key {
-  if (bound === "compute") return { label: "Bound by compute", colour: COLOURS.device_compute };
-  if (bound === "memory") return { label: "Bound by memory", colour: COLOURS.input };
-  return { label: "Its limit is unknown", colour: COLOURS.other };
-}
+const KIND_COLOURS: Readonly<Record<string, string>> = {
+  matmul: "#0072b2",
+  attention: "#d55e00",
+  convolution: "#009e73",
+  normalization: "#8c6bb1",
+  elementwise: "#e69f00",
+  reduction: "#56b4e9",
+  communication: "#cc79a7",
+};
+
+const keyOf = ({ kind }: Fields): Key => ({
+  label: `${kind}`,
+  colour: KIND_COLOURS[`${kind}`] ?? COLOURS.other,
+});
 
 function tipOf(op: Fields): Tip {
   return [
@@ -96,12 +106,10 @@ function tipOf(op: Fields): Tip {
     op.shapes,
     `${figure(op.tflops_per_second)} TFLOP/s at ${figure(op.flops_per_byte)} FLOPs a byte`,
     typeof op.peak_share === "number" &&
-      `${formatShare(op.peak_share)} of its limit, under the roof of ${figure(op.peak_tflops_per_second)} TFLOP/s`,
+      `${formatShare(op.peak_share)} of its limit by ${op.bound ?? "compute"}, under the roof of ${figure(op.peak_tflops_per_second)} TFLOP/s`,
     `${formatTime(Number(op.total_us))} in ${countOf(Number(op.count), "execution")}`,
   ];
 }
-
-const linkOf = (op: Fields) => linkToEvents(`op:${op.name}`, `${op.side}`);
 
 function roofline(pixels: number, ops: readonly Fields[]): PlotOptions {
   const { marginLeft, marginTop } = MARGINS;
@@ -124,10 +132,10 @@ function roofline(pixels: number, ops: readonly Fields[]): PlotOptions {
         x: "flops_per_byte",
         y: "tflops_per_second",
         r: (op) => Math.max(12 * Math.sqrt(op.total_us / longest), 3),
-        fill: (op) => boundOf(op).colour,
+        fill: (op) => keyOf(op).colour,
         fillOpacity: 0.75,
         className: "points",
-        ...interactive(ops, tipOf, linkOf),
+        ...interactive(ops, tipOf, linkToEventsOf),
       }),
     ],
   };
@@ -154,8 +162,43 @@ export function RooflineChart({ result }: ChartProps) {
       {ops.length > 0 && (
         <Plot label="Each op's rate against its FLOPs a byte" height={HEIGHT} draw={draw} />
       )}
-      {ops.length > 0 && <Legend keys={ops.map(boundOf)} />}
+      {ops.length > 0 && <Legend keys={ops.map(keyOf)} />}
       <p class="quiet">{notes.filter(Boolean).join(" ")}</p>
+    </Card>
+  );
+}
+
+/** Every kind of work, with the part of it that the roofline cannot place. */
+export function KindsChart({ run, result, options }: ChartProps) {
+  const { value: kinds = [] } = useLoaded(JSON.stringify(options), async () =>
+    rowsIn(await run.result("model", options), "work_kinds"),
+  );
+  const placed = useMemo(
+    () => group(rowsIn(result, "roofline").filter(isPlaced), ({ kind }) => kind),
+    [result],
+  );
+  if (kinds.length === 0) return null;
+  const rows = kinds.map((kind): BarRow => {
+    const all = Number(kind.total_us);
+    const size = Math.min(sumOf(placed.get(kind.kind) ?? [], "total_us"), all);
+    const segments = [
+      { size, colour: keyOf(kind).colour, tip: ["On the roofline", formatTime(size)] as const },
+      {
+        size: all - size,
+        colour: BACKDROP,
+        tip: ["Its FLOPs or bytes are unknown", formatTime(all - size)] as const,
+      },
+    ];
+    return {
+      label: `${kind.kind}`,
+      href: linkToEventsOf(kind),
+      segments,
+      value: `${formatTime(all)} · ${formatShare(Number(kind.total_share))}`,
+    };
+  });
+  return (
+    <Card title="Every kind of work" tools={<span class="quiet">grey is not on the roofline</span>}>
+      <Bars rows={rows} full={mostOf(kinds, (kind) => Number(kind.total_us))} />
     </Card>
   );
 }

@@ -1,5 +1,4 @@
 // Reading a result's tables, for the charts.
-import type { Params } from "../address";
 import { type Fields, fieldsOf, type Result, tableIn } from "../data/types";
 
 export function rowsIn(result: Result, name: string): Fields[] {
@@ -28,10 +27,4 @@ export function hostOf({ rank, host }: Fields): string {
 export function namer(rows: readonly Fields[], column: string): (row: Fields) => string {
   const hasSeveral = new Set(rows.map(hostOf)).size > 1;
   return (row) => [hasSeveral && hostOf(row), row[column]].filter(Boolean).join(" · ");
-}
-
-/** The filters that choose steps and machines, which every analysis takes. */
-export function scopeOf(params: Params): Params {
-  const names = ["steps", "hosts", "ranks", "devices"];
-  return Object.fromEntries(Object.entries(params).filter(([name]) => names.includes(name)));
 }

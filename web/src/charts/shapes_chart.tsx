@@ -1,16 +1,18 @@
 import { barX, type PlotOptions, text } from "@observablehq/plot";
 import { group } from "d3-array";
-import { useCallback, useMemo, useState } from "preact/hooks";
+import { useCallback, useMemo } from "preact/hooks";
+import { change, selectionOf } from "../address";
 import { Choice } from "../components/controls";
+import type { Run } from "../data/source";
 import type { Fields } from "../data/types";
 import { countOf, formatTime } from "../format";
 import { useLoaded } from "../hooks";
-import { linkToPlaces, placeOf } from "../timeline/links";
+import { linkOfRow } from "../timeline/links";
 import { BACKDROP, COLOURS } from "./colours";
 import { Card, type Key, Legend } from "./parts";
 import { AXIS, interactive, MARGINS, Plot, timeScale } from "./plot";
 import type { ChartProps } from "./registry";
-import { hostOf, mostOf, rowsIn, scopeOf } from "./rows";
+import { hostOf, mostOf, rowsIn } from "./rows";
 import type { Tip } from "./tips";
 
 const LANE_PIXELS = 28;
@@ -47,13 +49,17 @@ function lanesOf(events: readonly Fields[], steps: readonly Fields[]): string[] 
   return [...(steps.length > 0 ? ["Steps"] : []), ...new Set(events.map(laneOf))];
 }
 
-function lanes(pixels: number, events: readonly Fields[], steps: readonly Fields[]): PlotOptions {
+function lanes(
+  run: Run,
+  pixels: number,
+  events: readonly Fields[],
+  steps: readonly Fields[],
+): PlotOptions {
   const end = Math.max(mostOf([...events, ...steps], endOf), 1);
   const pixel = end / pixels;
   const boxes = group(steps, (step) => Math.floor(Number(step.start_us) / pixel / STEP_PIXELS));
   const named = steps.filter((s) => Number(s.duration_us) / pixel > 8 * `${s.step}`.length + 6);
-  const linkOf = (row: Fields) =>
-    linkToPlaces([placeOf({ ...row, file: steps[0]?.file, end_us: endOf(row) })]);
+  const linkOf = (row: Fields) => linkOfRow(run, row);
   return {
     marginTop: 0,
     x: timeScale(0, end, pixels / 120),
@@ -85,32 +91,45 @@ function lanes(pixels: number, events: readonly Fields[], steps: readonly Fields
   };
 }
 
-function Lanes({ events, steps }: { events: readonly Fields[]; steps: readonly Fields[] }) {
-  const draw = useCallback((pixels: number) => lanes(pixels, events, steps), [events, steps]);
+function Lanes({
+  run,
+  events,
+  steps,
+}: {
+  run: Run;
+  events: readonly Fields[];
+  steps: readonly Fields[];
+}) {
+  const draw = useCallback((pixels: number) => lanes(run, pixels, events, steps), [events, steps]);
   const height = lanesOf(events, steps).length * LANE_PIXELS + MARGINS.marginBottom;
   return <Plot label="Tuning, tracing and compiling over time" height={height} draw={draw} />;
 }
 
-export function ShapesChart({ run, result, options }: ChartProps) {
+export function ShapesChart({ run, result, options, params }: ChartProps) {
   const hosts = useMemo(
     () => group([...rowsIn(result, "episodes"), ...rowsIn(result, "compilations")], hostOf),
     [result],
   );
-  const scope = scopeOf(options);
+  const scope = selectionOf(options);
   const { value: steps } = useLoaded(JSON.stringify([scope, hosts.size]), async () =>
     group(hosts.size > 0 ? rowsIn(await run.result("steps", scope), "steps") : [], hostOf),
   );
-  const [chosen, choose] = useState("");
+  const chosen = params.host ?? "";
   const names = [...hosts.keys()];
   const host = hosts.has(chosen) ? chosen : names[0];
   const events = hosts.get(host ?? "");
   if (!events) return null;
   const tools = names.length > 1 && (
-    <Choice label="Host" names={names} chosen={host} choose={choose} />
+    <Choice
+      label="Host"
+      names={names}
+      chosen={host}
+      choose={(host) => change({ host }, "replace")}
+    />
   );
   return (
     <Card title="When new shapes cost time" tools={tools}>
-      <Lanes events={events} steps={steps?.get(host ?? "") ?? []} />
+      <Lanes run={run} events={events} steps={steps?.get(host ?? "") ?? []} />
       <Legend keys={events.map(phaseOf)} />
     </Card>
   );

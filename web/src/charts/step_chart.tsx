@@ -1,12 +1,15 @@
 import { group } from "d3-array";
-import { useCallback, useMemo, useState } from "preact/hooks";
+import { Fragment } from "preact";
+import { useCallback, useMemo } from "preact/hooks";
+import { change } from "../address";
 import { Choice } from "../components/controls";
 import { Swatch } from "../components/states";
+import type { Run } from "../data/source";
 import { type Fields, tableIn } from "../data/types";
-import { formatShare, formatTime } from "../format";
+import { countOf, formatShare, formatTime } from "../format";
 import { useLoaded } from "../hooks";
 import { PARTS } from "../palette";
-import { linkToPlaces, placeOf } from "../timeline/links";
+import { linkOfRow } from "../timeline/links";
 import { columns } from "./columns";
 import { Card, Legend } from "./parts";
 import { Plot } from "./plot";
@@ -38,20 +41,22 @@ function tipOf(step: Fields): Tip {
   ];
 }
 
-function linkOf({ file, start_us, duration_us }: Fields): string {
-  const end_us = Number(start_us) + Number(duration_us);
-  return linkToPlaces([placeOf({ file, start_us, end_us })]);
-}
-
-function Steps({ rows }: { rows: readonly Fields[] }) {
+function Steps({ run, rows }: { run: Run; rows: readonly Fields[] }) {
   const parts = useMemo(
     () => STACK.filter(({ column }) => rows.some((row) => row[column])),
     [rows],
   );
   const draw = useCallback(
     (pixels: number) =>
-      columns(pixels, { rows, name: "step", total: "duration_us", parts, tipOf, linkOf }),
-    [rows, parts],
+      columns(pixels, {
+        rows,
+        name: "step",
+        total: "duration_us",
+        parts,
+        tipOf,
+        linkOf: (row) => linkOfRow(run, row),
+      }),
+    [run, rows, parts],
   );
   return (
     <>
@@ -61,22 +66,41 @@ function Steps({ rows }: { rows: readonly Fields[] }) {
   );
 }
 
-export function StepChart({ run, result, options }: ChartProps) {
+export function StepChart({ run, result, options, params }: ChartProps) {
   const { value: hosts } = useLoaded(JSON.stringify(options), async () => {
     const source = tableIn(result, "steps") ? result : await run.result("steps", options);
-    return group(rowsIn(source, "steps").map(withPartsApart), hostOf);
+    return group(
+      rowsIn(source, "steps").map(withPartsApart),
+      hostOf,
+      ({ kind }) => `${kind ?? ""}`,
+    );
   });
-  const [chosen, choose] = useState("");
+  const chosen = params.host ?? "";
   const names = [...(hosts?.keys() ?? [])];
   const host = names.includes(chosen) ? chosen : names[0];
   const steps = hosts?.get(host ?? "");
   if (!steps) return null;
   const tools = names.length > 1 && (
-    <Choice label="Host" names={names} chosen={host} choose={choose} />
+    <Choice
+      label="Host"
+      names={names}
+      chosen={host}
+      choose={(host) => change({ host }, "replace")}
+    />
   );
   return (
     <Card title="Every step" kind="steps" tools={tools}>
-      <Steps rows={steps} />
+      {/* A prefill would dwarf the decode steps, so each kind has a scale of its own. */}
+      {[...steps].map(([kind, rows]) => (
+        <Fragment key={kind}>
+          {steps.size > 1 && (
+            <h3>
+              {kind || "other"}: {countOf(rows.length, "step")}
+            </h3>
+          )}
+          <Steps {...{ run, rows }} />
+        </Fragment>
+      ))}
     </Card>
   );
 }

@@ -1,36 +1,30 @@
 import { useMemo } from "preact/hooks";
-import { change } from "../address";
+import { linkTo, selectionOf } from "../address";
 import type { Fields } from "../data/types";
 import { countOf, formatShare, formatTime } from "../format";
-import { linkToCriticalPath } from "../timeline/critical_path";
 import { linkToPlaces, placeOf } from "../timeline/links";
 import { BACKDROP, COLOURS } from "./colours";
 import { type BarRow, Bars, Card, Legend } from "./parts";
 import type { ChartProps } from "./registry";
-import { largestFirst, rowsIn, scopeOf, sumOf } from "./rows";
+import { largestFirst, rowsIn, sumOf } from "./rows";
 
 const MOST_NAMES = 8;
 /** As many places as keep a link short enough to share. */
 const MOST_PLACES = 20;
-
-const EXAMPLES = [
-  { label: "No wait for input", without: "input", speedup: "" },
-  { label: "Twice as fast", without: "", speedup: "2" },
-];
 
 function timeBar(label: string, time: number, colour: string): BarRow {
   const value = formatTime(time);
   return { label, value, segments: [{ size: time, colour, tip: [label, value] }] };
 }
 
-export function PredictionChart({ run, result, options }: ChartProps) {
+export function PredictionChart({ result, options }: ChartProps) {
   const [prediction] = rowsIn(result, "prediction");
   const [recorded = 0, before = 0, after = 0] = ["recorded", "before", "after"].map((name) =>
     Number(prediction?.[`${name}_us`] ?? 0),
   );
-  const isAsked = Boolean(options.speedup || options.without || options.match);
-  // A report file holds no prediction, and cannot make one.
-  if (!(before > 0) || !run.get) return null;
+  const isAsked =
+    Boolean(options.match) || Object.keys(options).some((name) => !(name in selectionOf(options)));
+  if (!(before > 0)) return null;
   const rows = [
     timeBar("Recorded", recorded, COLOURS.other),
     timeBar("Replayed unchanged", before, COLOURS.device_compute),
@@ -41,20 +35,8 @@ export function PredictionChart({ run, result, options }: ChartProps) {
     const saving = { size: before - after, colour: BACKDROP, tip: ["Saved", saved] as const };
     rows.push({ ...bar, segments: [...bar.segments, saving] });
   }
-  const tools = EXAMPLES.map(({ label, ...example }) => (
-    <button
-      key={label}
-      type="button"
-      aria-pressed={
-        (options.without ?? "") === example.without && (options.speedup ?? "") === example.speedup
-      }
-      onClick={() => change(example)}
-    >
-      {label}
-    </button>
-  ));
   return (
-    <Card title="Before and after" tools={tools}>
+    <Card title="Before and after">
       <Bars rows={rows} full={Math.max(recorded, before, after)} />
     </Card>
   );
@@ -76,7 +58,7 @@ function pathBar(label: string, rows: readonly Fields[], href?: string): BarRow 
   return { label, href, segments, value: amount(rows) };
 }
 
-export function CriticalPathChart({ result, options }: ChartProps) {
+export function CriticalPathChart({ run, result }: ChartProps) {
   const path = useMemo(() => rowsIn(result, "critical_path"), [result]);
   const spans = useMemo(() => rowsIn(result, "critical_spans"), [result]);
   if (path.length === 0) return null;
@@ -84,8 +66,10 @@ export function CriticalPathChart({ result, options }: ChartProps) {
     const own = spans
       .filter((span) => span.name === name && span.side === side)
       .map((span) => ({ ...span, length: Number(span.end_us) - Number(span.start_us) }));
-    const places = largestFirst(own, "length").slice(0, MOST_PLACES).map(placeOf);
-    return places.length > 0 ? linkToPlaces(places) : undefined;
+    const places = largestFirst(own, "length")
+      .slice(0, MOST_PLACES)
+      .map((span) => placeOf(run, span));
+    return places.length > 0 ? linkToPlaces(run, places) : undefined;
   };
   const rest = path.slice(MOST_NAMES);
   const rows = [
@@ -94,7 +78,7 @@ export function CriticalPathChart({ result, options }: ChartProps) {
     ...(rest.length > 0 ? [pathBar(countOf(rest.length, "other"), rest)] : []),
   ];
   const tools = spans.length > 0 && (
-    <a href={linkToCriticalPath(scopeOf(options))}>Show the path in the timeline</a>
+    <a href={linkTo("timeline", { path: "critical" })}>Show the path in the timeline</a>
   );
   return (
     <Card title="What the steps wait for" tools={tools}>

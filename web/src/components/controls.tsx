@@ -1,15 +1,32 @@
 import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { change, type Params } from "../address";
-import type { Option } from "../data/types";
+import type { Option, Result } from "../data/types";
 
-function Control({ option, value }: { option: Option; value?: string }) {
+interface FieldProps {
+  option: Option;
+  value?: string;
+  /** Values to suggest. */
+  hints?: readonly string[];
+  /** It has no effect on this page. */
+  isIdle?: boolean;
+  set(text: string): void;
+}
+
+export function Field({ option, value = "", hints, isIdle, set }: FieldProps) {
   const { name, help, choices, placeholder } = option;
-  const set = (text: string) => change({ [name]: text === option.default ? "" : text });
+  const [draft, setDraft] = useState(value);
+  useLayoutEffect(() => setDraft(value), [value]);
+  const title = isIdle ? "It has no effect on this page" : help;
   if (choices.length > 0) {
     return (
-      <label title={help}>
+      <label title={title}>
         {name}
-        <select value={value ?? option.default} onChange={(e) => set(e.currentTarget.value)}>
+        <select
+          name={name}
+          value={value || option.default}
+          onChange={(e) => set(e.currentTarget.value)}
+        >
           {choices.map((choice) => (
             <option key={choice}>{choice}</option>
           ))}
@@ -18,16 +35,62 @@ function Control({ option, value }: { option: Option; value?: string }) {
     );
   }
   return (
-    <label title={help}>
+    <label title={title} class={value ? (isIdle ? "idle" : "given") : ""}>
       {name}
       <input
-        key={value}
-        defaultValue={value ?? ""}
+        name={name}
+        value={draft}
+        list={hints && `${name}-hints`}
         placeholder={option.default || placeholder.toLowerCase()}
         spellcheck={false}
+        onInput={(event) => setDraft(event.currentTarget.value)}
         onChange={(event) => set(event.currentTarget.value.trim())}
       />
+      {hints && (
+        <datalist id={`${name}-hints`}>
+          {hints.map((hint) => (
+            <option key={hint} value={hint} />
+          ))}
+        </datalist>
+      )}
     </label>
+  );
+}
+
+const MOST_PRESET_BUTTONS = 4;
+
+/** Choosing one undoes the others. */
+export function Presets({ presets, params }: { presets: Result["presets"]; params: Params }) {
+  const names = presets.flatMap(({ options }) => Object.keys(options));
+  const isChosen = ({ options }: (typeof presets)[number]) =>
+    names.every((name) => (params[name] ?? "") === (options[name] ?? ""));
+  const choose = (wanted: string) => {
+    const { options = {} } = presets.find(({ title }) => title === wanted) ?? {};
+    change(Object.fromEntries(names.map((name) => [name, options[name]])));
+  };
+  if (presets.length > MOST_PRESET_BUTTONS) {
+    return (
+      <Choice
+        label="Show"
+        names={presets.map(({ title }) => title)}
+        chosen={presets.find(isChosen)?.title}
+        choose={choose}
+      />
+    );
+  }
+  return (
+    <>
+      {presets.map((preset) => (
+        <button
+          key={preset.title}
+          type="button"
+          aria-pressed={isChosen(preset)}
+          onClick={() => choose(preset.title)}
+        >
+          {preset.title}
+        </button>
+      ))}
+    </>
   );
 }
 
@@ -63,11 +126,18 @@ export function Controls({ options, params, children }: Props) {
     <div class="controls">
       {children}
       {options.map((option) => (
-        <Control key={option.name} option={option} value={params[option.name]} />
+        <Field
+          key={option.name}
+          option={option}
+          value={params[option.name]}
+          set={(text) => change({ [option.name]: text === option.default ? "" : text })}
+        />
       ))}
-      {given.length > 0 && (
+      {/* Always there, or it would move the other buttons from under a click. */}
+      {options.length > 0 && (
         <button
           type="button"
+          disabled={given.length === 0}
           onClick={() => change(Object.fromEntries(given.map(({ name }) => [name, ""])))}
         >
           Reset

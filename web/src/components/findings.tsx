@@ -1,30 +1,9 @@
 import { currentAddress, linkTo } from "../address";
+import type { Run } from "../data/source";
 import type { Evidence, Finding, Registry } from "../data/types";
 import { formatBytes, formatShare, formatTime } from "../format";
 import { linkToPlaces } from "../timeline/links";
-
-/** Lines that start with a space are code. */
-export function Prose({ text }: { text: string }) {
-  const pieces = text.match(/(?:^ .*(?:\n|$))+|^[^ \n].*/gm) ?? [];
-  return (
-    <>
-      {pieces.map((piece) => {
-        if (!piece.startsWith(" ")) return <p key={piece}>{piece}</p>;
-        const indent = Math.min(
-          ...piece
-            .trimEnd()
-            .split("\n")
-            .map((line) => line.search(/\S|$/)),
-        );
-        return (
-          <pre key={piece}>{piece.trimEnd().replace(new RegExp(`^ {${indent}}`, "gm"), "")}</pre>
-        );
-      })}
-    </>
-  );
-}
-
-export const pageOfAnalysis = (name: string) => (name === "report" ? "overview" : name);
+import { Prose, pageOfAnalysis } from "./prose";
 
 function costOf({ cost_us, cost_per, cost_share, cost_bytes, estimated }: Finding): string {
   const amounts = [
@@ -41,22 +20,28 @@ function linkToTable(page: string, table: string): string {
   return linkTo(page, { ...(open.page === page && open.params), table });
 }
 
-function EvidenceItem({ evidence, registry }: { evidence: Evidence; registry: Registry }) {
+interface Context {
+  registry: Registry;
+  /** A graph has none, and so no timeline. */
+  run?: Run;
+}
+
+function EvidenceItem({ evidence, registry, run }: Context & { evidence: Evidence }) {
   const { text, table, start_us, end_us } = evidence;
   // The last analysis to have a table is its home; the report only repeats it.
   const home = registry.analyses.findLast((each) => each.tables.some(({ name }) => name === table));
   return (
     <li>
       {text}{" "}
-      {start_us !== null && end_us !== null && (
-        <a href={linkToPlaces([{ ...evidence, start_us, end_us }])}>Show in the timeline</a>
+      {run && start_us !== null && end_us !== null && (
+        <a href={linkToPlaces(run, [{ ...evidence, start_us, end_us }])}>Show in the timeline</a>
       )}{" "}
       {table && home && <a href={linkToTable(pageOfAnalysis(home.name), table)}>Show the table</a>}
     </li>
   );
 }
 
-export function FindingCard({ finding, registry }: { finding: Finding; registry: Registry }) {
+export function FindingCard({ finding, registry, run }: Context & { finding: Finding }) {
   const more = registry.analyses.find((each) => each.name === finding.command);
   return (
     <article class={`card finding ${finding.severity}`}>
@@ -69,7 +54,7 @@ export function FindingCard({ finding, registry }: { finding: Finding; registry:
       </header>
       <ul>
         {finding.evidence.map((evidence) => (
-          <EvidenceItem key={evidence.text} {...{ evidence, registry }} />
+          <EvidenceItem key={evidence.text} {...{ evidence, registry, run }} />
         ))}
       </ul>
       <div class="fix">

@@ -1,14 +1,14 @@
 import type { ComponentChildren } from "preact";
 import { useRef } from "preact/hooks";
-import { type Address, go, linkTo } from "../address";
+import { type Address, go, linkBack, linkTo } from "../address";
 import { useShortcuts } from "../hooks";
-import type { Page } from "../pages/registry";
+import type { Section } from "../pages/registry";
 import { toggleTheme } from "../theme";
 import { Choice } from "./controls";
 
 const SHORTCUTS = {
   Everywhere: [
-    ["1 to 9", "Go to a page"],
+    ["1 to 7", "Go to a section"],
     ["/", "Search or filter"],
     ["T", "Light or dark"],
     ["?", "This list"],
@@ -30,7 +30,9 @@ const SHORTCUTS = {
 };
 
 interface Props {
-  pages: readonly Page[];
+  sections: readonly Section[];
+  /** The names of the pages that the run has nothing for. */
+  withoutData: readonly string[];
   address: Address;
   runs: readonly string[];
   isLive: boolean;
@@ -53,13 +55,19 @@ function RunChoice({ address, runs }: Pick<Props, "address" | "runs">) {
   );
 }
 
-export function Header({ pages, address, runs, isLive, children }: Props) {
+export function Header({ sections, withoutData, address, runs, isLive, children }: Props) {
   const help = useRef<HTMLDialogElement>(null);
   const run = address.params.run;
   const current = (name: string) => (address.page === name ? "page" : undefined);
+  const tabs = sections.flatMap(({ title, pages }) => {
+    const names = pages
+      .map(({ name }) => name)
+      .filter((name) => name === address.page || !withoutData.includes(name));
+    return run && names.length > 0 ? { title, names } : [];
+  });
   useShortcuts((event) => {
-    const page = run ? pages[Number(event.key) - 1] : undefined;
-    if (page) go(linkTo(page.name));
+    const tab = tabs[Number(event.key) - 1];
+    if (tab) go(linkBack(tab.names));
     if (event.key === "?") help.current?.showModal();
     if (event.key === "t") toggleTheme();
     if (event.key !== "/") return;
@@ -75,19 +83,17 @@ export function Header({ pages, address, runs, isLive, children }: Props) {
         </a>
       )}
       {run && (isLive ? <RunChoice {...{ address, runs }} /> : <span class="run">{run}</span>)}
-      <nav aria-label="Pages">
-        {run &&
-          pages.map(({ name, title, summary }) => (
-            <a
-              key={name}
-              class="tab"
-              href={linkTo(name)}
-              title={summary}
-              aria-current={current(name)}
-            >
-              {title}
-            </a>
-          ))}
+      <nav aria-label="Sections">
+        {tabs.map(({ title, names }) => (
+          <a
+            key={title}
+            class="tab"
+            href={linkBack(names)}
+            aria-current={names.includes(address.page) ? "page" : undefined}
+          >
+            {title}
+          </a>
+        ))}
       </nav>
       {children}
       <button

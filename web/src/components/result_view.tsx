@@ -1,12 +1,22 @@
+import { sum } from "d3-array";
 import type { ComponentChildren } from "preact";
-import { useEffect, useState } from "preact/hooks";
-import type { Params } from "../address";
-import { type Block, type Registry, type Result, tableIn } from "../data/types";
+import { useEffect } from "preact/hooks";
+import { change, type Params } from "../address";
+import type { Run } from "../data/source";
+import {
+  type Block,
+  type Fields,
+  type Registry,
+  type Result,
+  type Table,
+  tableIn,
+} from "../data/types";
 import { DataTable } from "../table/data_table";
 import { Figure } from "../table/figure";
 import { isFigure, rowsInView, wholeView } from "../table/model";
-import { rowLinkFor } from "../table/row_links";
-import { FindingCard, Prose } from "./findings";
+import { linkOfRow } from "../timeline/links";
+import { FindingCard } from "./findings";
+import { Prose } from "./prose";
 import { Warnings } from "./states";
 
 interface Props {
@@ -15,11 +25,11 @@ interface Props {
   params: Params;
   /** They go after the opening words and figures. */
   charts?: ComponentChildren;
-  /** There is no timeline for a row to lead to. */
-  lacksEvents?: boolean;
+  /** A graph has none, and so no timeline for a row to lead to. */
+  run?: Run;
 }
 
-function BlockView({ block, result, registry, params, lacksEvents }: Props & { block: Block }) {
+function BlockView({ block, result, registry, params, run }: Props & { block: Block }) {
   if (block.block === "paragraph") {
     return (
       <div class={`prose ${block.style}`}>
@@ -34,7 +44,7 @@ function BlockView({ block, result, registry, params, lacksEvents }: Props & { b
     return (
       <>
         {findings.map((finding) => (
-          <FindingCard key={finding.title} {...{ finding, registry }} />
+          <FindingCard key={finding.title} {...{ finding, registry, run }} />
         ))}
       </>
     );
@@ -42,7 +52,7 @@ function BlockView({ block, result, registry, params, lacksEvents }: Props & { b
   const table = tableIn(result, block.table);
   if (!table || rowsInView(table, block).length === 0) return null;
   if (isFigure(block)) return <Figure table={table} view={block} />;
-  const link = lacksEvents ? () => undefined : rowLinkFor(table, params);
+  const link = run && ((row: Fields) => linkOfRow(run, row));
   return <DataTable table={table} view={block} params={params} link={link} />;
 }
 
@@ -61,15 +71,21 @@ export function ResultView(props: Props) {
     block.block === "paragraph" || (block.block === "table" && isFigure(block));
   const body = layout.findIndex((block) => !isOpening(block));
   const blocks = layout.map((block, i) => <BlockView key={`${i}`} block={block} {...props} />);
-  const isLaidOut = (name: string) =>
-    layout.some((block) => block.block === "table" && block.table === name && !isFigure(block));
-  const others = result.tables.filter((table) => table.rows.length > 0 && !isLaidOut(table.name));
+  const rowsLaidOut = (table: Table) =>
+    sum(layout, (block) =>
+      block.block === "table" && block.table === table.name && !isFigure(block)
+        ? rowsInView(table, block).length
+        : 0,
+    );
+  const others = result.tables.filter(
+    (table) => table.name !== "runs" && rowsLaidOut(table) < table.rows.length,
+  );
+  const showsMore = Boolean(params.more) || others.some(({ name }) => name === params.table);
+  const toggleMore = (event: Event) => {
+    event.preventDefault();
+    change({ more: showsMore ? "" : "1", table: "" }, "replace");
+  };
 
-  const [showsMore, setShowsMore] = useState(false);
-
-  useEffect(() => {
-    if (others.some(({ name }) => name === params.table)) setShowsMore(true);
-  }, [params.table]);
   useEffect(() => {
     if (params.table)
       document.querySelector(`[data-table="${CSS.escape(params.table ?? "")}"]`)?.scrollIntoView();
@@ -82,8 +98,11 @@ export function ResultView(props: Props) {
       {charts}
       {body >= 0 && blocks.slice(body)}
       {others.length > 0 && (
-        <details class="more" open={showsMore} onToggle={(e) => setShowsMore(e.currentTarget.open)}>
-          <summary>More tables: {others.map((table) => table.name).join(", ")}</summary>
+        <details class="more" open={showsMore}>
+          {/* biome-ignore lint/a11y/noStaticElementInteractions: a summary is a button. */}
+          <summary onClick={toggleMore}>
+            More tables: {others.map((table) => table.name).join(", ")}
+          </summary>
           <div class="blocks">
             {showsMore &&
               others.map((table) => (

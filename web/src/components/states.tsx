@@ -1,6 +1,8 @@
 import type { ComponentChildren } from "preact";
 import type { Warning } from "../data/types";
 import { countOf } from "../format";
+import type { Loaded } from "../hooks";
+import { Words } from "./prose";
 
 export function Waiting({ text, share }: { text: string; share?: number }) {
   return (
@@ -27,6 +29,21 @@ export function Failure({ error, retry }: { error: Error; retry?: () => void }) 
   );
 }
 
+/** Says that an answer is on its way, or why there is none, and offers to ask again. */
+export function Progress({ answer, text }: { answer: Loaded<unknown>; text: string }) {
+  if (answer.error) return <Failure error={answer.error} retry={answer.retry} />;
+  if (!answer.loading) return null;
+  return (
+    <div class={answer.value ? "floating waiting" : "notice waiting"} role="status">
+      <p>{text}…</p>
+      <progress />
+      <button type="button" class="late" onClick={answer.retry}>
+        Ask again
+      </button>
+    </div>
+  );
+}
+
 export function Warnings({ warnings }: { warnings: readonly Warning[] }) {
   if (warnings.length === 0) return null;
   return (
@@ -34,7 +51,9 @@ export function Warnings({ warnings }: { warnings: readonly Warning[] }) {
       <summary>{countOf(warnings.length, "warning")}</summary>
       <ul>
         {warnings.map((warning) => (
-          <li key={warning.message}>{warning.message}</li>
+          <li key={warning.message}>
+            <Words text={warning.message} />
+          </li>
         ))}
       </ul>
     </details>

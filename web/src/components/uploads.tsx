@@ -14,7 +14,7 @@ export function useUploads(
   const [isOver, setOver] = useState(false);
   const [status, setStatus] = useState<{ text: string; failed?: boolean }>();
 
-  const sendOne = async (file: File) => {
+  const sendOne = async (file: File, batch: string) => {
     const limit = listing?.most_upload_bytes ?? Infinity;
     if (file.size > limit) {
       throw new Error(
@@ -22,16 +22,18 @@ export function useUploads(
       );
     }
     setStatus({ text: `Sending ${file.name} (${formatBytes(file.size)})…` });
-    const found = (await server?.upload(file))?.tables;
+    const found = (await server?.upload(file, batch))?.tables;
     const run = found?.runs[0]?.run;
     return run ? linkTo("overview", { run }) : linkTo("layout", { run: found?.graphs[0]?.graph });
   };
   const send = async (files: readonly File[]) => {
     const failures: string[] = [];
+    // Together, so that a job's ranks make one run.
+    const batch = files.length > 1 ? `${Date.now()} ${Math.random()}` : "";
     let link: string | undefined;
     for (const file of files) {
       try {
-        link = await sendOne(file);
+        link = await sendOne(file, batch);
       } catch (error) {
         failures.push((error as Error).message);
       }

@@ -1,13 +1,14 @@
 import type { Params } from "../address";
 import { type EmbeddedData, embeddedTimeline } from "./embedded_timeline";
 import type { DataSource, Run } from "./source";
-import type { Registry, Result } from "./types";
+import type { Registry, Result, RunOutline } from "./types";
 
 /** As src/app/server/html_report.cc writes it. A result that failed is its message. */
 interface Report {
   run: string;
   filters: Params;
   registry: Registry;
+  outline: RunOutline;
   results: Readonly<Record<string, Result | string>>;
   timeline: EmbeddedData;
 }
@@ -40,6 +41,7 @@ export async function embeddedSource(base64: string): Promise<DataSource> {
   const run: Run = {
     name: report.run,
     version: "",
+    outline: report.outline,
     result: async (name, options) => resultIn(report, name, options),
     timeline: embeddedTimeline(report.timeline),
   };

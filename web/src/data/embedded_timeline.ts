@@ -1,8 +1,9 @@
 // Answers a report file's timeline from the events inside it, as src/timeline does on a server.
 // tests/twins.spec.ts holds the two to the same answers.
+import { cumsum, maxIndex } from "d3-array";
 import { firstWhere } from "../search_sorted";
 import type { TimelineSource } from "./source";
-import type * as T from "./timeline_types";
+import * as T from "./timeline_types";
 
 /** Texts are indices into `strings`. */
 type EventRecord = readonly [
@@ -30,6 +31,8 @@ export interface EmbeddedData {
   /** A time, the highest value and the last for each point. */
   counters: readonly (readonly number[])[];
   strings: readonly string[];
+  /** By link and row: its events, each as the difference from the id before. */
+  links: Readonly<Record<string, Readonly<Record<string, readonly number[]>>>>;
 }
 
 interface Event extends T.EventSummary {
@@ -37,6 +40,7 @@ interface Event extends T.EventSummary {
   side: string;
 }
 
+const SAME_INSTANT_US = 1e-4;
 const TICKS_PER_PIXEL = 8;
 const BUCKET_PIXELS = 2;
 const BUCKETS_PER_NAME = 6;
@@ -44,8 +48,8 @@ const BUCKETS_PER_NAME = 6;
 const endOf = (event: Event) => event.start_us + event.duration_us;
 const order = (a: T.Cursor, b: T.Cursor) => a.start_us - b.start_us || a.id - b.id;
 
-function placeOf({ id, caption, level, start_us, duration_us }: Event): T.EventPlace {
-  return { id, caption, level, start_us, duration_us };
+function placeOf({ id, caption, level, start_us, nth, duration_us }: Event): T.EventPlace {
+  return { id, caption, level, start_us, nth, duration_us };
 }
 
 function overlap(start: number, end: number, span: T.Span): number {
@@ -65,7 +69,7 @@ function unpackLevels({ layout, levels, strings }: EmbeddedData): Event[][] {
   const sides: Record<string, string> = { thread: "host", stream: "device", core: "device" };
   return layout.rows.flatMap((row) =>
     levels.slice(row.first_level, row.first_level + row.levels).map((records, depth) =>
-      records.map((record) => {
+      records.map((record, i) => {
         const [id, start_us, duration_us, , caption, name, kind, op, type, , step, , own] = record;
         return {
           record,
@@ -73,6 +77,7 @@ function unpackLevels({ layout, levels, strings }: EmbeddedData): Event[][] {
           id,
           level: row.first_level + depth,
           start_us,
+          nth: i - firstWhere(records.length, (k) => (records[k]?.[1] ?? 0) >= start_us),
           duration_us,
           caption: text(caption),
           name: text(name),
@@ -97,17 +102,16 @@ function within(level: readonly Event[] = [], span: T.Span): Event[] {
   );
 }
 
-function matcher({ find, side }: T.Query): (event: Event) => boolean {
+function matcher(find: string): (event: Event) => boolean {
   const [, field, exact = ""] = /^(name|op|type|scope):(.*)$/s.exec(find) ?? [];
-  const lower = find.toLowerCase();
-  const finds = ({ name, op, type, self_us }: Event) => {
+  const lower = find.replaceAll("…", "").trim().toLowerCase();
+  return ({ name, caption, op, type, self_us }) => {
     if (field === "name") return name === exact;
     if (field === "op") return (op || (self_us === undefined ? "" : "(no op)")) === exact;
     if (field === "type") return op !== "" && (type || op) === exact;
     if (field === "scope") return op.startsWith(`${exact}/`);
-    return [name, op, type].some((text) => text.toLowerCase().includes(lower));
+    return [name, caption, op, type].some((text) => text.toLowerCase().includes(lower));
   };
-  return (event) => (!side || event.side === side) && finds(event);
 }
 
 /** Merges the narrow events that start in one bucket. */
@@ -159,7 +163,7 @@ class EmbeddedTimeline implements TimelineSource {
     const bucket = pixel * BUCKET_PIXELS;
     const tick_us = pixel / TICKS_PER_PIXEL;
     const ticks = (time: number) => Math.round(overlap(span.start, time, span) / tick_us);
-    const found = request.find ? this.matches(request) : undefined;
+    const found = T.isSearch(request.query) ? this.matches(request.query) : undefined;
     const names = new Map<string, number>();
     const numberOf = (name: string) => {
       if (!names.has(name)) names.set(name, names.size + 1);
@@ -200,7 +204,11 @@ class EmbeddedTimeline implements TimelineSource {
     return event;
   }
 
-  async details(id: number): Promise<T.EventDetails> {
+  async details({ level, start_us, nth }: T.EventAddress): Promise<T.EventDetails> {
+    const around = { start: start_us - SAME_INSTANT_US, end: start_us + SAME_INSTANT_US };
+    const id =
+      within(this.levels[level], around).filter((each) => each.start_us >= around.start)[nth]?.id ??
+      -1;
     const event = await this.summary(id);
     const arrows: T.Arrow[] = [];
     for (const from of this.events.values()) {
@@ -212,19 +220,13 @@ class EmbeddedTimeline implements TimelineSource {
       }
     }
     arrows.sort((a, b) => Number(b.incoming) - Number(a.incoming) || a.id - b.id);
-    const args = JSON.parse(this.text(event.record[9]));
-    return { ...event, arguments: args, arrows, arrow_count: arrows.length };
+    return { ...event, arguments: this.text(event.record[9]), arrows, arrow_count: arrows.length };
   }
 
   async totals(span: T.Span, rows: readonly number[]): Promise<T.Totals> {
     const ops = new Map<string, T.Total>();
     const events = new Map<string, T.Total>();
-    const levels = rows.flatMap((index) => {
-      const { first_level = 0, levels = 0 } = this.data.layout.rows[index] ?? {};
-      return this.levels.slice(first_level, first_level + levels);
-    });
-    for (const event of levels.flatMap((level) => within(level, span))) {
-      if (event.start_us >= span.end) continue;
+    for (const event of this.inRange(span, rows)) {
       const side = event.side || "host";
       addTo(events, side, event.name, event.kind, 1, overlap(event.start_us, endOf(event), span));
       if (event.self_us === undefined) continue;
@@ -235,7 +237,8 @@ class EmbeddedTimeline implements TimelineSource {
     return { ops: longestFirst(ops), events: longestFirst(events) };
   }
 
-  async search(query: T.Query, cursor: T.Cursor, backwards: boolean): Promise<T.Hit> {
+  async search(query: T.Query, cursor: T.Cursor, way: T.Way): Promise<T.Hit> {
+    const backwards = way === "back";
     const found = [...this.matches(query)];
     const count = found.length;
     if (count === 0) return { count };
@@ -243,7 +246,10 @@ class EmbeddedTimeline implements TimelineSource {
       const difference = order(found[i] ?? cursor, cursor);
       return backwards ? difference >= 0 : difference > 0;
     });
-    const index = (next + (backwards ? count - 1 : 0)) % count;
+    const index =
+      way === "longest"
+        ? maxIndex(found, (event) => event.duration_us)
+        : (next + (backwards ? count - 1 : 0)) % count;
     return { count, number: index + 1, event: found[index] };
   }
 
@@ -251,11 +257,29 @@ class EmbeddedTimeline implements TimelineSource {
     return this.data.strings[index] ?? "";
   }
 
+  private candidates({ of, row = "", within: range }: T.Query): Event[] {
+    if (range) return this.inRange(range.span, range.rows);
+    if (!of) return [...this.events.values()];
+    return [...cumsum(this.data.links[of]?.[row] ?? [])].flatMap((id) => this.events.get(id) ?? []);
+  }
+
+  private inRange(span: T.Span, rows: readonly number[]): Event[] {
+    const levels = rows.flatMap((index) => {
+      const { first_level = 0, levels = 0 } = this.data.layout.rows[index] ?? {};
+      return this.levels.slice(first_level, first_level + levels);
+    });
+    return levels
+      .flatMap((level) => within(level, span))
+      .filter((event) => event.start_us < span.end);
+  }
+
   /** In search order. */
   private matches(query: T.Query): Set<Event> {
-    const key = `${query.side}\n${query.find}`;
+    const key = JSON.stringify(query);
     if (this.lastSearch.key !== key) {
-      const found = [...this.events.values()].filter(matcher(query)).sort(order);
+      const found = this.candidates(query)
+        .filter(matcher(query.find ?? ""))
+        .sort(order);
       this.lastSearch = { key, found: new Set(found) };
     }
     return this.lastSearch.found;

@@ -1,7 +1,7 @@
 import { type Params, toRanges } from "../address";
 import type { DataSource, Run, TimelineSource } from "./source";
-import type { Span } from "./timeline_types";
-import type { Listing, Registry, Result } from "./types";
+import type { Query, Span } from "./timeline_types";
+import type { Listing, Registry, Result, RunOutline } from "./types";
 
 type Get = NonNullable<Run["get"]>;
 
@@ -15,52 +15,67 @@ async function ask<Answer>(route: string, params: Params, init?: RequestInit): P
   throw new Error(failure?.error?.message ?? `The server answered with status ${response.status}.`);
 }
 
+function paramsOf({ within, ...rest }: Query): Params {
+  const range = within && {
+    from_us: `${within.span.start}`,
+    to_us: `${within.span.end}`,
+    rows: toRanges(within.rows),
+  };
+  return Object.fromEntries(Object.entries({ ...rest, ...range }).filter(([, value]) => value));
+}
+
 function timelineOf(get: Get): TimelineSource {
   const times = (span: Span) => ({ start_us: `${span.start}`, end_us: `${span.end}` });
   return {
-    layout: () => get("internal/timeline/layout", {}),
-    window: ({ span, pixels, levels, counters, find, side }) =>
+    layout: (selection) => get("internal/timeline/layout", selection),
+    window: ({ span, pixels, levels, counters, query }) =>
       get("internal/timeline/window", {
         ...times(span),
         pixels: `${pixels}`,
         levels: toRanges(levels),
         counters: toRanges(counters),
-        find,
-        side,
+        ...paramsOf(query),
       }),
     summary: (id) => get("internal/timeline/event", { id: `${id}` }),
-    details: (id) => get("internal/timeline/event", { id: `${id}`, details: "1" }),
+    details: ({ level, start_us, nth }) =>
+      get("internal/timeline/event", {
+        level: `${level}`,
+        start_us: `${start_us}`,
+        nth: `${nth}`,
+        details: "1",
+      }),
     totals: (span, rows) =>
       get("internal/timeline/totals", { ...times(span), rows: toRanges(rows) }),
-    search: (query, cursor, backwards) =>
+    search: (query, { start_us, id }, way) =>
       get("internal/timeline/search", {
-        ...query,
-        start_us: `${cursor.start_us}`,
-        id: `${cursor.id}`,
-        ...(backwards && { backwards: "1" }),
+        ...paramsOf(query),
+        start_us: `${start_us}`,
+        id: `${id}`,
+        way,
       }),
   };
 }
 
 async function open(name: string, progress: (share: number) => boolean): Promise<Run> {
-  let state = { version: "", ready: false, share: 0 };
-  while (!state.ready) {
+  let state: { version: string; share: number; outline?: RunOutline } = { version: "", share: 0 };
+  while (!state.outline) {
     if (!progress(state.share)) throw new Error("Another run was chosen.");
     state = await ask("internal/open", { run: name, version: state.version });
   }
-  const { version } = state;
+  const { version, outline } = state;
   const get: Get = (route, params) => ask(route, { ...params, run: name, version });
   return {
     name,
     version,
+    outline,
     get,
     result: (analysis, options) => get(`internal/results/${analysis}`, options),
     timeline: timelineOf(get),
   };
 }
 
-function upload(file: File): Promise<Listing["found"]> {
-  return ask("api/v1/uploads", { name: file.name }, { method: "POST", body: file });
+function upload(file: File, batch: string): Promise<Listing["found"]> {
+  return ask("api/v1/uploads", { name: file.name, batch }, { method: "POST", body: file });
 }
 
 function predict(graph: string, options: Params): Promise<Result> {

@@ -1,20 +1,21 @@
 import type { Params } from "../address";
 import type * as T from "./timeline_types";
-import type { Listing, Registry, Result } from "./types";
+import type { Listing, Registry, Result, RunOutline } from "./types";
 
 export interface TimelineSource {
-  layout(): Promise<T.Layout>;
+  layout(selection: Params): Promise<T.Layout>;
   window(request: T.WindowRequest): Promise<T.WindowAnswer>;
   summary(id: number): Promise<T.EventSummary>;
-  details(id: number): Promise<T.EventDetails>;
+  details(event: T.EventAddress): Promise<T.EventDetails>;
   totals(span: T.Span, rows: readonly number[]): Promise<T.Totals>;
-  search(query: T.Query, cursor: T.Cursor, backwards: boolean): Promise<T.Hit>;
+  search(query: T.Query, cursor: T.Cursor, way: T.Way): Promise<T.Hit>;
 }
 
 /** One version of one run. */
 export interface Run {
   name: string;
   version: string;
+  outline: RunOutline;
   /** `options` holds filters too. */
   result(analysis: string, options: Params): Promise<Result>;
   timeline: TimelineSource;
@@ -24,8 +25,8 @@ export interface Run {
 
 export interface Server {
   listing(): Promise<Listing>;
-  /** Gives the runs and the graphs that the file holds. */
-  upload(file: File): Promise<Listing["found"]>;
+  /** Gives the runs and the graphs that the file holds, with those before it in its batch. */
+  upload(file: File, batch: string): Promise<Listing["found"]>;
   /** What the layout optimizer will do to a graph. */
   predict(graph: string, options: Params): Promise<Result>;
   /** Gives the new run, and a warning for each host that gave no profile. */

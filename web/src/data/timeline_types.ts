@@ -10,6 +10,8 @@ export type Step = readonly [number: number, start: number, end: number];
 export interface Host {
   participant: number;
   name: string;
+  /** Its first. */
+  file: number;
   /** Of the events that count. */
   end_us: number;
   steps: readonly Step[];
@@ -20,7 +22,11 @@ export interface TrackRow {
   group: string;
   role: "thread" | "stream" | "core" | "mirror" | "async";
   participant: number;
+  /** Zero if the selection leaves it out. */
   events: number;
+  is_quiet: boolean;
+  /** No file holds it: it shows layers, or why a device is idle. */
+  is_derived: boolean;
   first_level: number;
   levels: number;
   tracks: readonly (readonly [file: number, track: number])[];
@@ -45,6 +51,7 @@ export interface Layout {
   end_us: number;
   events: number;
   hosts: readonly Host[];
+  chosen_steps?: readonly [first: number, last: number];
   /** The shift leads from a file's own times to the axis on which a job's collectives line up. */
   files: readonly (readonly [file: number, participant: number, shift_us: number])[];
   rows: readonly TrackRow[];
@@ -56,12 +63,23 @@ export interface Layout {
   excerpt?: Excerpt;
 }
 
+/** The events that meet all of its parts, and the selection's filters. */
 export interface Query {
-  find: string;
-  side: string;
+  find?: string;
+  /** With `row`: the events of that row of a table. */
+  of?: string;
+  row?: string;
+  match?: string;
+  /** Only inside this range. */
+  within?: { span: Span; rows: readonly number[] };
 }
 
-export interface WindowRequest extends Query {
+export const isSearch = ({ find, of, match }: Query) => Boolean(find || of || match);
+
+export type Way = "next" | "back" | "longest";
+
+export interface WindowRequest {
+  query: Query;
   span: Span;
   pixels: number;
   levels: readonly number[];
@@ -78,11 +96,16 @@ export interface WindowAnswer {
   names: string[];
 }
 
-export interface EventPlace {
-  id: number;
-  caption: string;
+export interface EventAddress {
   level: number;
   start_us: number;
+  /** From 0, among those of that level and start. */
+  nth: number;
+}
+
+export interface EventPlace extends EventAddress {
+  id: number;
+  caption: string;
   duration_us: number;
 }
 
@@ -101,7 +124,8 @@ export interface Arrow extends EventPlace {
 }
 
 export interface EventDetails extends EventSummary {
-  arguments: Readonly<Record<string, unknown>>;
+  /** An object, as JSON. */
+  arguments: string;
   arrows: readonly Arrow[];
   arrow_count: number;
 }

@@ -18,6 +18,9 @@ export interface Schema {
 
 export interface Table extends Schema {
   rows: readonly Row[];
+  /** With these, the timeline finds each row's events. An empty id has none. */
+  link?: string;
+  row_ids?: readonly string[];
 }
 
 export interface ViewColumn {
@@ -80,6 +83,7 @@ export interface Warning {
 export interface Result {
   tables: readonly Table[];
   layout: readonly Block[];
+  presets: readonly { title: string; options: Readonly<Record<string, string>> }[];
   notes: { findings: readonly Finding[]; warnings: readonly Warning[] };
 }
 
@@ -102,6 +106,14 @@ export interface Analysis {
 export interface Registry {
   filters: readonly Option[];
   analyses: readonly Analysis[];
+}
+
+export interface RunOutline {
+  /** By number, a name that outlasts the arrival of other files. */
+  files: Readonly<Record<number, string>>;
+  /** By filter. */
+  choices: Readonly<Record<string, readonly string[]>>;
+  without_data: readonly string[];
 }
 
 export interface RunInfo {
@@ -151,7 +163,12 @@ export function columnIndex(table: Schema, name: string): number {
 
 export type Fields = Readonly<Record<string, Cell | undefined>>;
 
-/** A row by its columns' names. */
-export function fieldsOf(table: Schema, row: Row): Fields {
-  return Object.fromEntries(table.columns.map((column, i) => [column.name, row[i]]));
+const rowIds = new WeakMap<Table, Map<Row, string | undefined>>();
+
+/** A row by its columns' names. If it has events, `$link` and `$row` lead to them. */
+export function fieldsOf(table: Table, row: Row): Fields {
+  if (!rowIds.has(table))
+    rowIds.set(table, new Map(table.row_ids?.map((id, i) => [table.rows[i] ?? [], id])));
+  const cells = Object.fromEntries(table.columns.map((column, i) => [column.name, row[i]]));
+  return { ...cells, $link: table.link, $row: rowIds.get(table)?.get(row) };
 }

@@ -1,52 +1,45 @@
 import { valuesOf } from "../address";
 import { CHARTS } from "../charts/registry";
-import { Controls } from "../components/controls";
-import { pageOfAnalysis } from "../components/findings";
+import { Controls, Presets } from "../components/controls";
+import { Offers, pageOfAnalysis, titleOfPage } from "../components/prose";
 import { ResultView } from "../components/result_view";
-import { Failure, Waiting } from "../components/states";
-import type { DataSource } from "../data/source";
-import type { Analysis, Option } from "../data/types";
+import { Progress } from "../components/states";
+import type { Analysis } from "../data/types";
 import { useLoaded } from "../hooks";
 import type { Page, PageProps } from "./registry";
 
-/** A report file holds an answer for each choice, and none for free text or other filters. */
-function optionsOf(analysis: Analysis, source: DataSource): Option[] {
-  if (source.fixed) return analysis.options.filter(({ choices }) => choices.length > 0);
-  const filters = source.registry.filters.filter(
-    ({ name }) => analysis.uses_match || name !== "match",
-  );
-  return [...analysis.options, ...filters];
-}
-
 function AnalysisPage({ analysis, source, run, params }: PageProps & { analysis: Analysis }) {
-  const specs = optionsOf(analysis, source);
-  const options = valuesOf(specs, params);
+  const { registry, fixed } = source;
+  const filters = fixed
+    ? []
+    : registry.filters.filter(({ name }) => analysis.uses_match || name !== "match");
+  const options = valuesOf([...analysis.options, ...filters], params);
   const answer = useLoaded(JSON.stringify(options), async () => ({
     options,
     result: await run.result(analysis.name, options),
   }));
-  const fixed = Object.entries(source.fixed?.filters ?? {}).map(
-    ([key, text]) => `--${key} ${text}`,
-  );
+  // A report file holds an answer for each choice and preset, and none for free text.
+  const controls = analysis.options.filter(({ choices }) => !fixed || choices.length > 0);
   const { value } = answer;
   return (
     <main class="page" aria-busy={answer.loading}>
       <header>
         <h1>{analysis.summary}</h1>
-        <Controls options={specs} params={params} />
-        {fixed.length > 0 && <p class="quiet">These tables were written with {fixed.join(" ")}.</p>}
+        <Controls options={controls} params={params}>
+          <Presets presets={value?.result.presets ?? []} params={params} />
+        </Controls>
       </header>
-      {answer.error && <Failure error={answer.error} />}
-      {!value && answer.loading && <Waiting text="Analysing" />}
+      <Progress answer={answer} text="Analysing" />
       {value && (
-        <ResultView
-          result={value.result}
-          registry={source.registry}
-          params={params}
-          charts={CHARTS[analysis.name]?.map((Chart) => (
-            <Chart key={Chart} {...value} {...{ run, params }} />
-          ))}
-        />
+        <Offers.Provider value={{ registry, options: [...controls, ...filters] }}>
+          <ResultView
+            result={value.result}
+            {...{ registry, params, run }}
+            charts={CHARTS[analysis.name]?.map((Chart) => (
+              <Chart key={Chart} {...value} {...{ run, params }} />
+            ))}
+          />
+        </Offers.Provider>
       )}
     </main>
   );
@@ -56,8 +49,9 @@ export function analysisPage(analysis: Analysis): Page {
   const name = pageOfAnalysis(analysis.name);
   return {
     name,
-    title: name === "whatif" ? "What if" : name.charAt(0).toUpperCase() + name.slice(1),
+    title: name === "overview" ? "Findings" : titleOfPage(name),
     summary: analysis.summary,
+    ignoresMatch: !analysis.uses_match,
     View: (props) => <AnalysisPage analysis={analysis} {...props} />,
   };
 }

@@ -1,13 +1,13 @@
 import { useLayoutEffect } from "preact/hooks";
-import { change, type Params, valuesOf } from "../address";
+import { change, type Params, selectionOf, valuesOf } from "../address";
 import { rowsIn } from "../charts/rows";
 import { Controls } from "../components/controls";
-import { Failure, Waiting, Warnings } from "../components/states";
+import { Progress, Warnings } from "../components/states";
 import { type Fields, fieldsOf, type Result, type Table, tableIn } from "../data/types";
 import { useLoaded } from "../hooks";
 import { DataTable } from "../table/data_table";
 import { viewOf } from "../table/model";
-import { linkToEvents } from "../timeline/links";
+import { linkToEventsOf } from "../timeline/links";
 import { Comparison, StepTimes } from "./diff_figures";
 import { askAbout } from "./questions";
 import type { PageProps } from "./registry";
@@ -72,11 +72,7 @@ function OpChanges({ table, params }: { table: Table; params: Params }) {
         table={table}
         view={viewOf(table, columns, "Every op, per step")}
         params={params}
-        link={({ name, side, presence }) =>
-          presence === "gone"
-            ? undefined
-            : linkToEvents(`${params.by === "type" ? "type" : "op"}:${name}`, `${side}`)
-        }
+        link={(row) => (row.presence === "gone" ? undefined : linkToEventsOf(row))}
       />
     </>
   );
@@ -120,14 +116,14 @@ function Changes({ result, params }: { result: Result; params: Params }) {
   );
 }
 
-export function DiffPage({ source, run, params, listing }: PageProps) {
+export function DiffPage({ run, params, listing }: PageProps) {
   const runs = listing?.found.tables.runs.map((each) => each.run) ?? [];
   const others = runs.filter((name) => name !== run.name);
   const before = params.before ?? (others.length === 1 ? others[0] : "") ?? "";
   // In the address, the choice outlasts the arrival of a third run.
   useLayoutEffect(() => change({ before }, "replace"), [before]);
-  const specs = [...(listing?.diff_options ?? []), ...source.registry.filters];
-  const asked = { ...valuesOf(specs, params), before };
+  const specs = listing?.diff_options ?? [];
+  const asked = { ...valuesOf(specs, params), ...selectionOf(params), before };
   const answer = useLoaded(JSON.stringify([asked, Boolean(listing)]), () =>
     before && listing ? askAbout(run, "diff", asked) : undefined,
   );
@@ -165,8 +161,7 @@ export function DiffPage({ source, run, params, listing }: PageProps) {
             : "There is no other run to compare with. Record one, or drop a profile on this page."}
         </p>
       )}
-      {answer.error && <Failure error={answer.error} />}
-      {!answer.value && answer.loading && <Waiting text="Comparing" />}
+      <Progress answer={answer} text="Comparing" />
       {answer.value && <Changes result={answer.value} params={params} />}
     </main>
   );

@@ -2,7 +2,7 @@ import { change, type Params, valuesOf } from "../address";
 import { LayoutMap } from "../charts/layout_map";
 import { Controls } from "../components/controls";
 import { ResultView } from "../components/result_view";
-import { Failure, Waiting } from "../components/states";
+import { Progress } from "../components/states";
 import type { Server } from "../data/source";
 import type { GraphInfo, Listing, Registry } from "../data/types";
 import { useLoaded } from "../hooks";
@@ -59,14 +59,9 @@ export function GraphPage({ title, server, registry, listing, graph, params }: P
           <GpuChoice gpus={listing.gpus} chosen={gpu} />
         </Controls>
       </header>
-      {answer.error && <Failure error={answer.error} />}
-      {!result && answer.loading && <Waiting text="Reading the graph" />}
+      <Progress answer={answer} text="Reading the graph" />
       {result && (
-        <ResultView
-          {...{ result, registry, params }}
-          charts={<LayoutMap result={result} />}
-          lacksEvents
-        />
+        <ResultView {...{ result, registry, params }} charts={<LayoutMap result={result} />} />
       )}
     </main>
   );

@@ -21,38 +21,47 @@ export interface Page {
   title: string;
   summary: string;
   View: FunctionComponent<PageProps>;
-  /** It is left out of a report file. */
-  needsServer?: boolean;
+  ignoresMatch?: boolean;
 }
 
-/** Pages that are not an analysis's. Each analysis in the registry gets one after the first. */
-const OWN_PAGES: readonly Page[] = [
-  { name: "timeline", title: "Timeline", summary: "Every event", View: TimelinePage },
-  {
-    name: "diff",
-    title: "Diff",
-    summary: "What changed since another run",
-    View: DiffPage,
-    needsServer: true,
-  },
-  {
-    name: "sql",
-    title: "SQL",
-    summary: "Anything else, as a query",
-    View: SqlPage,
-    needsServer: true,
-  },
+export interface Section {
+  title: string;
+  pages: readonly Page[];
+}
+
+/** An analysis that is not named here goes last under Time. */
+const SECTIONS: Readonly<Record<string, readonly string[]>> = {
+  Overview: ["overview", "info"],
+  Timeline: ["timeline"],
+  Time: ["steps", "model", "ops", "kernels", "roofline", "input", "shapes", "layout", "whatif"],
+  Memory: ["memory", "placement"],
+  Ranks: ["collectives"],
+  Compare: ["diff"],
+  SQL: ["sql"],
+};
+
+const TIMELINE = {
+  name: "timeline",
+  title: "Timeline",
+  summary: "Every event",
+  View: TimelinePage,
+};
+
+/** A report file has none of these. */
+const SERVER_PAGES: readonly Page[] = [
+  { name: "diff", title: "Compare", summary: "What changed since another run", View: DiffPage },
+  { name: "sql", title: "SQL", summary: "Anything else, as a query", View: SqlPage },
 ];
 
-export function pagesFor(source: DataSource): Page[] {
-  const all = source.registry.analyses.map(analysisPage);
-  const named = (name: string) => all.filter((page) => page.name === name);
-  const rest = all.filter(({ name }) => name !== "overview" && name !== "info");
-  return [
-    ...named("overview"),
-    ...OWN_PAGES.slice(0, 1),
-    ...rest,
-    ...OWN_PAGES.slice(1),
-    ...named("info"),
-  ].filter((page) => source.server || !page.needsServer);
+export function sectionsFor(source: DataSource): Section[] {
+  const all = [
+    TIMELINE,
+    ...source.registry.analyses.map(analysisPage),
+    ...(source.server ? SERVER_PAGES : []),
+  ];
+  const others = all.filter(({ name }) => !Object.values(SECTIONS).flat().includes(name));
+  return Object.entries(SECTIONS).map(([title, names]) => {
+    const named = names.flatMap((name) => all.filter((page) => page.name === name));
+    return { title, pages: title === "Time" ? [...named, ...others] : named };
+  });
 }

@@ -1,7 +1,5 @@
-import { useLayoutEffect, useState } from "preact/hooks";
-import { change, type Params, valuesOf } from "../address";
-import { Controls } from "../components/controls";
-import { Failure, Waiting, Warnings } from "../components/states";
+import { change, type Params, selectionOf } from "../address";
+import { Progress, Warnings } from "../components/states";
 import type { Result } from "../data/types";
 import { clamp } from "../format";
 import { useLoaded } from "../hooks";
@@ -14,17 +12,10 @@ import { SQL_EXAMPLES } from "./sql_examples";
 // A new query comes in its own order, whatever was done to the last one's rows.
 const FRESH_TABLE = { "result.sort": "", "result.filter": "", "result.group": "" };
 
-function Editor({ query, submit }: { query: string; submit(text: string): void }) {
-  const [draft, setDraft] = useState(query);
-  useLayoutEffect(() => setDraft(query), [query]);
+function Editor({ draft, submit }: { draft: string; submit(text: string): void }) {
+  const setDraft = (text: string) => change({ draft: text || " " }, "replace");
   const onKeyDown = (event: KeyboardEvent) => {
-    // Letters and digits are the page's shortcuts elsewhere.
-    event.stopPropagation();
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) submit(draft);
-  };
-  const choose = (text: string) => {
-    setDraft(text);
-    submit(text);
   };
   return (
     <section class="card editor">
@@ -33,7 +24,7 @@ function Editor({ query, submit }: { query: string; submit(text: string): void }
         placeholder="SELECT name, duration_us FROM events LIMIT 10"
         rows={clamp(draft.split("\n").length + 1, 5, 20)}
         spellcheck={false}
-        value={draft}
+        value={draft === " " ? "" : draft}
         onInput={(event) => setDraft(event.currentTarget.value)}
         onKeyDown={onKeyDown}
       />
@@ -50,7 +41,7 @@ function Editor({ query, submit }: { query: string; submit(text: string): void }
             key={title}
             type="button"
             aria-pressed={draft === text}
-            onClick={() => choose(text)}
+            onClick={() => submit(text)}
           >
             {title}
           </button>
@@ -75,27 +66,25 @@ function Rows({ result, params }: { result: Result; params: Params }) {
   );
 }
 
-export function SqlPage({ source, run, params }: PageProps) {
-  const { filters } = source.registry;
+export function SqlPage({ run, params }: PageProps) {
   const query = params.query ?? "";
-  const asked = { ...valuesOf(filters, params), query };
-  const [attempt, setAttempt] = useState(0);
-  const answer = useLoaded(JSON.stringify([asked, attempt]), () =>
+  const asked = { ...selectionOf(params), query };
+  const answer = useLoaded(JSON.stringify(asked), () =>
     query ? askAbout(run, "sql", asked) : undefined,
   );
   const submit = (text: string) => {
-    if (text.trim() === query) setAttempt(attempt + 1);
+    // Back then leads to the last query, and not to the draft of this one.
+    change({ draft: "" }, "replace");
+    if (text.trim() === query) answer.retry();
     else change({ query: text.trim(), ...FRESH_TABLE });
   };
   return (
     <main class="page question" aria-busy={answer.loading}>
       <header>
         <h1>Anything else, as a SQLite query</h1>
-        <Controls options={filters} params={params} />
       </header>
-      <Editor query={query} submit={submit} />
-      {answer.error && <Failure error={answer.error} />}
-      {!answer.value && answer.loading && <Waiting text="Running the query" />}
+      <Editor draft={params.draft ?? query} submit={submit} />
+      <Progress answer={answer} text="Running the query" />
       <div class="blocks">{answer.value && <Rows result={answer.value} params={params} />}</div>
     </main>
   );

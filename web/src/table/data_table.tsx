@@ -1,11 +1,11 @@
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { change, type Params } from "../address";
+import { Words } from "../components/prose";
 import { columnIndex, type Row, type Table, type TableView } from "../data/types";
 import { countOf, formatCell, formatCount } from "../format";
 import { isText } from "./cells";
-import { Grid } from "./grid";
+import { Grid, type RowLink } from "./grid";
 import * as model from "./model";
-import type { RowLink } from "./row_links";
 
 interface Props {
   table: Table;
@@ -28,8 +28,14 @@ function orderIn(table: Table, text = ""): model.Order | undefined {
   return index < 0 ? undefined : { index, descending: text.startsWith("-") };
 }
 
-function useLines(table: Table, rows: readonly Row[], group: number, groupOrder?: model.Order) {
-  const [open, setOpen] = useState<readonly string[]>([]);
+function useLines(
+  table: Table,
+  rows: readonly Row[],
+  group: number,
+  opened: string,
+  groupOrder?: model.Order,
+) {
+  const open = useMemo(() => opened.split("\n"), [opened]);
   const groups = useMemo(
     () => (group < 0 ? undefined : model.grouped(table, rows, group, groupOrder)),
     [table, rows, group, groupOrder],
@@ -43,38 +49,50 @@ function useLines(table: Table, rows: readonly Row[], group: number, groupOrder?
       return isOpen ? [head, ...members.map((member) => ({ row: member }))] : [head];
     });
   }, [rows, groups, group, open]);
-  const toggleGroup = (key: string) =>
-    setOpen(open.includes(key) ? open.filter((each) => each !== key) : [...open, key]);
-  return { lines, toggleGroup, exported: () => groups?.map(({ row }) => row) ?? rows };
+  const toggled = (key: string) =>
+    (open.includes(key) ? open.filter((each) => each !== key) : [...open, key])
+      .filter(Boolean)
+      .join("\n");
+  return { lines, toggled, exported: () => groups?.map(({ row }) => row) ?? rows };
 }
 
 /** A table that sorts, filters, groups and exports, however many rows it has. */
 export function DataTable({ table, view, params, link }: Props) {
   const id = [table.name, view.where_value].filter(Boolean).join(".");
-  const [sort, filter = "", groupName = "", every] = ["sort", "filter", "group", "all"].map(
-    (name) => params[`${id}.${name}`],
-  );
+  const [sort, filter = "", groupName = "", every, opened = ""] = [
+    "sort",
+    "filter",
+    "group",
+    "all",
+    "open",
+  ].map((name) => params[`${id}.${name}`]);
   const set = (name: string, value: string) => change({ [`${id}.${name}`]: value }, "replace");
 
   const all = useMemo(() => model.rowsInView(table, view), [table, view.where_value]);
+  // A group's label comes first, under its own heading.
   const columns = useMemo(
-    () => model.shownColumns(table, every ? model.wholeView(table) : view, all),
-    [table, all, every],
+    () =>
+      model
+        .shownColumns(table, every ? model.wholeView(table) : view, all)
+        .toSorted((a, b) => Number(b.name === groupName) - Number(a.name === groupName)),
+    [table, all, every, groupName],
   );
   const order = useMemo(() => orderIn(table, sort), [table, sort]);
   const inOrder = useMemo(() => model.sorted(all, order), [all, order]);
-  const rows = useMemo(() => model.filtered(inOrder, filter), [inOrder, filter]);
+  const rows = useMemo(() => model.filtered(inOrder, columns, filter), [inOrder, columns, filter]);
   const byBar = useMemo(() => {
     const bar = view.columns.find(({ show }) => show === "bar");
     return orderIn(table, bar && `-${bar.name}`);
   }, [table, view.columns]);
-  const { lines, toggleGroup, exported } = useLines(
+  const { lines, toggled, exported } = useLines(
     table,
     rows,
     columnIndex(table, groupName),
+    opened,
     order ?? byBar,
   );
 
+  const toggleGroup = (key: string) => set("open", toggled(key));
   const sortBy = (column: model.ShownColumn) => {
     const descending = order?.index === column.index ? !order.descending : !isText(column);
     set("sort", `${descending ? "-" : ""}${column.name}`);
@@ -88,7 +106,9 @@ export function DataTable({ table, view, params, link }: Props) {
       aria-label={title}
     >
       <header>
-        <h2 title={table.summary}>{title}</h2>
+        <h2 title={table.summary}>
+          <Words text={title} />
+        </h2>
         {!view.is_excerpt && (
           <>
             <span class="quiet count">
@@ -133,7 +153,11 @@ export function DataTable({ table, view, params, link }: Props) {
           </>
         )}
       </header>
-      <Grid {...{ table, columns, lines, order, link, sortBy, toggleGroup }} rows={all} />
+      <Grid
+        {...{ table, columns, lines, order, link, sortBy, toggleGroup }}
+        rows={all}
+        arrangement={[sort, filter, groupName].join()}
+      />
       {rows.length === 0 && <p class="quiet">No row has all of those words. Try fewer.</p>}
     </section>
   );

@@ -1,15 +1,22 @@
-import { useMemo, useState } from "preact/hooks";
-import { fieldsOf, type Row, type Table } from "../data/types";
-import { clamp, formatCell, formatCount } from "../format";
+import { sum } from "d3-array";
+import { useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { type Fields, fieldsOf, type Row, type Table } from "../data/types";
+import { clamp, formatCell, formatCount, formatExact } from "../format";
+import { useSize } from "../hooks";
 import { Bar, Elided, fullBar, isText } from "./cells";
 import type { Line, Order, ShownColumn } from "./model";
-import type { RowLink } from "./row_links";
+
+/** Where a row leads, if anywhere. */
+export type RowLink = (row: Fields) => string | undefined;
 
 const ROW_PIXELS = 26;
 // Only this many rows exist at a time: more than the tallest box shows.
 const ROWS_DRAWN = 90;
 const ROWS_ABOVE = 15;
-const ROWS_MEASURED = 300;
+const ROWS_MEASURED = 3000;
+const LETTER_PIXELS = 7.6;
+/** A text that is longer may be cut, down to this. */
+const LEAST_LETTERS = 24;
 
 interface Props {
   table: Table;
@@ -17,27 +24,39 @@ interface Props {
   rows: readonly Row[];
   lines: readonly Line[];
   order?: Order;
+  /** When it changes, the first rows show again. */
+  arrangement: string;
   link?: RowLink;
   sortBy(column: ShownColumn): void;
   toggleGroup(key: string): void;
 }
 
-/** In characters. Long texts have a least width, and share the room that is left. */
-function widthsOf(columns: readonly ShownColumn[], rows: readonly Row[]) {
+/** In pixels, for nothing to be cut. */
+function wantedWidths(columns: readonly ShownColumn[], rows: readonly Row[]): number[] {
   const sample = rows.slice(0, ROWS_MEASURED);
-  const wanted = columns.map(({ index, unit, heading, show }) => {
-    if (show === "bar") return 12;
-    const lengths = sample.map((row) => formatCell(row[index] ?? null, unit).length);
-    return Math.max(heading.length + 1, ...lengths, 6) + 2.5;
+  return columns.map(({ index, unit, heading, show }) => {
+    const lengths =
+      show === "bar" ? [10] : sample.map((row) => formatCell(row[index] ?? null, unit).length);
+    return (
+      (Math.max(heading.length + 1, ...lengths, 6) + (show === "tree" ? 14 : 2)) * LETTER_PIXELS
+    );
   });
-  const isLong = (i: number) => columns[i]?.unit === "text" && (wanted[i] ?? 0) > 26;
-  // With no long text, a bar takes the room; with neither, all the columns share it.
-  const hasLong = columns.some((_, i) => isLong(i));
-  const isFlexible = (i: number) => (hasLong ? isLong(i) : columns[i]?.show === "bar");
-  return {
-    styles: wanted.map((width, i) => (isFlexible(i) ? {} : { width: `${width}ch` })),
-    least: wanted.reduce((sum, width, i) => sum + (isFlexible(i) ? Math.min(width, 26) : width), 0),
-  };
+}
+
+/** The longest texts give way first, and only as far as they must. A bar takes what is left. */
+function fittedWidths(
+  columns: readonly ShownColumn[],
+  wanted: readonly number[],
+  room: number,
+): number[] {
+  const cutTo = (most: number) =>
+    wanted.map((width, i) => (columns[i]?.unit === "text" ? Math.min(width, most) : width));
+  let most = Math.min(Math.max(...wanted), room);
+  while (most > LEAST_LETTERS * LETTER_PIXELS && sum(cutTo(most)) > room) most -= LETTER_PIXELS;
+  const widths = cutTo(most);
+  const spare = Math.max(room - sum(widths), 0);
+  const bar = columns.findIndex(({ show }) => show === "bar");
+  return widths.map((width, i) => width + (i === bar ? spare : 0));
 }
 
 function Heading({
@@ -79,7 +98,7 @@ function LineView({
       );
     }
 
-    const title = `${column.name === "short_name" ? (fields.name ?? "") : (cell ?? "")}`;
+    const title = formatExact(column.name === "short_name" ? (fields.name ?? null) : cell);
     const depth = column.show === "tree" ? clamp(Number(fields.depth) || 0, 0, 24) : 0;
     const text = (depth > 0 ? `${"  ".repeat(depth - 1)}└ ` : "") + formatCell(cell, column.unit);
     return (
@@ -109,7 +128,10 @@ function LineView({
 export function Grid(props: Props) {
   const { columns, rows, lines } = props;
   const [top, setTop] = useState(0);
-  const widths = useMemo(() => widthsOf(columns, rows), [columns, rows]);
+  const [box, { width }] = useSize<HTMLDivElement>();
+  const wanted = useMemo(() => wantedWidths(columns, rows), [columns, rows]);
+  const widths = fittedWidths(columns, wanted, width);
+  useLayoutEffect(() => box.current?.scrollTo({ top: 0 }), [box, props.arrangement]);
   const fullBars = useMemo(
     () => columns.map((column) => (column.show === "bar" ? fullBar(column, rows) : 0)),
     [columns, rows],
@@ -118,12 +140,16 @@ export function Grid(props: Props) {
   const drawn = lines.slice(first, first + ROWS_DRAWN);
   const padding = `${first * ROW_PIXELS}px 0 ${(lines.length - first - drawn.length) * ROW_PIXELS}px`;
   return (
-    <div class="grid" onScroll={(e) => setTop(Math.floor(e.currentTarget.scrollTop / ROW_PIXELS))}>
-      <div style={{ padding, minWidth: `${widths.least}ch` }}>
+    <div
+      class="grid"
+      ref={box}
+      onScroll={(e) => setTop(Math.floor(e.currentTarget.scrollTop / ROW_PIXELS))}
+    >
+      <div style={{ padding, minWidth: `${Math.floor(sum(widths))}px` }}>
         <table aria-rowcount={lines.length + 1}>
           <colgroup>
             {columns.map((column, i) => (
-              <col key={column} style={widths.styles[i]} />
+              <col key={column} style={{ width: `${widths[i]}px` }} />
             ))}
           </colgroup>
           <thead>

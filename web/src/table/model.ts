@@ -1,7 +1,7 @@
 // Choosing, filtering, sorting and grouping a table's rows, apart from how they are drawn.
 // TanStack Table is not used: it sorts again at each letter of a filter, which takes a second on
 // 100,000 rows, and it triples the page's memory.
-import { group } from "d3-array";
+import { fsum, group, max, min } from "d3-array";
 import { csvFormatRows } from "d3-dsv";
 import {
   type Cell,
@@ -12,6 +12,7 @@ import {
   type TableView,
   type ViewColumn,
 } from "../data/types";
+import { formatCell, formatExact } from "../format";
 
 export interface ShownColumn extends Column, ViewColumn {
   index: number;
@@ -54,14 +55,22 @@ export function shownColumns(table: Table, view: TableView, rows: readonly Row[]
   });
 }
 
-/** Every word must be in one of the row's texts, in either case. */
-export function filtered(rows: readonly Row[], text: string): readonly Row[] {
+/** Every word must be in one of the row's texts, or in a value as it is shown, in either case. */
+export function filtered(
+  rows: readonly Row[],
+  columns: readonly ShownColumn[],
+  text: string,
+): readonly Row[] {
   const words = text.split(/\s+/).filter(Boolean);
   const patterns = words.map((word) => new RegExp(word.replace(/[^\w\s]/g, "\\$&"), "i"));
   if (patterns.length === 0) return rows;
-  return rows.filter((row) =>
-    patterns.every((pattern) => row.some((cell) => typeof cell === "string" && pattern.test(cell))),
-  );
+  const values = columns.filter(({ unit, show }) => unit !== "text" && show !== "bar");
+  const has = (row: Row, pattern: RegExp) =>
+    row.some((cell) => typeof cell === "string" && pattern.test(cell)) ||
+    values.some(({ index, unit }) =>
+      pattern.test(unit === "count" ? `${row[index]}` : formatCell(row[index] ?? null, unit)),
+    );
+  return rows.filter((row) => patterns.every((pattern) => has(row, pattern)));
 }
 
 const natural = new Intl.Collator("en", { numeric: true });
@@ -85,20 +94,27 @@ export function sorted(rows: readonly Row[], order?: Order): readonly Row[] {
   return order ? rows.toSorted(comparer(order)) : rows;
 }
 
-function isAdditive({ name, unit }: Column): boolean {
-  if (unit === "us") return !/^(start|end|mean|median|time)_|_at_us$/.test(name);
-  return /^(count|events|files|samples|(requested_|allocated_)?bytes|(self|total)_share)$/.test(
-    name,
-  );
-}
+/** The figures that mean nothing as a sum: instants, means, rates, peaks and sizes of one thing. */
+const NOT_ADDITIVE = new RegExp(
+  [
+    /(^|_)(start|end|at|mean|median|avg|per|each|peak|capacity|floor|depth|id|index|number)(_|$)/,
+    /^(time|step|steady|token|span|recorded)_us$|^(in_use|free|largest_free|reserved|shared)_bytes$/,
+    /^(rank|step|file|track|parent|participant|correlation|registers|occupancy|group_size|size|second_size|flops|buckets|steps)$/,
+    /^(change|busy|device|flops|last|padding|saving|fragmentation)_share$|avg\(/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+  "i",
+);
 
-/** What a group shows in a column. Means and the like cannot be combined, and stay unknown. */
-function combined(column: Column, cells: readonly Cell[]): Cell {
+/** What a group shows in a column. A figure that cannot be combined stays unknown. */
+function combined(table: Table, { name, unit }: Column, cells: readonly Cell[]): Cell {
   const numbers = cells.filter((cell) => typeof cell === "number");
-  if (numbers.length > 0) {
-    if (column.name.startsWith("min_")) return numbers.reduce((a, b) => Math.min(a, b));
-    if (column.name.startsWith("max_")) return numbers.reduce((a, b) => Math.max(a, b));
-    if (isAdditive(column)) return numbers.reduce((a, b) => a + b);
+  // A query's own columns have no unit, so its whole numbers all come as ids.
+  if (numbers.length > 0 && (unit !== "id" || table.name === "result")) {
+    if (/^min[_(]/i.test(name)) return min(numbers) ?? null;
+    if (/^max[_(]/i.test(name)) return max(numbers) ?? null;
+    if (!NOT_ADDITIVE.test(name)) return fsum(numbers);
   }
   return cells.every((cell) => cell === cells[0]) ? (cells[0] ?? null) : null;
 }
@@ -117,10 +133,13 @@ export interface Group {
 export function grouped(table: Table, rows: readonly Row[], index: number, order?: Order): Group[] {
   const groups = [...group(rows, (row) => row[index]).values()].map((members) => ({
     row: table.columns.map((column, i) =>
-      combined(
-        column,
-        members.map((row) => row[i] ?? null),
-      ),
+      i === index
+        ? (members[0]?.[i] ?? null)
+        : combined(
+            table,
+            column,
+            members.map((row) => row[i] ?? null),
+          ),
     ),
     members,
   }));
@@ -130,7 +149,7 @@ export function grouped(table: Table, rows: readonly Row[], index: number, order
 
 /** A spreadsheet would run "=1+1" as a formula, and some also start a cell at ";" or a tab. */
 function defused(cell: Cell): string {
-  if (typeof cell !== "string") return `${cell ?? ""}`;
+  if (typeof cell !== "string") return formatExact(cell);
   return cell.replace(/(^|[;\t])(?=\s*[=+\-@])/g, "$1'");
 }
 

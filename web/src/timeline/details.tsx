@@ -1,15 +1,16 @@
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { linkTo, type Params } from "../address";
-import { Failure, Waiting } from "../components/states";
+import { change, linkTo, type Params } from "../address";
+import { Progress } from "../components/states";
 import type { TimelineSource } from "../data/source";
 import type { Arrow, EventDetails, EventPlace, Layout, Total } from "../data/timeline_types";
-import type { Table } from "../data/types";
-import { clamp, countOf, formatCount, formatInstant, formatTime } from "../format";
+import type { Fields, Table } from "../data/types";
+import { clamp, countOf, formatCount, formatExact, formatInstant, formatTime } from "../format";
 import { useLoaded } from "../hooks";
 import { DataTable } from "../table/data_table";
 import { viewOf } from "../table/model";
-import type { Range } from "./paint_overlay";
+import type { Range } from "./names";
+import { NO_SEARCH } from "./search_box";
 import { hasChildren, lengthOf, printSpan } from "./spans";
 
 interface PanelProps {
@@ -67,6 +68,20 @@ function wordsFor({ label, incoming, caption }: Arrow, event: EventDetails): str
   return `${label === event.op ? "output" : label} to`;
 }
 
+/** A whole number that a double would round stays text. */
+function argumentsOf({ arguments: json }: EventDetails) {
+  const isRounded = (token: string) =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+  const exact = json.replace(/"(?:\\.|[^"\\])*"|[-\d.eE+]+/g, (token) =>
+    isRounded(token) ? `"${token}"` : token,
+  );
+  const tidy = (_: string, value: unknown) =>
+    typeof value === "number" ? Number(formatExact(value)) : value;
+  return Object.entries(JSON.parse(exact, tidy)).map(
+    ([name, value]) => [name, typeof value === "string" ? value : JSON.stringify(value)] as const,
+  );
+}
+
 interface EventProps {
   event: EventDetails;
   layout: Layout;
@@ -76,9 +91,7 @@ interface EventProps {
 export function EventFacts({ event, layout, show }: EventProps) {
   const row = layout.rows.findLast((each) => each.first_level <= event.level);
   const host = layout.hosts.find((each) => each.participant === row?.participant);
-  const args = Object.entries(event.arguments).map(
-    ([name, value]) => [name, typeof value === "string" ? value : JSON.stringify(value)] as const,
-  );
+  const args = argumentsOf(event);
   const side = row?.role === "thread" ? "host" : "device";
   const op = event.op && (
     <a href={linkTo("ops", { [`ops.${side}.filter`]: event.op, table: "ops" })}>{event.op}</a>
@@ -163,15 +176,12 @@ interface RangeProps extends Pick<PanelProps, "zoom" | "close"> {
 }
 
 export function RangePanel({ source, layout, range, params, zoom, close }: RangeProps) {
-  const rows =
-    range.rows ??
-    layout.rows.flatMap(({ role }, i) => (role === "mirror" || role === "async" ? [] : [i]));
-  const { value, error } = useLoaded(JSON.stringify(range), () => source.totals(range.span, rows));
-  const [wantsOps, setWantsOps] = useState(true);
-  const ofOps = wantsOps && value?.ops.length !== 0;
+  const answer = useLoaded(JSON.stringify(range), () => source.totals(range.span, range.rows));
+  const value = answer.loading ? undefined : answer.value;
+  const ofOps = params.totals !== "events" && value?.ops.length !== 0;
   // Made only when it changes, so that a drag does not draw the table again.
   const content = useMemo(() => {
-    if (!value) return <Waiting text="Adding up" />;
+    if (!value) return null;
     if (value.events.length === 0) return <p class="notice">No event lies in this range.</p>;
     const table = totalsTable(ofOps ? value.ops : value.events, ofOps);
     const columns = table.columns.map(({ name }) => ({
@@ -183,12 +193,14 @@ export function RangePanel({ source, layout, range, params, zoom, close }: Range
       ...columns,
       { name: ofOps ? "self_us" : "total_us", heading: "", show: "bar" },
     ]);
-    const link = ({ name }: { name?: unknown }) =>
+    const link = ({ name, side }: Fields) =>
       linkTo("timeline", {
         ...params,
         t: params.t ?? printSpan(range.span),
+        ...NO_SEARCH,
         find: `${ofOps ? "op" : "name"}:${name}`,
-        side: "",
+        within: `${side}`,
+        seek: "longest",
       });
     return <DataTable {...{ table, view, params, link }} />;
   }, [value, ofOps, params, range]);
@@ -198,15 +210,25 @@ export function RangePanel({ source, layout, range, params, zoom, close }: Range
       type="button"
       aria-pressed={ofOps === each}
       disabled={each && value?.ops.length === 0}
-      onClick={() => setWantsOps(each)}
+      onClick={() => change({ totals: each ? "" : "events" }, "replace")}
     >
       {each ? "Ops" : "All events"}
     </button>
   ));
-  const title = `${formatTime(lengthOf(range.span))} of ${countOf(rows.length, "track")}`;
+  const where =
+    layout.files.length > 1 &&
+    (range.hosts.length > 1 ? `${range.hosts.length} hosts or ranks` : range.hosts[0]);
+  const title = [
+    params.step && `Step ${params.step}`,
+    where,
+    `${formatTime(lengthOf(range.span))} of ${countOf(range.rows.length, "track")}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
   return (
     <Panel {...{ title, actions, zoom, close }}>
-      {error ? <Failure error={error} /> : content}
+      <Progress answer={{ ...answer, value }} text="Adding up" />
+      {content}
     </Panel>
   );
 }

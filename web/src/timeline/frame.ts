@@ -67,8 +67,7 @@ function serves({ request, levels, counters }: Frame, wanted: WindowRequest): bo
   const change = scale(request) / scale(wanted);
   const needed = widened(wanted.span, MARGIN / 2.5);
   return (
-    request.find === wanted.find &&
-    request.side === wanted.side &&
+    JSON.stringify(request.query) === JSON.stringify(wanted.query) &&
     Math.max(change, 1 / change) < TOLERANCE &&
     request.span.start <= needed.start &&
     request.span.end >= needed.end &&
@@ -86,7 +85,7 @@ interface State {
 export function useFrame(
   source: TimelineSource,
   wanted: WindowRequest,
-): State & { isFresh: boolean } {
+): State & { isFresh: boolean; retry(): void } {
   const [state, setState] = useState<State>({});
   const [own] = useState({ isAsking: false, failed: "" });
   const isFresh = Boolean(state.frame && serves(state.frame, wanted));
@@ -109,5 +108,9 @@ export function useFrame(
       (error: Error) => finish({ frame: latest.current.frame, error }),
     );
   });
-  return { ...state, isFresh };
+  const retry = () => {
+    own.failed = "";
+    setState({ frame: state.frame });
+  };
+  return { ...state, isFresh, retry };
 }

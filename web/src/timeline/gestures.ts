@@ -1,8 +1,8 @@
 // The pointer, the wheel and WASD, which work as they do in Perfetto.
 import { useEffect, useState } from "preact/hooks";
+import type { Span } from "../data/timeline_types";
 import { clamp } from "../format";
 import { useLatest, useShortcuts, useWindowEvent } from "../hooks";
-import type { Range } from "./paint_overlay";
 import type { Scene } from "./scene";
 import { panned, zoomed } from "./spans";
 import type { View } from "./use_view";
@@ -28,17 +28,24 @@ function pointerOf(event: MouseEvent): Pointer {
   return { x: clientX - left, y: clientY - top, clientX, clientY };
 }
 
-function rangeBetween(scene: Scene, from: Pointer, to: Pointer): Range {
+/** A stretch of time on some lines, by their keys. With none, it is on all. */
+export interface Drag {
+  span: Span;
+  keys: ReadonlySet<string>;
+}
+
+function dragBetween(scene: Scene, from: Pointer, to: Pointer): Drag {
   const times = [from.x, clamp(to.x, 0, scene.size.width)].map((x) => scene.time(x));
   const span = { start: Math.min(...times), end: Math.max(...times) };
-  if (from.y < scene.stack.rulerHeight) return { span };
+  if (from.y < scene.stack.rulerHeight) return { span, keys: new Set() };
   const [top, bottom] = [Math.min(from.y, to.y), Math.max(from.y, to.y)];
-  const rows = scene
+  const lines = scene
     .visible()
-    .filter((line) => line.kind === "row" && line.top <= bottom && line.top + line.height > top)
-    .filter((line) => line.isPinned || bottom >= scene.stack.fixedHeight)
-    .map((line) => line.index);
-  return { span, rows: rows.length > 0 ? rows.sort((a, b) => a - b) : undefined };
+    .filter((line) => line.top <= bottom && line.top + line.height > top)
+    .filter((line) => line.isPinned || bottom >= scene.stack.fixedHeight);
+  // An open heading counts only if the drag touches nothing else.
+  const rows = lines.filter((line) => line.kind === "row" || line.isFolded);
+  return { span, keys: new Set((rows.length > 0 ? rows : lines.slice(-1)).map(({ key }) => key)) };
 }
 
 function useHeldKeys(act: (key: string, ms: number) => void): void {
@@ -66,7 +73,7 @@ function useHeldKeys(act: (key: string, ms: number) => void): void {
 
 export interface Actions {
   click(pointer: Pointer): void;
-  select(range: Range): void;
+  select(drag: Drag): void;
   scrollBy(pixels: number): void;
 }
 
@@ -113,7 +120,7 @@ export function useGestures(scene: Scene, view: View, actions: Actions) {
       own.from = undefined;
       setPointer(at);
       if (from && !hasMoved) actions.click(at);
-      else if (from && !pans && at.x !== from.x) actions.select(rangeBetween(scene, from, at));
+      else if (from && !pans && at.x !== from.x) actions.select(dragBetween(scene, from, at));
     },
     onPointerCancel() {
       own.from = undefined;
@@ -134,7 +141,7 @@ export function useGestures(scene: Scene, view: View, actions: Actions) {
   const isDragging = Boolean(own.from && own.hasMoved);
   const dragged =
     isDragging && !own.pans && own.from && pointer
-      ? rangeBetween(scene, own.from, pointer)
+      ? dragBetween(scene, own.from, pointer)
       : undefined;
   return { handlers, hover: isDragging ? undefined : pointer, dragged };
 }

@@ -38,6 +38,14 @@ function SliceSummary({ source, slice }: { source: TimelineSource; slice: Slice 
 export function Hover({ source, layout, target, at }: Props) {
   const content = () => {
     if (target.kind === "slice") return <SliceSummary source={source} slice={target.slice} />;
+    if (target.kind === "idle") {
+      return (
+        <>
+          <div class="quiet">The device is idle. The host is</div>
+          <SliceSummary source={source} slice={target.slice} />
+        </>
+      );
+    }
     if (target.kind === "step") {
       const [number, start, end] = target.step;
       return <strong>{`Step ${number}: ${formatTime(end - start)}`}</strong>;

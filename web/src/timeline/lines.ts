@@ -1,6 +1,7 @@
 // Stacks hosts, groups, rows and counters from top to bottom.
 import type { Host, Layout, TrackRow } from "../data/timeline_types";
-import { formatBytes, formatCount } from "../format";
+import type { RunOutline } from "../data/types";
+import { countOf, formatBytes, formatCount } from "../format";
 
 export const LEVEL_PIXELS = 18;
 export const ROW_PADDING = 3;
@@ -11,7 +12,7 @@ const COUNTER_PIXELS = 44;
 
 export interface Line {
   kind: "host" | "group" | "row" | "counter";
-  /** How the address names it. */
+  /** How the address names it: by what it is, so that other files do not change that. */
   key: string;
   /** The keys of the headings above it. */
   within: readonly string[];
@@ -23,6 +24,7 @@ export interface Line {
   /** Its group's title, which a filter matches too. */
   context: string;
   canFold: boolean;
+  startsFolded: boolean;
   isFolded: boolean;
   isPinned: boolean;
   firstLevel: number;
@@ -32,7 +34,8 @@ export interface Line {
 }
 
 export interface Choices {
-  folded: ReadonlySet<string>;
+  /** The lines that are not as they start: folded, or unfolded. */
+  toggled: ReadonlySet<string>;
   pinned: ReadonlySet<string>;
   filter: string;
 }
@@ -56,50 +59,87 @@ function line(kind: Line["kind"], key: string, host: Host, fields: Partial<Line>
     firstLevel: 0,
     levels: 0,
   };
-  const state = { canFold: true, isFolded: false, isPinned: false, top: 0, height: HEADING_PIXELS };
+  const state = {
+    canFold: true,
+    startsFolded: false,
+    isFolded: false,
+    isPinned: false,
+    top: 0,
+    height: HEADING_PIXELS,
+  };
   return { kind, key, host, ...blank, ...state, ...fields };
 }
 
+export const isCounted = ({ role }: TrackRow) => role !== "mirror" && role !== "async";
+
 function rowFields(row: TrackRow): Partial<Line> {
-  const isCounted = row.role !== "mirror" && row.role !== "async";
   return {
     title: row.name,
-    note: `${formatCount(row.events)} events${isCounted ? "" : ", which no total counts"}`,
+    note: `${formatCount(row.events)} events${isCounted(row) ? "" : ", which no total counts"}`,
     canFold: row.levels > 1,
     firstLevel: row.first_level,
     levels: row.levels,
   };
 }
 
-/** Every line that there is, in order. */
-export function allLines(layout: Layout): Line[] {
+/** Every line that the selection has, in order. */
+export function allLines(layout: Layout, files: RunOutline["files"]): Line[] {
+  const namesakes = new Map<string, number>();
+  const keyOf = (...names: string[]) => {
+    const key = names.join("/").replaceAll("|", "");
+    namesakes.set(key, (namesakes.get(key) ?? 0) + 1);
+    return namesakes.get(key) === 1 ? key : `${key} ${namesakes.get(key)}`;
+  };
   return layout.hosts.flatMap((host) => {
-    const above = layout.hosts.length > 1 ? [`h${host.participant}`] : [];
+    const name = files[host.file] ?? host.name;
+    const above = layout.hosts.length > 1 ? [keyOf(name)] : [];
     const lines = above.map((key) => line("host", key, host, { title: host.name }));
     let group: Line | undefined;
-    const add = (kind: "row" | "counter", index: number, title: string, fields: Partial<Line>) => {
-      const key = `${kind[0]}${index}`;
-      if (group?.title !== title) {
-        group = line("group", `g${key}`, host, { title, within: above });
+    const add = (
+      kind: "row" | "counter",
+      index: number,
+      heading: Partial<Line>,
+      fields: Partial<Line>,
+    ) => {
+      if (!group || group.title !== heading.title) {
+        group = line("group", keyOf(name, `${heading.title}`), host, { within: above, ...heading });
         lines.push(group);
       }
-      const context = [...above.map(() => host.name), title].join(" · ");
+      const context = [...above.map(() => host.name), group.title].join(" · ");
+      const key = keyOf(
+        name,
+        layout.rows[kind === "row" ? index : -1]?.group ?? "",
+        `${fields.title}`,
+      );
       lines.push(
         line(kind, key, host, { index, context, within: [...above, group.key], ...fields }),
       );
     };
-    layout.rows.forEach((row, index) => {
-      if (row.participant === host.participant) add("row", index, row.group, rowFields(row));
-    });
+    const own = [...layout.rows.entries()].filter(
+      ([, row]) => row.participant === host.participant && row.events > 0,
+    );
+    const quiet = own.filter(([, row]) => row.is_quiet);
+    for (const [index, row] of own) {
+      if (!row.is_quiet || quiet.length === 1)
+        add("row", index, { title: row.group }, rowFields(row));
+    }
+    for (const [index, row] of quiet.length > 1 ? quiet : []) {
+      add(
+        "row",
+        index,
+        { title: countOf(quiet.length, "near-empty thread"), startsFolded: true },
+        rowFields(row),
+      );
+    }
     layout.counters.forEach(({ participant, name, highest, is_bytes }, index) => {
       if (participant !== host.participant) return;
       const note = `up to ${is_bytes ? formatBytes(highest) : formatCount(highest)}`;
-      add("counter", index, "Counters", {
-        title: name,
-        note,
-        canFold: false,
-        height: COUNTER_PIXELS,
-      });
+      add(
+        "counter",
+        index,
+        { title: "Counters" },
+        { title: name, note, canFold: false, height: COUNTER_PIXELS },
+      );
     });
     return lines;
   });
@@ -107,7 +147,10 @@ export function allLines(layout: Layout): Line[] {
 
 export const isTrack = (each: Line) => each.kind === "row" || each.kind === "counter";
 
-export function stackLines(all: readonly Line[], { folded, pinned, filter }: Choices): Stack {
+export function stackLines(all: readonly Line[], { toggled, pinned, filter }: Choices): Stack {
+  const folded = new Set(
+    all.filter((each) => each.startsFolded !== toggled.has(each.key)).map(({ key }) => key),
+  );
   const words = filter.toLowerCase().split(/\s+/);
   const passes = (each: Line) =>
     words.every((word) => `${each.context} ${each.title}`.toLowerCase().includes(word));

@@ -3,15 +3,10 @@ import type { Place } from "../data/types";
 import { clamp, formatTime } from "../format";
 import type { Theme } from "../theme";
 import { type Line, TICKS_PIXELS } from "./lines";
+import type { Range } from "./names";
 import { BOX_PIXELS } from "./paint_tracks";
 import type { Scene, Target } from "./scene";
 import { lengthOf, spanOf } from "./spans";
-
-export interface Range {
-  span: Span;
-  /** In order. With none given, every row. */
-  rows?: readonly number[];
-}
 
 const LEAST_LINKED_PIXELS = 4;
 
@@ -111,9 +106,9 @@ export class OverlayPainter {
       add(span, (line) => isOn(scene, line, place), place.track !== null);
     }
     if (!range) return;
-    const rows = range.rows && new Set(range.rows);
+    const rows = new Set(range.rows);
     context.fillStyle = this.theme.accent;
-    add(range.span, (line) => !rows || (line.kind === "row" && rows.has(line.index)), false);
+    add(range.span, (line) => line.kind === "row" && rows.has(line.index), false);
   }
 
   /** A thick line along the top of each place's track, and a faint one from track to track. */

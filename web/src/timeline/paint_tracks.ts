@@ -1,4 +1,4 @@
-import type { Host } from "../data/timeline_types";
+import { type Host, isSearch } from "../data/timeline_types";
 import { formatInstant, formatTime, roundStep } from "../format";
 import { EVENT_COLOURS, ON_EVENT } from "../palette";
 import { firstWhere } from "../search_sorted";
@@ -145,7 +145,7 @@ export class TrackPainter {
 
   private level(slices: readonly Slice[], top: number): void {
     const { context, scene } = this;
-    const isSearching = Boolean(this.frame?.request.find);
+    const isSearching = isSearch(this.frame?.request.query ?? {});
     // Changing the paint costs more than painting, so boxes are sorted by theirs.
     const boxes: number[][] = [];
     const names: [string, number, boolean][] = [];

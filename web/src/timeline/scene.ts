@@ -1,4 +1,5 @@
 // What is on the stage at one moment, and what lies under a point of it.
+import { greatest, rollups, sum } from "d3-array";
 import type { Host, Layout, Span, Step } from "../data/timeline_types";
 import type { Size } from "../hooks";
 import { firstWhere } from "../search_sorted";
@@ -21,6 +22,7 @@ const MOST_LINES = 1000;
 
 export type Target =
   | { kind: "slice"; slice: Slice; level: number }
+  | { kind: "idle"; slice: Slice }
   | { kind: "step"; step: Step; host: Host }
   | { kind: "point"; point: Point; line: Line };
 
@@ -69,14 +71,42 @@ export class Scene {
     const lines = this.visible(margin);
     const inOrder = (numbers: number[]) => numbers.slice(0, MOST_LINES).sort((a, b) => a - b);
     return {
-      levels: inOrder(lines.flatMap((line) => this.levelsOf(line, margin))),
+      levels: inOrder([
+        ...new Set(
+          lines.flatMap((line) => [...this.levelsOf(line, margin), ...this.idleLevels(line)]),
+        ),
+      ]),
       counters: inOrder(lines.filter((line) => line.kind === "counter").map((line) => line.index)),
     };
   }
 
-  /** The ruler shows the steps of the first host in sight. */
+  /** The ruler shows the steps of the host that fills most of the stage. */
   leadingHost(): Host | undefined {
-    return this.visible()[0]?.host ?? this.layout.hosts[0];
+    const shown = ({ top, height }: Line) =>
+      Math.min(top + height, this.size.height) - Math.max(top, this.stack.fixedHeight);
+    const heights = rollups(
+      this.visible(),
+      (lines) => sum(lines, shown),
+      ({ host }) => host,
+    );
+    return greatest(heights, ([, height]) => height)?.[0] ?? this.layout.hosts[0];
+  }
+
+  /** For a device's line, the level that says why it is idle, if there is one. */
+  private idleLevels({ kind, index }: Line): number[] {
+    const { rows } = this.layout;
+    const row = rows[index];
+    if (kind !== "row" || (row?.role !== "stream" && row?.role !== "core")) return [];
+    return rows
+      .filter((each) => each.is_derived && each.role === "async")
+      .filter((each) => each.participant === row.participant && each.group === row.group)
+      .map((each) => each.first_level);
+  }
+
+  private idleAt(line: Line, time: number, frame?: Frame): Target | undefined {
+    const slices = this.idleLevels(line).flatMap((level) => frame?.levels.get(level) ?? []);
+    const slice = slices.find(({ start, end }) => start <= time && time <= end);
+    return slice && { kind: "idle", slice };
   }
 
   /** Nothing while the level is folded or filtered away. */
@@ -93,7 +123,8 @@ export class Scene {
   targetAt(x: number, y: number, frame?: Frame): Target | undefined {
     const time = this.time(x);
     const line = this.lineAt(y);
-    if (line?.kind === "row") return this.sliceAt(line, time, y, frame);
+    if (line?.kind === "row")
+      return this.sliceAt(line, time, y, frame) ?? this.idleAt(line, time, frame);
     if (line?.kind === "counter") {
       const point = frame?.counters.get(line.index)?.findLast((each) => each.time <= time);
       return point && { kind: "point", point, line };

@@ -1,6 +1,13 @@
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import type { TimelineSource } from "../data/source";
-import type { Cursor, EventPlace, Hit, Query } from "../data/timeline_types";
+import {
+  type Cursor,
+  type EventPlace,
+  type Hit,
+  isSearch,
+  type Query,
+  type Way,
+} from "../data/timeline_types";
 import { formatCount } from "../format";
 import { useLatest, useLoaded, useShortcuts } from "../hooks";
 import type { View } from "./use_view";
@@ -8,12 +15,16 @@ import type { View } from "./use_view";
 /** Typing has paused after this long. */
 const PAUSE_MS = 200;
 
+export const NO_SEARCH = { find: "", of: "", row: "", title: "", within: "" };
+
 interface Props {
   source: TimelineSource;
   view: View;
   query: Query;
-  /** A link has asked for the first match. */
-  wantsFirst: boolean;
+  /** A link has asked for a match. */
+  seek?: Way;
+  /** What else limits the search, in words. */
+  limit: string;
   show(event: EventPlace, mode?: "push" | "replace"): void;
   selected?: EventPlace;
 }
@@ -24,14 +35,14 @@ function describe(count: number, hit?: Hit): string {
   return `${formatCount(count)} ${count === 1 ? "match" : "matches"}`;
 }
 
-export function SearchBox({ source, view, query, wantsFirst, show, selected }: Props) {
-  const [text, setText] = useState(query.find);
+export function SearchBox({ source, view, query, seek, limit, show, selected }: Props) {
+  const [text, setText] = useState(query.find ?? "");
   const [own] = useState<{ timer: number; steps: Promise<unknown>; at?: EventPlace }>({
     timer: 0,
     steps: Promise.resolve(),
   });
   const latest = useLatest({ view, show, selected });
-  useLayoutEffect(() => setText(query.find), [query.find]);
+  useLayoutEffect(() => setText(query.find ?? ""), [query.find]);
   useLayoutEffect(() => () => clearTimeout(own.timer), [own]);
   useLayoutEffect(() => {
     own.at = selected;
@@ -41,25 +52,27 @@ export function SearchBox({ source, view, query, wantsFirst, show, selected }: P
   const from: Cursor = selected
     ? { start_us: selected.start_us, id: selected.id - 1 }
     : { start_us: view.whole.start, id: -1 };
-  const { value: hit, loading } = useLoaded(JSON.stringify([query, from]), () =>
-    query.find ? source.search(query, from, false) : undefined,
+  const { value: hit, loading } = useLoaded(JSON.stringify([query, from, seek]), () =>
+    isSearch(query) ? source.search(query, from, seek ?? "next") : undefined,
   );
   useEffect(() => {
-    if (wantsFirst && !loading && hit?.event) latest.current.show(hit.event, "replace");
-  }, [wantsFirst, loading, hit, latest]);
+    if (seek && !loading && hit?.event) latest.current.show(hit.event, "replace");
+  }, [seek, loading, hit, latest]);
 
   const apply = (find: string) => {
     clearTimeout(own.timer);
-    if (find !== query.find) latest.current.view.commit({ find, side: "" }, undefined, "replace");
+    if (find !== (query.find ?? ""))
+      latest.current.view.commit({ ...NO_SEARCH, find }, undefined, "replace");
   };
   // Each waits for the last, so that quick presses all count.
   const step = (backwards: boolean) => {
     apply(text);
-    if (!text) return;
-    const asked = text === query.find ? query : { find: text, side: "" };
+    const asked =
+      text === (query.find ?? "") ? query : { ...query, find: text, of: "", within: undefined };
+    if (!isSearch(asked)) return;
     const next = async () => {
       const { start_us = latest.current.view.span.start, id = -1 } = own.at ?? {};
-      const { event } = await source.search(asked, { start_us, id }, backwards);
+      const { event } = await source.search(asked, { start_us, id }, backwards ? "back" : "next");
       own.at = event ?? own.at;
       if (event) latest.current.show(event);
     };
@@ -89,16 +102,37 @@ export function SearchBox({ source, view, query, wantsFirst, show, selected }: P
           document.querySelector<HTMLElement>(".tracks")?.focus();
         }}
       />
-      <button type="button" aria-label="Previous match" disabled={!text} onClick={() => step(true)}>
+      <button
+        type="button"
+        aria-label="Previous match"
+        disabled={!text && !isSearch(query)}
+        onClick={() => step(true)}
+      >
         ‹
       </button>
-      <button type="button" aria-label="Next match" disabled={!text} onClick={() => step(false)}>
+      <button
+        type="button"
+        aria-label="Next match"
+        disabled={!text && !isSearch(query)}
+        onClick={() => step(false)}
+      >
         ›
       </button>
       <output class="quiet">
-        {query.find && hit && describe(hit.count, hit.event?.id === selected?.id ? hit : undefined)}
-        {query.find && query.side && ` on the ${query.side}`}
+        {isSearch(query) &&
+          hit &&
+          describe(hit.count, hit.event?.id === selected?.id ? hit : undefined)}
       </output>
+      {limit && (
+        <button
+          type="button"
+          class="chip"
+          title="Show all events again"
+          onClick={() => view.commit(NO_SEARCH)}
+        >
+          <span>{limit}</span> ✕
+        </button>
+      )}
     </search>
   );
 }
