@@ -29,7 +29,7 @@ STAND_INS = {
 }
 SIZES = "lengths.txt"
 # These wait, need another program, or answer for the machine. Each has tests of its own.
-NOT_RUN = {"serve", "record", "capture", "doctor", "tune", "--cluster", "QUERY"}
+NOT_RUN = {"serve", "record", "try", "capture", "doctor", "tune", "--cluster", "QUERY"}
 # TensorBoard's own, which no --help of opscope lists.
 TENSORBOARD_FLAGS = {
     "--load_fast",

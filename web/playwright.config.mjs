@@ -13,7 +13,7 @@ export default {
     {
       name: "firefox",
       grep: /@firefox/,
-      // The system's own, over WebDriver BiDi.
+      // The system's own, over WebDriver BiDi. From 1.65, Playwright sends a command that it lacks.
       use: {
         browserName: "firefox",
         channel: "moz-firefox",

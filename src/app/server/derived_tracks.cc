@@ -57,10 +57,17 @@ void draw_layers(const ModelMap& map, const Profile& profile, std::vector<EventR
   std::vector<EventIndex> open;
   std::vector<LabelId> path;
   std::optional<std::pair<Phase, std::uint32_t>> previous;
+  const bool on_host = profile.tracks[work.front().track].on_host();
+  auto next = profile.steps.begin();
   for (const EventRef event : work) {
     const auto [phase, layer] = map.spot_of(event);
     if (phase == Phase::kCommunication) continue;
     const Interval time = profile.interval_of(event);
+    // No span reaches over a step's start.
+    for (; next != profile.steps.end() && (on_host ? next->host_time : next->time).start <= time.start; ++next) {
+      open.clear();
+      previous.reset();
+    }
     if (std::exchange(previous, std::pair(phase, layer)) != std::pair(phase, layer)) {
       path.clear();
       for (std::uint32_t id = layer; id != kNone; id = map.layers()[id].parent)

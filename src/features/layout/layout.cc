@@ -160,7 +160,7 @@ Analysis layout_analysis() {
           .needs = [](const Options&) { return needs<LayoutFacts, TransposedTensors>(); },
           .present = present_layout,
           .advisors = {layout_advisor()},
-          .links = {link_to_op({"transposes", "breaks", "crossings"}, "op"),
+          .links = {{"transposes", {"transposes"}, {"op", "source", "direction"}, gather_transposes}, link_to_op({"breaks", "crossings"}, "op"),
                     link_to_op({"regions"}, "first_op")},
           .has_data =
               [](const Profile& profile) {

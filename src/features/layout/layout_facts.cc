@@ -35,8 +35,8 @@ struct WorkGroup {
 
 class LayoutScan {
  public:
-  LayoutScan(const Selection& selection, LayoutFacts& facts)
-      : selection_(selection),
+  LayoutScan(const Selection& selection, LayoutFacts& facts, RowEvents* rows = nullptr)
+      : rows_(rows), selection_(selection),
         profile_(selection.profile()),
         tuning_(selection.shared<Tuning>()),
         devices_(std::max<std::int64_t>(std::ssize(selection.shared<Activity>().devices), 1)),
@@ -103,6 +103,11 @@ class LayoutScan {
       ++group.totals.count;
       group.totals.total += track.self[event];
       if (!group.transpose) continue;
+      if (rows_ != nullptr) {
+        rows_->add({id, event}, key, [&, type = *group.transpose] {
+          return Row{group.op == kNone ? kNoOp : name_of_op(group.op), source_of(type.kind), type.direction};
+        });
+      }
       const Place place = selection_.place_of(EventRef{id, event});
       group.totals.longest.keep_longer(place);
       if (tuning_.covers(track.start[event])) continue;
@@ -188,6 +193,7 @@ class LayoutScan {
     }
   }
 
+  RowEvents* rows_;
   const Selection& selection_;
   const Profile& profile_;
   const Tuning& tuning_;
@@ -252,6 +258,11 @@ LayoutFacts LayoutFacts::of(const Selection& selection) {
   LayoutFacts facts;
   LayoutScan(selection, facts).run();
   return facts;
+}
+
+void gather_transposes(const Selection& selection, RowEvents& rows) {
+  LayoutFacts facts;
+  LayoutScan(selection, facts, &rows).run();
 }
 
 void LayoutFacts::merge(LayoutFacts&& other) {

@@ -9,6 +9,7 @@
 #include "graph/layout_ops.h"
 #include "graph/regions.h"
 #include "import/names/transposes.h"
+#include "features/row_links.h"
 
 namespace opscope {
 
@@ -71,6 +72,9 @@ struct LayoutFacts {
   }
   WideDuration time_of(TransposeKind kind) const;
 };
+
+// By op, source and direction.
+void gather_transposes(const Selection& selection, RowEvents& rows);
 
 // The tensors that transposing ops wrote. Apart, so that `report` need not read a profile's
 // details.

@@ -75,7 +75,7 @@ constexpr Option kNetwork{"network", "FACTOR",
                           NumberValue{0.001, INFINITY}};
 constexpr Option kOverlap{
     "overlap", "", "Whether communication would run beside the computation, or as it was recorded",
-    ChoiceValue{"recorded,full"}};
+    ChoiceValue{"recorded,full"}, "recorded"};
 
 // By thread and event: whether it is a matching op, or runs inside one and so is part of it.
 using Matches = std::vector<std::vector<bool>>;

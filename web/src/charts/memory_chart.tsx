@@ -3,7 +3,7 @@ import { useMemo } from "preact/hooks";
 import { change } from "../address";
 import type { Fields } from "../data/types";
 import { countOf, formatBytes, formatCount, formatTime } from "../format";
-import { linkToEventsOf } from "../timeline/links";
+import { hasTimeline, linkToEventsOf } from "../timeline/links";
 import { COLOURS } from "./colours";
 import { colourOfRole, type Level, MemoryCurve } from "./memory_curve";
 import { type BarRow, Bars, Card } from "./parts";
@@ -30,16 +30,20 @@ interface HoldingsProps {
   title: string;
   rows: readonly Fields[];
   isLowerBound: boolean;
+  hasEvents: boolean;
 }
 
-function Holdings({ title, rows, isLowerBound }: HoldingsProps) {
+function Holdings({ title, rows, isLowerBound, hasEvents }: HoldingsProps) {
   const sorted = largestFirst(rows, "allocated_bytes");
   const bars = sorted.slice(0, MOST_HOLDINGS).map((row): BarRow => {
     const { op, shape, count, category, source } = row;
     const times = Number(count) > 1 && `× ${formatCount(Number(count))}`;
     const role = category !== "unknown" && `${category}:`;
     const label = [role, op ?? "(no op)", shape, times, source].filter(Boolean).join(" ");
-    return { ...holdingBar(label, [row], colourOfRole(`${category}`)), href: linkToEventsOf(row) };
+    return {
+      ...holdingBar(label, [row], colourOfRole(`${category}`)),
+      href: hasEvents ? linkToEventsOf(row) : undefined,
+    };
   });
   const rest = sorted.slice(MOST_HOLDINGS);
   if (rest.length > 0) bars.push(holdingBar(countOf(rest.length, "other"), rest, COLOURS.other));
@@ -99,6 +103,7 @@ export function MemoryChart({ run, result, options }: ChartProps) {
       />
       <Holdings
         title={`Alive at ${chosen === undefined ? "the peak" : formatTime(chosen)}`}
+        hasEvents={hasTimeline(run)}
         isLowerBound={Boolean(allocator.lower_bound)}
         rows={own(chosen === undefined ? "at_peak" : "at_time")}
       />

@@ -114,19 +114,16 @@ export function PythonFlames({ run, result, params }: ChartProps) {
     const all = rootScope("Python, outside the ops");
     for (const line of rowsIn(result, "python")) {
       const file = `${line.source ?? "no line"}`.replace(/:\d+$/, "");
-      const inside =
-        line.cause === "gc" ? ["garbage collection"] : `${line.callee ?? ""}`.split(" > ");
+      const cause = { gc: "garbage collection", blocked: "blocked" }[`${line.cause}`];
       const names = [
         file,
         line.function,
-        line.source,
-        ...inside,
-        line.cause === "blocked" && "blocked",
+        line.source && `line ${`${line.source}`.slice(file.length + 1)}`,
+        cause,
       ];
-      addTo(all, names.filter(Boolean).map(String), Number(line.total_us)).href = linkOfRow(
-        run,
-        line,
-      );
+      const scope = addTo(all, names.filter(Boolean).map(String), Number(line.total_us));
+      scope.href = linkOfRow(run, line);
+      if (line.callee) scope.note = `Its longest piece is in ${line.callee}`;
     }
     return all;
   }, [run, result]);

@@ -45,6 +45,7 @@ export function Field({ option, value = "", hints, isIdle, set }: FieldProps) {
         spellcheck={false}
         onInput={(event) => setDraft(event.currentTarget.value)}
         onChange={(event) => set(event.currentTarget.value.trim())}
+        onKeyDown={(event) => event.key === "Enter" && set(event.currentTarget.value.trim())}
       />
       {hints && (
         <datalist id={`${name}-hints`}>

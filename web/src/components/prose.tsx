@@ -64,7 +64,11 @@ export function Words({ text }: { text: string }) {
     const offer = command
       ? linkForCommand(command, flags, registry)
       : controlForFlag(flag, next, options);
-    pieces.push(text.slice(end, index), offer ?? whole);
+    pieces.push(
+      text.slice(end, index),
+      offer ??
+        (whole.startsWith("`") && whole.endsWith("`") ? <code>{whole.slice(1, -1)}</code> : whole),
+    );
     end = index + whole.length;
   }
   return <>{[...pieces, text.slice(end)]}</>;

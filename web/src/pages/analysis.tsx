@@ -6,6 +6,7 @@ import { ResultView } from "../components/result_view";
 import { Progress } from "../components/states";
 import type { Analysis } from "../data/types";
 import { useLoaded } from "../hooks";
+import { hasTimeline } from "../timeline/links";
 import type { Page, PageProps } from "./registry";
 
 function AnalysisPage({ analysis, source, run, params }: PageProps & { analysis: Analysis }) {
@@ -34,7 +35,8 @@ function AnalysisPage({ analysis, source, run, params }: PageProps & { analysis:
         <Offers.Provider value={{ registry, options: [...controls, ...filters] }}>
           <ResultView
             result={value.result}
-            {...{ registry, params, run }}
+            {...{ registry, params }}
+            run={hasTimeline(run) ? run : undefined}
             charts={CHARTS[analysis.name]?.map((Chart) => (
               <Chart key={Chart} {...value} {...{ run, params }} />
             ))}

@@ -14,9 +14,12 @@ const ROW_PIXELS = 26;
 const ROWS_DRAWN = 90;
 const ROWS_ABOVE = 15;
 const ROWS_MEASURED = 3000;
-const LETTER_PIXELS = 7.6;
-/** A text that is longer may be cut, down to this. */
-const LEAST_LETTERS = 24;
+const LONGEST_MEASURED = 20;
+const PADDING_PIXELS = 13;
+const BAR_PIXELS = 90;
+const TREE_PIXELS = 110;
+/** A text that is wider may be cut, down to this. */
+const LEAST_TEXT_PIXELS = 230;
 
 interface Props {
   table: Table;
@@ -31,14 +34,23 @@ interface Props {
   toggleGroup(key: string): void;
 }
 
+let ruler: OffscreenCanvasRenderingContext2D | null = null;
+
+function pixelsOf(text: string): number {
+  ruler ??= new OffscreenCanvas(1, 1).getContext("2d");
+  if (ruler) ruler.font = `500 13px ${getComputedStyle(document.body).fontFamily}`;
+  return ruler?.measureText(text).width ?? 0;
+}
+
 /** In pixels, for nothing to be cut. */
 function wantedWidths(columns: readonly ShownColumn[], rows: readonly Row[]): number[] {
-  const sample = rows.slice(0, ROWS_MEASURED);
   return columns.map(({ index, unit, heading, show }) => {
-    const lengths =
-      show === "bar" ? [10] : sample.map((row) => formatCell(row[index] ?? null, unit).length);
+    if (show === "bar") return BAR_PIXELS;
+    const texts = rows.slice(0, ROWS_MEASURED).map((row) => formatCell(row[index] ?? null, unit));
+    const longest = texts.sort((a, b) => b.length - a.length).slice(0, LONGEST_MEASURED);
     return (
-      (Math.max(heading.length + 1, ...lengths, 6) + (show === "tree" ? 14 : 2)) * LETTER_PIXELS
+      Math.max(...[`${heading} ↓`, ...longest].map(pixelsOf)) +
+      (show === "tree" ? TREE_PIXELS : PADDING_PIXELS)
     );
   });
 }
@@ -52,7 +64,7 @@ function fittedWidths(
   const cutTo = (most: number) =>
     wanted.map((width, i) => (columns[i]?.unit === "text" ? Math.min(width, most) : width));
   let most = Math.min(Math.max(...wanted), room);
-  while (most > LEAST_LETTERS * LETTER_PIXELS && sum(cutTo(most)) > room) most -= LETTER_PIXELS;
+  while (most > LEAST_TEXT_PIXELS && sum(cutTo(most)) > room) most -= 8;
   const widths = cutTo(most);
   const spare = Math.max(room - sum(widths), 0);
   const bar = columns.findIndex(({ show }) => show === "bar");
@@ -130,7 +142,13 @@ export function Grid(props: Props) {
   const [top, setTop] = useState(0);
   const [box, { width }] = useSize<HTMLDivElement>();
   const wanted = useMemo(() => wantedWidths(columns, rows), [columns, rows]);
-  const widths = fittedWidths(columns, wanted, width);
+  // A group's label has its size after it.
+  const label = lines[0]?.group ? TREE_PIXELS : 0;
+  const widths = fittedWidths(
+    columns,
+    wanted.map((each, i) => each + (i === 0 ? label : 0)),
+    width,
+  );
   useLayoutEffect(() => box.current?.scrollTo({ top: 0 }), [box, props.arrangement]);
   const fullBars = useMemo(
     () => columns.map((column) => (column.show === "bar" ? fullBar(column, rows) : 0)),

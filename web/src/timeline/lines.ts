@@ -74,7 +74,7 @@ export const isCounted = ({ role }: TrackRow) => role !== "mirror" && role !== "
 
 function rowFields(row: TrackRow): Partial<Line> {
   return {
-    title: row.name,
+    title: row.name || "(no name)",
     note: `${formatCount(row.events)} events${isCounted(row) ? "" : ", which no total counts"}`,
     canFold: row.levels > 1,
     firstLevel: row.first_level,
@@ -121,7 +121,7 @@ export function allLines(layout: Layout, files: RunOutline["files"]): Line[] {
     const quiet = own.filter(([, row]) => row.is_quiet);
     for (const [index, row] of own) {
       if (!row.is_quiet || quiet.length === 1)
-        add("row", index, { title: row.group }, rowFields(row));
+        add("row", index, { title: row.group || "(no name)" }, rowFields(row));
     }
     for (const [index, row] of quiet.length > 1 ? quiet : []) {
       add(

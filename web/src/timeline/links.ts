@@ -6,6 +6,8 @@ import type { Fields, Place } from "../data/types";
 
 const LONGEST_TITLE = 60;
 
+export const hasTimeline = (run: Run) => !run.outline.without_data.includes("timeline");
+
 function fileNamed(run: Run, name: string): number | null {
   const found = Object.entries(run.outline.files).find(([, each]) => each === name);
   return found ? Number(found[0]) : null;
