@@ -1,11 +1,13 @@
 """The HTTP API and the server's safety rules. Every connection is to a server started here."""
 
+import contextlib
 import gzip
 import http.client
 import io
 import json
 import os
 import re
+import select
 import shutil
 import signal
 import socket
@@ -292,6 +294,19 @@ def test_ctrl_c_stops_it_with_a_connection_open(serve, logs):
     with socket.create_connection(("127.0.0.1", server.port)):
         server.process.send_signal(signal.SIGINT)
         assert server.process.wait(10) == 0
+
+
+def test_idle_connections_give_way_to_a_request(serve, logs):
+    server = serve(logs)
+    address = ("127.0.0.1", server.port)
+    with contextlib.ExitStack() as stack:
+        idle = [stack.enter_context(socket.create_connection(address)) for _ in range(300)]
+        # They would not time out by themselves for 20 s.
+        asking = stack.enter_context(socket.create_connection(address, timeout=15))
+        asking.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert asking.recv(5) == b"HTTP/"
+        closed, _, _ = select.select(idle, [], [], 0)
+        assert idle[-1] not in closed
 
 
 def test_uploads_become_runs(serve):

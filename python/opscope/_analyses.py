@@ -106,12 +106,15 @@ class Analyses(ABC):
         """How far are the ops from the device's limit?"""
         return self._ask("roofline", dict(options))
 
-    def memory(self, *, at: str | None = None, **options: Unpack[Options]) -> Result:
+    def memory(
+        self, *, at: str | None = None, allocator: str | None = None, **options: Unpack[Options]
+    ) -> Result:
         """What is alive at the peak? Why did it run out?
 
         at: Show what is alive at this instant, as in 12.5ms or 2s.
+        allocator: The allocator to show in detail; by default the fullest.
         """
-        return self._ask("memory", dict(options, at=at))
+        return self._ask("memory", dict(options, at=at, allocator=allocator))
 
     def placement(self, **options: Unpack[Options]) -> Result:
         """Where does each variable and op live?"""

@@ -134,6 +134,12 @@ class OpenClock {
   }
 
   void add(Time& time, const Skeleton::Term& term) const {
+    // Nearly all times follow from one collective.
+    if (time.count == 0 || (time.count == 1 && time.terms[0].anchor == term.anchor)) {
+      if (time.count == 0 || term.time > time.terms[0].time) time.terms[0] = term;
+      time.count = 1;
+      return;
+    }
     if (std::ranges::any_of(time.all(),
                             [&](const Skeleton::Term& each) { return covers(each, term); }))
       return;

@@ -7,9 +7,11 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <atomic>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <semaphore>
@@ -28,14 +30,16 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using namespace std::chrono_literals;
 
-// Each takes four descriptors, and the usual limit is 1,024. Others wait their turn.
+// Each takes four descriptors, and the usual limit is 1,024. Past this, an idle one gives way.
 constexpr std::ptrdiff_t kMostConnections = 200;
 constexpr std::uint32_t kMostHeaderBytes = 64 << 10;
-// For a whole head, so that idle and dawdling connections give way; and for any progress after it.
+// For a whole head, and for any progress after it.
 constexpr auto kHeadPatience = 20s;
 constexpr auto kPatience = 60s;
 constexpr auto kLastWords = 2s;
 constexpr auto kPauseWhenExhausted = 100ms;
+// A new connection has this long to send its request before it counts as idle.
+constexpr auto kShortestIdle = 200ms;
 constexpr size_t kSmallestCompressed = 16 << 10;
 
 using Parser = http::request_parser<http::string_body>;
@@ -59,7 +63,19 @@ HttpResponse too_large(std::uint64_t limit) {
 // Runs each operation to its end on a context of its own: plain code, yet with time-outs.
 class Connection {
  public:
+  using Clock = std::chrono::steady_clock;
+  static constexpr Clock::time_point kBusy = Clock::time_point::max();
+
   tcp::socket& socket() { return socket_; }
+
+  // Since when it has waited for a request's head. Any thread may call these two.
+  Clock::time_point idle_since() const { return idle_since_; }
+  void close_if_idle() {
+    asio::post(context_, [this] {
+      error_code ignored;
+      if (idle_since() != kBusy) socket_.close(ignored);
+    });
+  }
 
   void serve(Responder& responder) {
     error_code ignored;
@@ -72,8 +88,6 @@ class Connection {
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   // Returns the bytes moved, or none on failure.
   template <class Start>
   size_t complete(Clock::time_point deadline, Start start) {
@@ -160,7 +174,10 @@ class Connection {
     Parser parser;
     parser.header_limit(kMostHeaderBytes);
     parser.body_limit(UINT64_MAX);
-    if (const error_code error = parse(parser, false)) return refuse(error);
+    idle_since_ = Clock::now();
+    const error_code head_error = parse(parser, false);
+    idle_since_ = kBusy;
+    if (head_error) return refuse(head_error);
     const HttpRequest head = head_of(parser.get());
     const bool keep_alive = parser.keep_alive();
 
@@ -185,7 +202,20 @@ class Connection {
   tcp::socket socket_{context_};
   std::array<char, 1 << 16> chunk_{};
   std::string input_;
+  std::atomic<Clock::time_point> idle_since_{kBusy};
 };
+
+void close_longest_idle(const std::vector<std::weak_ptr<Connection>>& connections) {
+  std::shared_ptr<Connection> longest;
+  auto since = Connection::Clock::now() - kShortestIdle;
+  for (const auto& each : connections) {
+    const std::shared_ptr<Connection> connection = each.lock();
+    if (!connection || connection->idle_since() >= since) continue;
+    since = std::min(since, connection->idle_since());
+    longest = connection;
+  }
+  if (longest) longest->close_if_idle();
+}
 
 asio::ip::address address_of(const std::string& host, asio::io_context& context) {
   if (host == "localhost") return asio::ip::address_v4::loopback();
@@ -248,10 +278,14 @@ bool Listener::is_everywhere() const {
 }
 
 void Listener::serve(Responder& responder) {
+  std::vector<std::weak_ptr<Connection>> connections;
   while (true) {
-    state_->room.acquire();
+    std::erase_if(connections, [](const auto& each) { return each.expired(); });
+    for (auto pause = 0ms; !state_->room.try_acquire_for(pause); pause = kPauseWhenExhausted)
+      close_longest_idle(connections);
     try {
       const auto connection = std::make_shared<Connection>();
+      connections.push_back(connection);
       state_->acceptor.accept(connection->socket());
       std::thread([this, &responder, connection] {
         try {

@@ -1,11 +1,13 @@
 #include "features/diff/step_samples.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "derive/activity/activity.h"
 #include "derive/activity/model_map.h"
 #include "derive/activity/python_time.h"
 #include "features/ops/implied_executions.h"
+#include "model/issuing_step.h"
 
 namespace opscope {
 namespace {
@@ -204,6 +206,11 @@ StepSamples StepSamples::of(const Selection& selection) {
   const bool is_span = profile.steps.empty();
   const StepFacts facts = StepFacts::of(selection);
   const std::vector<std::vector<EventRef>> work = work_by_step(selection);
+  std::vector<std::vector<TrackId>> threads = threads_by_step(profile);
+  if (is_span) {
+    threads.emplace_back(profile.tracks.size());
+    std::iota(threads[0].begin(), threads[0].end(), TrackId{});
+  }
   StepSamples all;
   StepTally tally(selection, all);
   HashMap<std::int64_t, std::uint32_t> repeats;
@@ -212,7 +219,7 @@ StepSamples StepSamples::of(const Selection& selection) {
     while (!selection.has_step(step)) ++step;
     const Interval window =
         is_span ? Interval{Duration::min(), Duration::max()} : profile.steps[step].host_time;
-    for (TrackId id = 0; id < profile.tracks.size(); ++id) {
+    for (const TrackId id : threads[step]) {
       if (profile.tracks[id].on_host() && selection.has_device(profile.tracks[id].device))
         tally.add_host_ops(id, window);
     }

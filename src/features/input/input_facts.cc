@@ -86,17 +86,24 @@ std::vector<std::string_view> link_stages(StageNodes& stages) {
 
 // A stage that is waited for passes the blame to an input whose call is open meanwhile, on any
 // thread, and keeps the rest. Returns the instants that none of `names` accounts for.
-IntervalSet blame(StageNodes& nodes, const std::vector<std::string_view>& names,
-                  IntervalSet waiting, int depth = 0) {
-  for (const std::string_view name : names) {
-    StageNode& node = nodes.find(name)->second;
+IntervalSet blame(StageNodes& nodes, std::span<const std::string_view> names, IntervalSet waiting,
+                  int depth = 0) {
+  if (names.empty() || waiting.empty()) return waiting;
+  if (names.size() == 1) {
+    StageNode& node = nodes.find(names.front())->second;
     IntervalSet on_it = waiting.within(node.active);
-    if (on_it.empty()) continue;
-    waiting = waiting.without(on_it);
     if (depth < kDeepestStage) on_it = blame(nodes, node.inputs, std::move(on_it), depth + 1);
     node.stage.blocking += on_it.length();
+    return waiting.without(node.active);
   }
-  return waiting;
+  // By halves, or each of thousands of siblings would copy all that is left.
+  const auto first = names.first(names.size() / 2);
+  std::vector<Interval> calls;
+  for (const std::string_view name : first)
+    std::ranges::copy(nodes.find(name)->second.active.intervals(), std::back_inserter(calls));
+  const IntervalSet active = IntervalSet::of(std::move(calls));
+  blame(nodes, first, waiting.within(active), depth);
+  return blame(nodes, names.subspan(first.size()), waiting.without(active), depth);
 }
 
 void add_feeds(const Selection& selection, InputFacts& facts) {

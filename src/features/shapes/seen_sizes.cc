@@ -5,6 +5,7 @@
 #include "base/text/text.h"
 #include "derive/activity/compilations.h"
 #include "features/facts.h"
+#include "model/issuing_step.h"
 
 namespace opscope {
 namespace {
@@ -26,13 +27,14 @@ struct ShapedOp {
 std::vector<std::vector<ShapedOp>> first_ops_by_step(const Selection& selection) {
   const Profile& profile = selection.profile();
   const IntervalSet& compiling = selection.shared<Compilations>().time;
+  const std::vector<std::vector<TrackId>> threads = threads_by_step(profile);
   std::vector<std::vector<ShapedOp>> steps;
   for (std::uint32_t step = 0; step < profile.steps.size(); ++step) {
     if (!selection.has_step(step)) continue;
     const Interval time = profile.steps[step].host_time;
     std::vector<ShapedOp>& ops = steps.emplace_back();
-    for (const Track& track : profile.tracks) {
-      if (!track.on_host()) continue;
+    for (const TrackId id : threads[step]) {
+      const Track& track = profile.tracks[id];
       const size_t limit = ops.size() + kOpsPerStep;
       auto event = static_cast<EventIndex>(std::ranges::lower_bound(track.start, time.start) -
                                            track.start.begin());
