@@ -1,4 +1,4 @@
-"""Jobs that are drawn to a plan. The truth about a change is the same job, drawn with that change."""
+"""Jobs that are drawn to a plan. The truth about a change is the job drawn with that change."""
 
 import json
 
@@ -192,7 +192,7 @@ def test_one_ranks_file_cannot_tell_waiting_from_transfer(opscope, tmp_path):
 
 
 def draw_pipeline(first_us):
-    """Over gloo. A batch goes through three stages, of which the others take 3 ms, and comes back."""
+    """Over gloo. A batch goes through three stages and back. The other stages take 3 ms."""
     traces = [Trace(rank, 3) for rank in range(3)]
     idle, now = [0, 0, 0], 0
 

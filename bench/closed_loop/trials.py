@@ -1,6 +1,6 @@
 """Does `opscope try` mend what is planted, and does its code give its gain? Prints Markdown.
 
-Exits with 1 if it does not, if a prediction is off, or if it advises a program with nothing to gain.
+Exits with 1 if it does not, if a prediction is off, or if it advises a healthy program.
 """
 
 import argparse

@@ -172,7 +172,7 @@ class OpenClock {
 template <class Clock>
 class Player {
  public:
-  using Time = typename Clock::Time;
+  using Time = Clock::Time;
 
   Player(const Dependencies& known, const Change& change, Clock& clock)
       : Player(known, change, clock, removed_time(known, change)) {}

@@ -70,6 +70,7 @@ def test_show_embeds_the_timeline_and_needs_no_server(run_cell, page, examples):
     frame.get_by_role("searchbox").fill("op:convnet/conv1/Relu")
     frame.get_by_role("searchbox").press("Enter")
     frame.get_by_role("complementary", name="Selection").get_by_text("conv1/Relu").first.wait_for()
+    frame.get_by_role("link", name="Time", exact=True).first.click()
     frame.get_by_role("link", name="Ops", exact=True).first.click()
     frame.get_by_role("cell", name="read_image").first.wait_for()
     assert (page.url, page.requested) == (notebook, [notebook])

@@ -257,8 +257,13 @@ test("the examples show their bottleneck, variables and recompilation", async ({
   await expect(page.locator("[data-span]")).toBeVisible();
 });
 
-test("a row of transposes leads to them, and a group of breaks adds theirs up", async ({ page, opscope }) => {
-  await page.goto(`${await opscope.address("serve", brokenNetwork(3))}#layout&breaks.all=1&breaks.group=type`);
+test("a row of transposes leads to them, and a group of breaks adds theirs up", async ({
+  page,
+  opscope,
+}) => {
+  await page.goto(
+    `${await opscope.address("serve", brokenNetwork(3))}#layout&breaks.all=1&breaks.group=type`,
+  );
   await expect(page.locator('[data-table="breaks"] tr.group')).toContainText(/LRN \(2\).*440.0 µs/);
   await page.locator('[data-table="transposes"]').getByRole("link").first().click();
   await expect(page.locator(".search output")).toHaveText("1 of 1");

@@ -278,7 +278,9 @@ test("the new analyses have their pictures @firefox", async ({ page, opscope }) 
       name: /^Linear.*, 1.21 ms/,
     }),
   ).toBeVisible();
-  await expect(region(page, "Python by file, function and line")).toContainText("train.py:7");
+  await expect(region(page, "Python by file, function and line")).toContainText(
+    /train\.py.*log.*line 7/,
+  );
   await tab(page, "Ranks").click();
   const cells = region(page, "Who waits in which collective").getByRole("link");
   await expect(cells).toHaveCount(8);

@@ -38,7 +38,7 @@ class Plan:
     notes: str
     parent: int
     began_s: float
-    edits: list[dict[str, str]]
+    edits: list[dict[str, Any]]
     # The rest is zero in the survey. src/app/trial/launcher.h describes it, as a Window.
     skip: int
     steps: int
@@ -93,7 +93,8 @@ class Trial(Recorder):
     def _write_notes(self, ended: str, failure: str = "") -> None:
         if self._profiler is None or self._rank != 0 or os.getpid() != self._process:
             return
-        rows = [["ended", ended], ["failure", failure], ["count", self._count], *self._rows()]
+        rows: list[list[Any]] = [["ended", ended], ["failure", failure], ["count", self._count]]
+        rows += self._rows()
         lines = ("\t".join(" ".join(str(field).split()) for field in row) for row in rows)
         Path(self._plan.notes).write_text("\n".join(lines), errors="replace")
 

@@ -64,7 +64,9 @@ void draw_layers(const ModelMap& map, const Profile& profile, std::vector<EventR
     if (phase == Phase::kCommunication) continue;
     const Interval time = profile.interval_of(event);
     // No span reaches over a step's start.
-    for (; next != profile.steps.end() && (on_host ? next->host_time : next->time).start <= time.start; ++next) {
+    for (; next != profile.steps.end() &&
+           (on_host ? next->host_time : next->time).start <= time.start;
+         ++next) {
       open.clear();
       previous.reset();
     }

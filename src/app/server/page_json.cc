@@ -136,7 +136,9 @@ void write_run_outline(const LoadedRun& run, bool with_choices, JsonWriter& json
     for (const std::string& value : sorted) json.string(value);
     json.end_array();
   }
-  const auto has_events = [](const Profile& profile) { return std::ranges::any_of(profile.tracks, &Track::size); };
+  const auto has_events = [](const Profile& profile) {
+    return std::ranges::any_of(profile.tracks, &Track::size);
+  };
   json.end_object().key("without_data").begin_array();
   if (std::ranges::none_of(run.profiles(), has_events)) json.string("timeline");
   for (const Analysis& analysis : analyses()) {

@@ -153,27 +153,28 @@ std::optional<graph::Layout> fastest_layout(const Context& context) {
 }
 
 Analysis layout_analysis() {
-  return {.name = "layout",
-          .summary = "What do transposes cost, and which op causes them?",
-          .tables = layout_schemas(),
-          .uses_match = false,
-          .needs = [](const Options&) { return needs<LayoutFacts, TransposedTensors>(); },
-          .present = present_layout,
-          .advisors = {layout_advisor()},
-          .links = {{"transposes", {"transposes"}, {"op", "source", "direction"}, gather_transposes}, link_to_op({"breaks", "crossings"}, "op"),
-                    link_to_op({"regions"}, "first_op")},
-          .has_data =
-              [](const Profile& profile) {
-                return !profile.nodes.empty() ||
-                       std::ranges::any_of(profile.labels,
-                                           [](const Label& label) {
-                                             return label.work.kind == KernelKind::kConvolution;
-                                           }) ||
-                       std::ranges::any_of(profile.ops, [&](const Op& op) {
-                         return kind_of_op_type(profile.strings[op.type]) ==
-                                KernelKind::kConvolution;
-                       });
-              }};
+  return {
+      .name = "layout",
+      .summary = "What do transposes cost, and which op causes them?",
+      .tables = layout_schemas(),
+      .uses_match = false,
+      .needs = [](const Options&) { return needs<LayoutFacts, TransposedTensors>(); },
+      .present = present_layout,
+      .advisors = {layout_advisor()},
+      .links = {{"transposes", {"transposes"}, {"op", "source", "direction"}, gather_transposes},
+                link_to_op({"breaks", "crossings"}, "op"),
+                link_to_op({"regions"}, "first_op")},
+      .has_data =
+          [](const Profile& profile) {
+            return !profile.nodes.empty() ||
+                   std::ranges::any_of(profile.labels,
+                                       [](const Label& label) {
+                                         return label.work.kind == KernelKind::kConvolution;
+                                       }) ||
+                   std::ranges::any_of(profile.ops, [&](const Op& op) {
+                     return kind_of_op_type(profile.strings[op.type]) == KernelKind::kConvolution;
+                   });
+          }};
 }
 
 }  // namespace opscope

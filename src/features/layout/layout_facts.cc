@@ -36,7 +36,8 @@ struct WorkGroup {
 class LayoutScan {
  public:
   LayoutScan(const Selection& selection, LayoutFacts& facts, RowEvents* rows = nullptr)
-      : rows_(rows), selection_(selection),
+      : rows_(rows),
+        selection_(selection),
         profile_(selection.profile()),
         tuning_(selection.shared<Tuning>()),
         devices_(std::max<std::int64_t>(std::ssize(selection.shared<Activity>().devices), 1)),
@@ -105,7 +106,8 @@ class LayoutScan {
       if (!group.transpose) continue;
       if (rows_ != nullptr) {
         rows_->add({id, event}, key, [&, type = *group.transpose] {
-          return Row{group.op == kNone ? kNoOp : name_of_op(group.op), source_of(type.kind), type.direction};
+          return Row{group.op == kNone ? kNoOp : name_of_op(group.op), source_of(type.kind),
+                     type.direction};
         });
       }
       const Place place = selection_.place_of(EventRef{id, event});

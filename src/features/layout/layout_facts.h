@@ -6,10 +6,10 @@
 #include <string>
 
 #include "features/facts.h"
+#include "features/row_links.h"
 #include "graph/layout_ops.h"
 #include "graph/regions.h"
 #include "import/names/transposes.h"
-#include "features/row_links.h"
 
 namespace opscope {
 

@@ -81,7 +81,9 @@ ModelScope scope_of_op(std::string_view name) {
   std::vector<std::string_view> parts = split(name, "/");
   if (parts.empty()) return scope;
   // TensorFlow calls the copy of an op's output "op/_4".
-  if (parts.size() > 1 && parts.back().starts_with('_') && parse_number<int>(parts.back().substr(1))) parts.pop_back();
+  if (parts.size() > 1 && parts.back().starts_with('_') &&
+      parse_number<int>(parts.back().substr(1)))
+    parts.pop_back();
   parts.pop_back();
   for (const std::string_view whole : parts) {
     const std::string_view part = without_transforms(whole);

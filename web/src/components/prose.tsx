@@ -9,7 +9,7 @@ export const Offers = createContext<{ registry?: Registry; options: readonly Opt
   options: [],
 });
 
-const VALUE = String.raw`(?: ([A-Z]+\b|\d[\d:,-]*(?:\.\d+)?|[a-z_]+\b))?`;
+const VALUE = String.raw`(?: ([A-Z]+\b|\d(?:[\d:-]|,\d)*(?:\.\d+)?|[a-z_]+\b))?`;
 const COMMAND = String.raw`\x60?opscope ([a-z]+)(?: PATH)?((?: --[a-z-]+ [^\s\x60#]+)*)\x60?`;
 const MENTIONS = new RegExp(String.raw`${COMMAND}|(?<![\w-])--([a-z-]+)${VALUE}`, "g");
 

@@ -34,7 +34,7 @@ std::pair<std::string, std::string> name_members(const std::vector<RankSummary>&
 }
 
 // Why a member is late, and what to do about that.
-struct Diagnosis {
+struct LateCause {
   std::string place;  // For the title.
   std::string evidence;
   std::string fix;
@@ -80,7 +80,7 @@ std::pair<Part, WideDuration> largest_excess(const StepFacts& steps,
   return {part, excess(part)};
 }
 
-Diagnosis diagnose(const JobPrices& job, const std::vector<RankSummary>& late,
+LateCause diagnose(const JobPrices& job, const std::vector<RankSummary>& late,
                    const std::string& filter) {
   constexpr double kMoreWorkShare = 0.1;
   const Facts& facts = job.context.facts;
@@ -151,7 +151,7 @@ std::optional<Finding> find_stragglers(const JobPrices& job) {
   price.saving = std::min(job.saving(change), price.lost);
   const auto [name, filter] =
       name_members(late, members.front().member.participant == members.back().member.participant);
-  Diagnosis cause = diagnose(job, late, filter);
+  LateCause cause = diagnose(job, late, filter);
   std::string saving = price.explain_saving();
   // Where every host is slow, some rank is still the last.
   const Skeletons& fast_hosts = job.context.facts.get<FastHostSkeletons>().skeletons;
