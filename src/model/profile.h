@@ -82,6 +82,7 @@ struct Profile {
   // Its place among the run's hosts or ranks. Files that hold one step each share it.
   std::uint32_t participant = 0;
   std::uint32_t file_number = 0;  // Among the run's files.
+  bool is_only_file = false;
   // How long after its participant's first file it began. Times that users see include it.
   WideDuration offset{};
   // What more puts it on one axis with the job's other ranks, where their collectives tell that.

@@ -116,7 +116,11 @@ std::vector<Warning> for_each_profile(const Run& run, const Filter& filter,
       options.progress->expect(run.files[number].source.status.size);
     }
   }
-  const auto read = [&](std::uint32_t number) { return read_profile(run.files[number], options); };
+  const auto read = [&](std::uint32_t number) {
+    Profile profile = read_profile(run.files[number], options);
+    profile.is_only_file = run.files.size() == 1;
+    return profile;
+  };
   parallel_for(
       sequences.size(),
       [&](size_t i) { reading.add(read_sequence(sequences[i], filter, read, visit)); },

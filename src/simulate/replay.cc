@@ -98,6 +98,10 @@ class OpenClock {
   static Time never() { return {}; }
 
   void raise(Time& time, const Time& other) const {
+    if (time.count == 0) {
+      time = other;
+      return;
+    }
     for (const Skeleton::Term& term : other.all()) add(time, term);
   }
 
@@ -123,8 +127,7 @@ class OpenClock {
 
   // Whether `later` can never be the earlier one, since its collective had to wait for the other's.
   bool covers(const Skeleton::Term& later, const Skeleton::Term& term) const {
-    if (later.anchor == term.anchor || later.anchor == 0)
-      return later.anchor == term.anchor && later.time >= term.time;
+    if (later.anchor == 0) return false;
     const Duration since_its_end = later.time - calls_.calls[later.anchor - 1].time.end;
     return std::ranges::any_of(skeleton_.terms_of(skeleton_.arrivals[later.anchor - 1].moment),
                                [&](const Skeleton::Term& before) {
@@ -134,10 +137,10 @@ class OpenClock {
   }
 
   void add(Time& time, const Skeleton::Term& term) const {
-    // Nearly all times follow from one collective.
-    if (time.count == 0 || (time.count == 1 && time.terms[0].anchor == term.anchor)) {
-      if (time.count == 0 || term.time > time.terms[0].time) time.terms[0] = term;
-      time.count = 1;
+    // Nearly always, both follow from the same collectives.
+    for (Skeleton::Term& each : std::span(time.terms).first(time.count)) {
+      if (each.anchor != term.anchor) continue;
+      each.time = std::max(each.time, term.time);
       return;
     }
     if (std::ranges::any_of(time.all(),

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import sys
 from collections.abc import Iterator, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 from .patching import Patcher
@@ -19,7 +20,15 @@ def fix_seeds(patcher: Patcher, seed: int) -> None:
     patcher.after_import("random", lambda module: module.seed(seed))
     patcher.after_import("numpy.random", lambda module: module.seed(seed))
     patcher.after_import("torch", lambda module: module.manual_seed(seed))
-    patcher.after_import("tensorflow", lambda module: module.compat.v1.set_random_seed(seed))
+    patcher.after_import("tensorflow", lambda module: _seed_tensorflow(module, seed))
+
+
+def _seed_tensorflow(tf: Any, seed: int) -> None:
+    tf.compat.v1.set_random_seed(seed)
+    # Once seeded, each eager random op draws a seed of its own, for which TensorFlow builds a new
+    # kernel in most of a millisecond. With one seed, they share a kernel as they did unseeded.
+    context = sys.modules["tensorflow.python.eager.context"].context()
+    context._rng = SimpleNamespace(randint=lambda *_: 1)
 
 
 def _floats_in(result: Any) -> Iterator[Any]:

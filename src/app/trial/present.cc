@@ -144,7 +144,7 @@ std::string describe_recommendation(const Experiment& experiment) {
     if (!experiment.recommended.contains(arm.fixes.front())) continue;
     if (experiment.recommended.size() == 1) chosen = &arm;
     if (arm.alters() > Fix::Alters::kRounding)
-      notes += fmt::format("\n{} can change {}. Here the loss: {}.", arm.fixes.front()->name,
+      notes += fmt::format("\n{} can change {} (loss: {}).", arm.fixes.front()->name,
                            describe_effect(arm.alters()), describe_loss(experiment.loss_of(arm)));
   }
   const EstimatedChange gain = experiment.gain_of(*chosen);

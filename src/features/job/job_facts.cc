@@ -1,5 +1,7 @@
 #include "features/job/job_facts.h"
 
+#include <algorithm>
+
 #include "derive/activity/activity.h"
 #include "simulate/replay.h"
 
@@ -44,14 +46,20 @@ RecordedSkeletons RecordedSkeletons::of(const Selection& selection) {
   return {{{{selection.profile().file_number, skeleton_of(selection, {})}}}};
 }
 
-FastHostSkeletons FastHostSkeletons::of(const Selection& selection) {
+JobSkeletons JobSkeletons::of(const Selection& selection) {
   const auto& calls = selection.shared<CollectiveCalls>();
   const Profile& profile = selection.profile();
-  if (calls.calls.empty() || calls.are_on_host()) return {};
+  const auto is_on_first_device = [&](const CollectiveCall& call) {
+    return call.device == calls.calls.front().device;
+  };
+  if (profile.is_only_file && std::ranges::all_of(calls.calls, is_on_first_device)) return {};
+  JobSkeletons all{.recorded = RecordedSkeletons::of(selection).skeletons};
+  if (calls.calls.empty() || calls.are_on_host()) return all;
   const Change change{
       .removed_host_time =
           IntervalSet::of({{{}, profile.length}}).without(selection.shared<Activity>().input)};
-  return {{{{profile.file_number, skeleton_of(selection, change)}}}};
+  all.fast_hosts.files.emplace_back(profile.file_number, skeleton_of(selection, change));
+  return all;
 }
 
 }  // namespace opscope

@@ -61,12 +61,16 @@ struct RecordedSkeletons {
   void merge(RecordedSkeletons&& other) { skeletons.merge(std::move(other.skeletons)); }
 };
 
-// Of each rank with a host that never keeps its device waiting, but for input.
-struct FastHostSkeletons {
-  Skeletons skeletons;
+// What prices the findings about a job. Both are empty where a device has no other to wait for.
+struct JobSkeletons {
+  Skeletons recorded;
+  Skeletons fast_hosts;  // As if no host kept its device waiting, but for input.
 
-  static FastHostSkeletons of(const Selection& selection);
-  void merge(FastHostSkeletons&& other) { skeletons.merge(std::move(other.skeletons)); }
+  static JobSkeletons of(const Selection& selection);
+  void merge(JobSkeletons&& other) {
+    recorded.merge(std::move(other.recorded));
+    fast_hosts.merge(std::move(other.fast_hosts));
+  }
 };
 
 }  // namespace opscope

@@ -126,6 +126,24 @@ def test_keras(try_out, tmp_path):
     assert not (tmp_path / "model.keras").exists()
 
 
+def test_seeding_tensorflow_repeats_its_numbers_and_keeps_one_kernel(examples):
+    program = """\
+from opscope.recording.losses import fix_seeds
+import tensorflow as tf
+class AtOnce:
+    def after_import(self, name, patch):
+        name == "tensorflow" and patch(tf)
+fix_seeds(AtOnce(), 0)
+print(*(float(tf.random.normal([])) for _ in range(3)))
+print(len({tf.compat.v1.get_seed(None) for _ in range(3)}))
+"""
+    words, folder = [sys.executable, "-c", program], examples.parent / "python"
+    first, second = (subprocess.check_output(words, cwd=folder).split() for _ in range(2))
+    assert first == second
+    assert len(set(first[:3])) == 3
+    assert first[3] == b"1"
+
+
 def test_jax(try_out, tmp_path):
     (tmp_path / "model.pickle").write_text("trained")
     (row,) = try_out(jax_program(), "compile-step").values()

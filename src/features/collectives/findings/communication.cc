@@ -216,8 +216,7 @@ std::vector<Finding> find_communication(const Context& context) {
 }  // namespace
 
 Advisor communication_advisor() {
-  return {.needs = needs<LossFacts, JobFacts, RecordedSkeletons, FastHostSkeletons, StepFacts,
-                         PythonFacts>(),
+  return {.needs = needs<LossFacts, JobFacts, JobSkeletons, StepFacts, PythonFacts>(),
           .advise = find_communication,
           .also_in = {"steps"}};
 }

@@ -5,7 +5,7 @@
 namespace opscope {
 
 WideDuration JobPrices::saving(const JobChange& change, const Skeletons* changed) const {
-  const Skeletons& recorded = context.facts.get<RecordedSkeletons>().skeletons;
+  const Skeletons& recorded = context.facts.get<JobSkeletons>().recorded;
   const auto before = replay_job(matching, recorded, {});
   const auto after = replay_job(matching, changed == nullptr ? recorded : *changed, change);
   const std::vector<JobFacts::File>& files = matching.job().files;

@@ -154,7 +154,7 @@ std::optional<Finding> find_stragglers(const JobPrices& job) {
   LateCause cause = diagnose(job, late, filter);
   std::string saving = price.explain_saving();
   // Where every host is slow, some rank is still the last.
-  const Skeletons& fast_hosts = job.context.facts.get<FastHostSkeletons>().skeletons;
+  const Skeletons& fast_hosts = job.context.facts.get<JobSkeletons>().fast_hosts;
   if (price.saving * 2 < price.lost && fast_hosts.files.size() == job.matching.job().files.size()) {
     if (const WideDuration on_all = job.saving({}, &fast_hosts); on_all * 2 >= price.lost) {
       saving = fmt::format(
