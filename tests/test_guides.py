@@ -20,6 +20,14 @@ for _ in range(50):
     model(torch.ones(8, 64)).sum().backward()
     optimizer.step()
 """
+GENERATING_PROGRAM = """
+import torch
+
+model, state = torch.nn.Linear(64, 64), torch.ones(1, 64)
+with torch.no_grad():
+    for _ in range(50):
+        state = model(state)
+"""
 
 
 def blocks_of(guide):
@@ -30,6 +38,7 @@ def blocks_of(guide):
 def test_a_guide_works_as_written(opscope, examples, guide, tmp_path):
     (tmp_path / "examples").symlink_to(examples)
     (tmp_path / "train.py").write_text(TRAINING_PROGRAM)
+    (tmp_path / "generate.py").write_text(GENERATING_PROGRAM)
     path = [opscope.path.parent, Path(sys.executable).parent, os.environ["PATH"]]
     environment = {
         **os.environ,
