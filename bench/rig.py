@@ -57,7 +57,7 @@ class Rig:
         program = self.data / f"{name}-floor"
         code = HERE / "floors" / f"{name}.cc"
         if not program.exists() or program.stat().st_mtime < code.stat().st_mtime:
-            flags = ["-std=c++20", "-O2", "-march=native", "-lsimdjson"]
+            flags = ["-std=c++20", "-O2", "-march=native", "-lsimdjson", "-lsqlite3"]
             subprocess.run(["c++", str(code), "-o", str(program), *flags], check=True)
         command = [str(program), *source.files]
         events = json.loads(output_of(command))["events"]

@@ -1,11 +1,12 @@
 """Simulates when each op, launch and kernel of a job runs. The same Job gives the same times.
 
 The host launches faster than the GPU works, so kernels fall ever further behind their launches
-until the host waits for the loss at the end of the step.
+until the host waits for the loss at the end of the step. The optimizer is one CUDA graph.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from random import Random
 
 from bench.synthetic.gpu_model import Op, Phase, training_step
@@ -52,6 +53,13 @@ class Launch:
     call_end_ns: int
     gpu_start_ns: int
     gpu_end_ns: int
+    # The later kernels of a graph share the op and the call of its first.
+    has_own_call: bool = True
+
+    @property
+    def blocking_end_ns(self) -> int:
+        """PyTorch reads the loss with a call that lasts until the copy is done."""
+        return self.gpu_end_ns if self.op.phase is Phase.DOWNLOAD else self.call_end_ns
 
 
 @dataclass
@@ -67,6 +75,16 @@ class Step:
         truth.steps += 1
         truth.kernels += len(kernels)
         truth.kernel_ns += sum(kernel.gpu_end_ns - kernel.gpu_start_ns for kernel in kernels)
+
+    def module_calls(self) -> Iterator[tuple[list[str], int, int]]:
+        """The path of each module of the forward pass, and the span of the ops within it."""
+        forward = [each for each in self.launches if each.op.phase is Phase.FORWARD]
+        paths = [each.op.scope.split("/") for each in forward]
+        for depth in range(1, len(paths[0]) + 1):
+            within = zip((path[:depth] for path in paths), forward, strict=True)
+            for path, group in groupby(within, key=lambda pair: pair[0]):
+                launches = [launch for _, launch in group]
+                yield path, launches[0].op_start_ns, launches[-1].op_end_ns
 
 
 class _Rank:
@@ -85,6 +103,9 @@ class _Rank:
 
     def run(self, ops: list[Op], step: Step) -> None:
         for op in ops:
+            if op.in_graph and step.launches[-1].op.in_graph:
+                step.launches.append(self._next_in_graph(op, step.launches[-1]))
+                continue
             call_start_ns = self._host_ns + BEFORE_CALL_NS
             call_end_ns = call_start_ns + self._around(5_000)
             gpu_start_ns = max(call_end_ns + LAUNCH_LATENCY_NS, self.gpu_free_ns)
@@ -104,6 +125,12 @@ class _Rank:
             # An all-reduce has its own stream, and overlaps the rest of the backward pass.
             if op.phase is not Phase.ALL_REDUCE:
                 self.gpu_free_ns = launch.gpu_end_ns + BETWEEN_KERNELS_NS
+
+    def _next_in_graph(self, op: Op, last: Launch) -> Launch:
+        start_ns = self.gpu_free_ns
+        end_ns = start_ns + self._around(op.work.mean_ns)
+        self.gpu_free_ns = end_ns + BETWEEN_KERNELS_NS
+        return replace(last, op=op, gpu_start_ns=start_ns, gpu_end_ns=end_ns, has_own_call=False)
 
     def end_step(self, step: Step) -> None:
         download = step.launches[-1]

@@ -1,4 +1,7 @@
-"""Writes a simulated job as PyTorch's Kineto would: a JSON trace for each rank."""
+"""Writes a simulated job as PyTorch's Kineto would: a JSON trace for each rank.
+
+It is recorded with shapes, Python stacks and allocations.
+"""
 
 import json
 from contextlib import ExitStack
@@ -14,6 +17,9 @@ SINCE_BASE_NS = 6_000_000 * 10**9
 GPU_PID = 0
 # How far an op lies inside the one that calls it.
 INSET_NS = 800
+# The same for Python's frames, of which a dozen fit between two ops.
+FRAME_INSET_NS = 70
+ACTIVATION_BYTES = 8 << 20
 
 DEVICE = {
     "id": 0,
@@ -31,7 +37,7 @@ DEVICE = {
 OP_ARGS = (
     '"Record function id": 0, "Concrete Inputs": ["", ""], '
     '"Input type": ["c10::Half", "c10::Half"], "Input Strides": [[1024, 1], [4096, 1]], '
-    '"Input Dims": [[4096, 1024], [1024, 4096]]'
+    '"Input Dims": [[2048, 1024], [1024, 4096]]'
 )
 
 Track = tuple[int, int]
@@ -66,6 +72,8 @@ def _gpu_event(op: Op, ranks: int) -> _Event:
             "block": [work.threads, 1, 1],
             "est. achieved occupancy %": 50,
         }
+    if op.in_graph:
+        args["graph id"] = 2
     if op.phase is Phase.ALL_REDUCE:
         args |= {
             "Collective name": "allreduce",
@@ -90,6 +98,10 @@ class _Trace:
         self._autograd: Track = (pid, pid + 1)
         self._external_id = 0
         self._end_ns = 0
+        self._frames = 0
+        self._modules: dict[str, dict[str, int]] = {}
+        self._sequence_numbers: dict[str, int] = {}
+        self._allocated = 0
         self._gpu_events: dict[Op, _Event] = {}
 
     def begin(self) -> None:
@@ -98,6 +110,8 @@ class _Trace:
             "deviceProperties": [DEVICE],
             "distributedInfo": {"backend": "nccl", "rank": self._rank, "world_size": self._ranks},
             "record_shapes": 1,
+            "with_stack": 1,
+            "profile_memory": 1,
             "displayTimeUnit": "ms",
             "baseTimeNanoseconds": START_EPOCH_NS - SINCE_BASE_NS,
         }
@@ -108,11 +122,14 @@ class _Trace:
         self._annotate(f"ProfilerStep#{step.number}", step.start_ns, step.end_ns)
         next_batch = "enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__"
         self._annotate(next_batch, step.start_ns + INSET_NS, step.input_end_ns)
+        self._add_stacks(step)
         for launch in step.launches:
             in_backward = launch.op.phase in (Phase.BACKWARD, Phase.ALL_REDUCE)
             thread = self._autograd if in_backward else self._main
-            self._add_ops(launch, thread)
-            self._add_gpu_work(launch, thread)
+            if launch.has_own_call:
+                self._add_ops(launch, thread)
+                self._add_call(launch, thread)
+            self._add_gpu_work(launch)
         self._end_ns = step.end_ns
 
     def end(self) -> None:
@@ -135,25 +152,62 @@ class _Trace:
         event = _Event("user_annotation", name, '"Record function id": 0')
         self._slice(event, self._main, start_ns, end_ns)
 
+    def _add_stacks(self, step: Step) -> None:
+        self._frame("train.py(41): train_step", step.input_end_ns, step.end_ns - INSET_NS)
+        for path, start_ns, end_ns in step.module_calls():
+            kind = path[-1].partition("_")[0].title()
+            instances = self._modules.setdefault(kind, {})
+            frames = (
+                f"nn.Module: {kind}_{instances.setdefault('/'.join(path), len(instances))}",
+                "torch/nn/modules/module.py(1755): _call_impl",
+                f"model.py({10 * len(path) + len(kind)}): forward",
+            )
+            for depth, name in enumerate(frames, start=len(frames) * (len(path) - 1)):
+                margin_ns = (13 - depth) * FRAME_INSET_NS
+                self._frame(name, start_ns - margin_ns, end_ns + margin_ns)
+
+    def _frame(self, name: str, start_ns: int, end_ns: int) -> None:
+        self._frames += 1
+        event = _Event("python_function", name, f'"Python id": {self._frames}')
+        self._slice(event, self._main, start_ns, end_ns)
+
     def _add_ops(self, launch: Launch, thread: Track) -> None:
-        outer, inner = launch.op.work.torch_ops
-        if launch.op.phase is Phase.BACKWARD:
-            function = outer.removeprefix("aten::").title().replace("_", "")
-            outer = f"autograd::engine::evaluate_function: {function}Backward0"
-        for name, inset_ns in ((outer, 0), (inner, INSET_NS)):
+        op, args = launch.op, OP_ARGS
+        if op.in_graph:
+            self._annotate("Optimizer.step#SGD.step", launch.op_start_ns, launch.op_end_ns)
+            return
+        outer, inner = op.torch_ops
+        if op.phase is Phase.FORWARD:
+            self._sequence_numbers[op.scope] = self._external_id
+            args += f', "Sequence number": {self._external_id}, "Fwd thread id": 0'
+            self._allocate(self._external_id, ACTIVATION_BYTES, thread, launch.call_start_ns - 1)
+        elif op.phase is Phase.BACKWARD:
+            forward = self._sequence_numbers[op.scope.partition("/")[2]]
+            args += f', "Sequence number": {forward}, "Fwd thread id": 1'
+            self._allocate(forward, -ACTIVATION_BYTES, thread, launch.call_end_ns + 1)
+        for name, inset_ns, said in ((outer, 0, args), (inner, INSET_NS, OP_ARGS)):
             self._external_id += 1
-            event = _Event("cpu_op", name, f'{OP_ARGS}, "Ev Idx": {self._external_id - 1}')
+            event = _Event("cpu_op", name, f'{said}, "Ev Idx": {self._external_id - 1}')
             self._slice(event, thread, launch.op_start_ns + inset_ns, launch.op_end_ns - inset_ns)
 
-    def _add_gpu_work(self, launch: Launch, thread: Track) -> None:
-        op, correlation = launch.op, f'"correlation": {launch.correlation}'
-        name, callback = ("cudaMemcpyAsync", 41) if op.is_copy else ("cudaLaunchKernel", 211)
-        call = _Event("cuda_runtime", name, f'"cbid": {callback}, {correlation}')
-        # The host reads the loss, so that call lasts until the copy is done.
-        call_end_ns = launch.gpu_end_ns if op.phase is Phase.DOWNLOAD else launch.call_end_ns
-        self._slice(call, thread, launch.call_start_ns, call_end_ns)
+    def _allocate(self, block: int, size: int, track: Track, time_ns: int) -> None:
+        self.events += 1
+        self._allocated += size
+        self._file.write(
+            '\n  {\n    "ph": "i", "cat": "cpu_instant_event", "s": "t", "name": "[memory]", '
+            f'"pid": {track[0]}, "tid": {track[1]}, "ts": {_us(SINCE_BASE_NS + time_ns)},\n'
+            f'    "args": {{\n      "Total Reserved": {4 << 30}, '
+            f'"Total Allocated": {self._allocated}, "Bytes": {size}, '
+            f'"Addr": {block * ACTIVATION_BYTES}, "Device Id": 0, "Device Type": 1\n    }}\n  }},'
+        )
+
+    def _add_call(self, launch: Launch, thread: Track) -> None:
+        call = _Event("cuda_runtime", launch.op.cuda_call, f'"correlation": {launch.correlation}')
+        self._slice(call, thread, launch.call_start_ns, launch.blocking_end_ns)
         self._flow('"ph": "s"', launch.correlation, thread, launch.call_start_ns)
 
+    def _add_gpu_work(self, launch: Launch) -> None:
+        op, correlation = launch.op, f'"correlation": {launch.correlation}'
         if op not in self._gpu_events:
             self._gpu_events[op] = _gpu_event(op, self._ranks)
         category, name, args = self._gpu_events[op]

@@ -43,6 +43,24 @@ class Op:
     def is_copy(self) -> bool:
         return self.phase in (Phase.UPLOAD, Phase.DOWNLOAD)
 
+    @property
+    def in_graph(self) -> bool:
+        return self.phase is Phase.UPDATE
+
+    @property
+    def torch_ops(self) -> tuple[str, str]:
+        outer, inner = self.work.torch_ops
+        if self.phase is Phase.BACKWARD:
+            function = outer.removeprefix("aten::").title().replace("_", "")
+            outer = f"autograd::engine::evaluate_function: {function}Backward0"
+        return outer, inner
+
+    @property
+    def cuda_call(self) -> str:
+        if self.in_graph:
+            return "cudaGraphLaunch"
+        return "cudaMemcpyAsync" if self.is_copy else "cudaLaunchKernel"
+
 
 def _gemm(tile: str, layout: str, mean_ns: int) -> Work:
     kernel = f"ampere_fp16_s16816gemm_fp16_{tile}_ldg8_f2f_stages_32x3_{layout}"
@@ -64,10 +82,12 @@ def _elementwise(tf_type: str, aten: str, functor: str, mean_ns: int) -> Work:
         f"{tensor} const> const> const, Eigen::GpuDevice>"
     )
     tf_kernel = f"void Eigen::internal::EigenMetaKernel<{evaluator}, int>({evaluator}, int)"
-    arguments = f"at::native::CUDAFunctor_{functor}<c10::Half>, std::array<char*, 3ul>"
-    torch_kernel = (
-        f"void at::native::vectorized_elementwise_kernel<4, {arguments} >(int, {arguments})"
+    arguments = (
+        f"at::native::CUDAFunctor_{functor}<c10::Half>, std::array<char*, 3ul>, "
+        "TrivialOffsetCalculator<2, unsigned int>, TrivialOffsetCalculator<1, unsigned int>, "
+        "at::native::memory::LoadWithoutCast, at::native::memory::StoreWithoutCast"
     )
+    torch_kernel = f"void at::native::unrolled_elementwise_kernel<{arguments}>(int, {arguments})"
     ops = (f"aten::{aten}", f"aten::{aten}_")
     return Work(tf_type, tf_kernel, ops, torch_kernel, mean_ns, 4096, 128, 24)
 

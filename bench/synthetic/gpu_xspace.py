@@ -11,7 +11,7 @@ from bench.truth import Truth
 # The kind of link, in the stats _pt and _ct, from a function call to its executor.
 EXECUTOR_LINK = 2
 # How far each of a stack of enclosing events lies inside its parent.
-INSET_NS = 2_000
+INSET_NS = 1_000
 
 STREAM_ROLES = {
     Phase.UPLOAD: "MemcpyH2D",
@@ -19,7 +19,15 @@ STREAM_ROLES = {
     Phase.FORWARD: "Compute",
     Phase.ALL_REDUCE: "Compute",
 }
-COPY_CALLS = {Phase.UPLOAD: "cuMemcpyHtoDAsync_v2", Phase.DOWNLOAD: "cuMemcpyDtoHAsync_v2"}
+CALLS = {
+    Phase.UPLOAD: "cuMemcpyHtoDAsync_v2",
+    Phase.UPDATE: "cuGraphLaunch",
+    Phase.DOWNLOAD: "cuMemcpyDtoHAsync_v2",
+}
+# What Python's tracer shows around a step's function.
+FRAMES = ("$train.py:41 fit", "$traceback_utils.py:138 error_handler") + tuple(
+    f"$polymorphic_function.py:{800 + 10 * depth} _call" for depth in range(5)
+)
 COPY_ENDS = {
     Phase.UPLOAD: "kind_src:pinned kind_dst:device",
     Phase.DOWNLOAD: "kind_src:device kind_dst:pinned",
@@ -37,13 +45,14 @@ class _EncodedOp(NamedTuple):
     stream: Line
 
 
-def _details(op: Op) -> dict[str, str]:
+def _details(op: Op) -> dict[str, int | str]:
     work = op.work
     if op.is_copy:
         return {"memcpy_details": f"{COPY_ENDS[op.phase]} size:{work.size_bytes} dest:0 async:1"}
     return {
         "kernel_details": f"regs:{work.registers} static_shared:0 dynamic_shared:0 "
-        f"grid:{work.blocks},1,1 block:{work.threads},1,1 occ_pct:50"
+        f"grid:{work.blocks},1,1 block:{work.threads},1,1 occ_pct:50",
+        **({"cuda_graph_id": 2} if op.in_graph else {}),
     }
 
 
@@ -74,9 +83,10 @@ class _Host:
         self._add_framework_events(step)
         for launch in step.launches:
             op = self._encoded.get(launch.op) or self._encode(launch.op)
-            self._executor.add(op.op_name, launch.op_start_ns, launch.op_end_ns)
-            stats = self.cpu.stats(correlation_id=launch.correlation) + op.call_stats
-            self._executor.add(op.call_name, launch.call_start_ns, launch.call_end_ns, stats)
+            if launch.has_own_call:
+                self._executor.add(op.op_name, launch.op_start_ns, launch.op_end_ns)
+                stats = self.cpu.stats(correlation_id=launch.correlation) + op.call_stats
+                self._executor.add(op.call_name, launch.call_start_ns, launch.call_end_ns, stats)
             stats = self.gpu.stats(correlation_id=launch.correlation) + op.work_stats
             op.stream.add(op.work_name, launch.gpu_start_ns, launch.gpu_end_ns, stats)
 
@@ -94,6 +104,7 @@ class _Host:
         ]
         self._add_stack(next_batch, step.start_ns, step.input_end_ns)
         call = [
+            *((name(frame), b"") for frame in FRAMES),
             (name("train_step"), stats(tf_function_call="notTraced-nonXla", tracing_count=1)),
             (name("EagerExecute"), stats(eager_op="__inference_train_step_9000", is_func=1)),
             (name("FunctionRun"), stats(id=run_id, _r=1, _pt=EXECUTOR_LINK, _p=run_id)),
@@ -115,7 +126,7 @@ class _Host:
         tf_op = f"{op.scope}/{tf_type}:{tf_type}"
         self._encoded[op] = _EncodedOp(
             op_name=self.cpu.event_name(tf_op, tf_type),
-            call_name=self.cpu.event_name(COPY_CALLS.get(op.phase, "cuLaunchKernel")),
+            call_name=self.cpu.event_name(CALLS.get(op.phase, "cuLaunchKernel")),
             call_stats=self.cpu.stats(device_id=0, context_id="$$1"),
             work_name=self.gpu.event_name(op.work.tf_kernel),
             work_stats=self.gpu.stats(context_id="$$1", tf_op=tf_op, **_details(op)),
