@@ -1,7 +1,7 @@
 """The track that `record` adds to a framework's profile, for what the framework does not know.
 
 An event's name holds all its fields, so that any viewer shows them and any format carries them.
-src/import/own_track.cc reads it.
+src/import/python_program.cc reads it.
 """
 
 from __future__ import annotations
