@@ -3,7 +3,6 @@
 Exits with 1 if a line is missed, priced badly, or invented.
 """
 
-import argparse
 import json
 import os
 import statistics
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bench.closed_loop import planted
+from bench.closed_loop.arguments import parser_for
 
 TOLERANCE = 0.15
 PROGRAM = Path(planted.__file__)
@@ -61,9 +61,7 @@ def judge(opscope: Path, loop: str, plant: str) -> tuple[str, bool]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.closed_loop.lines", description=__doc__)
-    parser.add_argument("--opscope", type=Path, default=Path("build/opscope"))
-    opscope = parser.parse_args().opscope
+    opscope = parser_for("lines", __doc__).parse_args().opscope
     print("| loop | planted | first finding | took | cost | error |", "|---" * 6 + "|", sep="\n")
     is_right = True
     for loop in planted.LOOPS:

@@ -3,7 +3,6 @@
 Exits with 1 if one is missed, or priced badly.
 """
 
-import argparse
 import json
 import os
 import subprocess
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bench.closed_loop import known_memory
+from bench.closed_loop.arguments import parser_for
 
 TOLERANCE = 0.15
 CHANGES = {"batch": "half", "checkpointing": "checkpoint"}
@@ -43,9 +43,7 @@ def record(opscope: Path, *arguments: str) -> Recording:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.closed_loop.memory", description=__doc__)
-    parser.add_argument("--opscope", type=Path, default=Path("build/opscope"))
-    opscope = parser.parse_args().opscope
+    opscope = parser_for("memory", __doc__).parse_args().opscope
     print("| framework | change | peak | predicted | freed | error |", "|---" * 6 + "|", sep="\n")
     is_right = True
     for framework in known_memory.PROGRAMS:

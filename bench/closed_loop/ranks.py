@@ -3,13 +3,13 @@
 Exits with 1 if a prediction is too far off.
 """
 
-import argparse
 import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from bench.closed_loop.arguments import parser_for
 from bench.measure import output_of
 
 TOLERANCE = 0.1
@@ -34,13 +34,11 @@ def measure(opscope: str, problem: str) -> tuple[float, float, float]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.closed_loop.ranks", description=__doc__)
-    parser.add_argument("--opscope", default="build/opscope")
-    opscope = parser.parse_args().opscope
+    opscope = parser_for("ranks", __doc__).parse_args().opscope
     print("| planted | asked | before | predicted | measured | error |", "|---" * 6 + "|", sep="\n")
     is_right = True
     for problem, fix in FIXES.items():
-        _, predicted_us, measured_us = figures = measure(opscope, problem)
+        _, predicted_us, measured_us = figures = measure(str(opscope), problem)
         error = predicted_us / measured_us - 1
         times = " | ".join(f"{us / 1e3:.0f} ms" for us in figures)
         print(f"| {problem} | `{' '.join(fix)}` | {times} | {error:+.0%} |", flush=True)

@@ -3,7 +3,6 @@
 Exits with 1 if it does not, if a prediction is off, or if it advises a healthy program.
 """
 
-import argparse
 import json
 import os
 import shutil
@@ -14,6 +13,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from bench.closed_loop.arguments import parser_for
 from bench.closed_loop.paste import paste
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -78,8 +78,7 @@ def close_loop(opscope: Path, name: str) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.closed_loop.trials", description=__doc__)
-    parser.add_argument("--opscope", type=Path, default=Path("build/opscope"))
+    parser = parser_for("trials", __doc__)
     parser.add_argument("--programs", nargs="*", choices=PLANTED, default=PLANTED)
     parser.add_argument("--healthy-tries", type=int, default=20)
     arguments = parser.parse_args()
