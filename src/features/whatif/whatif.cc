@@ -192,9 +192,8 @@ std::string describe_change(const Hypothesis& hypothesis, const Context& context
   return join(parts, " and ");
 }
 
-void add_verdict(const Context& context, const MeanPrediction& mean, Result& result) {
-  const Hypothesis hypothesis =
-      Hypothesis::parse(context.request.options, !context.request.filter.match.empty());
+void add_verdict(const Context& context, const Hypothesis& hypothesis, const MeanPrediction& mean,
+                 Result& result) {
   const std::string change = describe_change(hypothesis, context);
   const std::string_view what = context.facts.get<Inventory>().all_steps ? "A step" : "The run";
   if (change.empty()) {
@@ -229,8 +228,7 @@ void add_verdict(const Context& context, const MeanPrediction& mean, Result& res
 Result present_whatif(const Context& context) {
   const auto& path = context.facts.get<PathFacts>();
   const Matching matching(context.facts.get<JobFacts>());
-  const Hypothesis hypothesis =
-      Hypothesis::parse(context.request.options, !context.request.filter.match.empty());
+  const Hypothesis hypothesis = Hypothesis::of(context.request);
   std::vector<Warning> warnings = matching.warnings();
   Table steps{predicted_steps_schema()};
   const MeanPrediction mean =
@@ -245,7 +243,7 @@ Result present_whatif(const Context& context) {
                            critical_ranks_table(context, matching)},
                 .warnings = std::move(warnings),
                 .layout = {run_heading(context)}};
-  add_verdict(context, mean, result);
+  add_verdict(context, hypothesis, mean, result);
   const bool is_job = matching.members().size() > 1;
   result.presets = {{"No wait for input", {{"without", "input"}}},
                     {"Twice as fast", {{"speedup", "2"}}}};

@@ -223,7 +223,8 @@ std::vector<OptionSpec> Hypothesis::options() {
   return {kSpeedup, kWithout, kOnRanks, kNetwork, kOverlap};
 }
 
-Hypothesis Hypothesis::parse(const Options& options, bool has_match) {
+Hypothesis Hypothesis::of(const Request& request) {
+  const Options& options = request.options;
   const std::vector<std::string> causes = kWithout.in(options).value_or(std::vector<std::string>());
   Hypothesis hypothesis{.on_ranks = kOnRanks.in(options).value_or(std::vector<std::int64_t>()),
                         .without_stragglers = std::ranges::count(causes, "stragglers") > 0,
@@ -236,15 +237,14 @@ Hypothesis Hypothesis::parse(const Options& options, bool has_match) {
     if (found != kRemedies.end()) hypothesis.without.push_back(*found);
   }
   const bool implies_one =
-      has_match || (!hypothesis.on_ranks.empty() && hypothesis.without.empty());
+      !request.filter.match.empty() || (!hypothesis.on_ranks.empty() && hypothesis.without.empty());
   hypothesis.speedup = kSpeedup.in(options).value_or(implies_one ? kUsualSpeedUp : 1);
   return hypothesis;
 }
 
 Prediction Prediction::of(const Selection& selection) {
-  const Request& request = selection.request();
   const Profile& profile = selection.profile();
-  const Hypothesis hypothesis = Hypothesis::parse(request.options, !request.filter.match.empty());
+  const Hypothesis hypothesis = Hypothesis::of(selection.request());
   Prediction prediction;
   Change change;
   if (hypothesis.on_ranks.empty() || std::ranges::count(hypothesis.on_ranks, profile.rank) > 0) {

@@ -21,7 +21,7 @@ struct Hypothesis {
   bool overlaps = false;
 
   static std::vector<OptionSpec> options();
-  static Hypothesis parse(const Options& options, bool has_match);
+  static Hypothesis of(const Request& request);
 };
 
 // Each rank under the hypothesis.
