@@ -1,4 +1,3 @@
-// An event's name is "source | function | kind | phase | detail", as own_track.py writes it.
 
 #include "import/python_program.h"
 
@@ -16,9 +15,7 @@ struct OwnEvent {
 };
 
 OwnEvent parse_own_event(std::string_view name, StringPool& strings) {
-  std::vector<std::string_view> fields = split(name, "|");
-  fields.resize(5);
-  for (std::string_view& field : fields) field = trim(field);
+  const std::vector<std::string_view> fields = own_event_fields(name);
   const std::string_view kind = fields[2];
   return {std::string(kind),
           {.source = strings.intern(fields[0]),

@@ -6,6 +6,7 @@
 #include "base/hash_map.h"
 #include "base/text/text.h"
 #include "import/names/allocators.h"
+#include "import/names/own_track.h"
 
 namespace opscope {
 namespace {
@@ -177,9 +178,7 @@ void add_to_allocator(std::string_view device, std::vector<Allocation> seen, Tra
 }  // namespace
 
 std::optional<Sighting> parse_sighting(std::string_view text, Duration time, StringPool& strings) {
-  std::vector<std::string_view> fields = split(text, "|");
-  fields.resize(5);
-  for (std::string_view& field : fields) field = trim(field);
+  const std::vector<std::string_view> fields = own_event_fields(text);
   std::vector<std::string_view> place = split(fields[4], " ");
   place.resize(3);
   const std::int64_t bytes = parse_number<std::int64_t>(place[1]).value_or(0);

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/hash_map.h"
 #include "base/text/text.h"
+#include "base/text/unicode.h"
 #include "import/memory/pickle.h"
 #include "import/memory/sightings.h"
 #include "import/names/allocation_stacks.h"

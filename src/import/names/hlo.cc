@@ -5,25 +5,14 @@
 #include <algorithm>
 
 #include "base/text/text.h"
+#include "base/text/unicode.h"
 #include "import/names/hlo_buffers.h"
+#include "import/names/hlo_wire.h"
 #include "import/names/source_lines.h"
 #include "import/wire.h"
 
 namespace opscope {
 namespace {
-
-// Field numbers of XLA's hlo.proto and xla_data.proto.
-constexpr int kProtoModule = 1;
-constexpr int kModuleComputations = 3;
-constexpr int kComputationInstructions = 2;
-constexpr int kInstructionName = 1;
-constexpr int kInstructionMetadata = 7;
-constexpr int kMetadataOpType = 1;
-constexpr int kMetadataOpName = 2;
-constexpr int kMetadataSourceFile = 3;
-constexpr int kMetadataSourceLine = 4;
-constexpr int kMetadataStackFrame = 15;
-constexpr int kModuleStackFrames = 17;
 
 // A StackFrameIndexProto. Its ids count from 1.
 class StackFrames {
@@ -83,12 +72,12 @@ void HloModules::index(Module& module) {
     }
     for (WireReader instructions(computations.bytes());
          instructions.next(bytes_field(kComputationInstructions));) {
-      const std::string_view metadata = bytes_in(instructions.bytes(), kInstructionMetadata);
+      const std::string_view metadata = bytes_in(instructions.bytes(), kHloMetadata);
       // A fusion lists the ops that went into it with semicolons between.
       const std::string_view name = before_first(bytes_in(metadata, kMetadataOpName), ";");
       const std::string_view type = bytes_in(metadata, kMetadataOpType);
       if (name.empty()) continue;
-      HloOrigin& origin = module.origins[bytes_in(instructions.bytes(), kInstructionName)];
+      HloOrigin& origin = module.origins[bytes_in(instructions.bytes(), kHloName)];
       origin.op = OpName{name, type.empty() ? type_from_scope(name) : type};
       origin.source = source_in(metadata, frames);
     }

@@ -55,8 +55,10 @@ class BufferReader {
                ProfileBuilder& builder)
       : assignment_(bytes_in(proto, 3)), origins_(origins), builder_(builder) {
     if (assignment_.empty()) return;
-    for (WireReader computations(bytes_in(proto, 1)); computations.next(bytes_field(3));) {
-      for (WireReader each(computations.bytes()); each.next(bytes_field(2));) {
+    for (WireReader computations(bytes_in(proto, kProtoModule));
+         computations.next(bytes_field(kModuleComputations));) {
+      for (WireReader each(computations.bytes());
+           each.next(bytes_field(kComputationInstructions));) {
         by_id_[varint_in(each.bytes(), kHloId)] = each.bytes();
         by_name_[bytes_in(each.bytes(), kHloName)] = each.bytes();
       }
@@ -152,9 +154,9 @@ class BufferReader {
     if (is_argument) {
       program_.argument_bytes += bytes;
       const Allocation block = describe(chosen.buffer, bytes);
-      const std::string_view metadata = bytes_in(instruction_of(chosen.buffer), 7);
-      arguments_.push_back(
-          {block, bytes_in(metadata, 2), is_output, varint_in(allocation, kParameterNumber)});
+      const std::string_view metadata = bytes_in(instruction_of(chosen.buffer), kHloMetadata);
+      arguments_.push_back({block, bytes_in(metadata, kMetadataOpName), is_output,
+                            varint_in(allocation, kParameterNumber)});
     } else if (is_output) {
       program_.output_bytes += bytes;
       outputs_.push_back(describe(chosen.buffer, bytes));

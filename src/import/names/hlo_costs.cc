@@ -77,7 +77,7 @@ HashMap<std::string_view, HloCosts::Cost> HloCosts::add_computation(std::string_
   // Recent ids have their computation's in the upper half, which an operand's may lack.
   HashMap<std::uint32_t, TensorType> results;
   OpCost whole;
-  for (WireReader reader(computation); reader.next(bytes_field(2));) {
+  for (WireReader reader(computation); reader.next(bytes_field(kComputationInstructions));) {
     const std::string_view instruction = reader.bytes();
     const std::string_view opcode = bytes_in(instruction, kHloOpcode);
     const TensorType result = type_of_shape(bytes_in(instruction, kHloShape));

@@ -11,10 +11,21 @@
 // Field numbers are those of XLA's hlo.proto and xla_data.proto.
 namespace opscope {
 
+constexpr int kProtoModule = 1;
+constexpr int kModuleComputations = 3;
+constexpr int kComputationInstructions = 2;
+constexpr int kMetadataOpType = 1;
+constexpr int kMetadataOpName = 2;
+constexpr int kMetadataSourceFile = 3;
+constexpr int kMetadataSourceLine = 4;
+constexpr int kMetadataStackFrame = 15;
+constexpr int kModuleStackFrames = 17;
+
 enum InstructionField : std::uint8_t {
   kHloName = 1,
   kHloOpcode = 2,
   kHloShape = 3,
+  kHloMetadata = 7,
   kHloWindow = 15,
   kHloConvolutionAxes = 16,
   kHloCallTarget = 28,

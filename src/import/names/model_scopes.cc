@@ -51,10 +51,9 @@ std::string_view without_transforms(std::string_view part) {
 }  // namespace
 
 ModelScope scope_of_range(std::string_view name, bool is_label) {
-  constexpr std::string_view kModule = "nn.Module: ";
-  if (name.starts_with(kModule)) {
+  if (name.starts_with(kModuleFrame)) {
     // `record` writes "Linear encoder.fc", and PyTorch's stacks "Linear_3".
-    name.remove_prefix(kModule.size());
+    name.remove_prefix(kModuleFrame.size());
     const std::string_view type = before_first(name, " ");
     const bool has_path = type.size() < name.size();
     return {Phase::kForward, std::string(has_path ? name.substr(type.size() + 1) : name),

@@ -5,6 +5,9 @@
 
 #include "model/python.h"
 
+// How the name of a PyTorch module's frame begins.
+constexpr std::string_view kModuleFrame = "nn.Module: ";
+
 // Where in a model something is, as far as its name says.
 namespace opscope {
 

@@ -3,12 +3,11 @@
 #include <re2/re2.h>
 
 #include "base/text/text.h"
+#include "import/names/model_scopes.h"
 #include "import/names/source_lines.h"
 
 namespace opscope {
 namespace {
-
-constexpr std::string_view kModuleFrame = "nn.Module: ";
 
 // SGLang: "step[EXTEND bs=15 toks=15360]" and "step[DECODE bs=8]".
 bool describe_sglang_step(LabelSpec& spec) {

@@ -13,6 +13,7 @@
 #include "base/text/unicode.h"
 #include "import/memory/log.h"
 #include "import/reader.h"
+#include "import/runs/file_names.h"
 #include "import/step_stats/event_file.h"
 #include "import/step_stats/graph.h"
 
@@ -27,8 +28,6 @@ constexpr std::uint64_t kLargestArchiveInFolder = std::uint64_t{1} << 30;
 
 // Download services wrap a tar in a zip.
 constexpr int kDeepestArchives = 2;
-
-std::string_view file_name(std::string_view path) { return after_last(path, "/"); }
 
 // Settles what the first bytes cannot.
 void look_closer(Candidate& candidate) {
@@ -82,7 +81,7 @@ Candidate examine(Source source, size_t patience) {
   Candidate candidate{.source = std::move(source)};
   try {
     candidate.detection =
-        detect_format(*candidate.source.open(), file_name(candidate.source.path), patience);
+        detect_format(*candidate.source.open(), name_in(candidate.source.path), patience);
     look_closer(candidate);
     look_at_end(candidate, patience);
   } catch (const Error& error) {
@@ -107,7 +106,7 @@ class ArchiveSurveyor {
                                      Stream& content) {
       check_archive_entries(++entries_);
       // macOS adds a resource fork for each file.
-      if (file_name(name).starts_with("._")) return;
+      if (name_in(name).starts_with("._")) return;
       const std::string_view inner =
           name.starts_with("./") ? std::string_view(name).substr(2) : name;
       add(examine_member({fmt::format("{}/{}", outer.path, inner), status}, content), depth);
@@ -145,8 +144,7 @@ class ArchiveSurveyor {
     const Bytes head(std::string(content.peek(kPatienceInFolder)));
     Detection detection;
     try {
-      detection =
-          detect_format(*decode(open_bytes(head)), file_name(member.path), kPatienceInFolder);
+      detection = detect_format(*decode(open_bytes(head)), name_in(member.path), kPatienceInFolder);
     } catch (const Error& error) {
       detection = unreadable(error.what());
     }
