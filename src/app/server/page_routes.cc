@@ -60,7 +60,7 @@ HttpResponse answer_open(Site& site, HttpRequest& request) {
   const bool is_ready = loading->run.wait_for(kProgressInterval) == std::future_status::ready;
   const auto run = is_ready ? loading->get() : nullptr;
   return json_response([&](JsonWriter& json) {
-    json.begin_object().key("version").string(loading->version).key("ready").boolean(is_ready);
+    json.begin_object().key("version").string(loading->version);
     if (run) write_run_outline(run->loaded(), true, json.key("outline"));
     json.key("share").number(loading->progress.share()).end_object();
   });
