@@ -1,5 +1,7 @@
-// What the charts share: a card, a legend and labelled bars.
+// What the charts share: a card, a choice of host, a legend and labelled bars.
 import type { ComponentChildren } from "preact";
+import { change, type Params } from "../address";
+import { Choice } from "../components/controls";
 import { Swatch } from "../components/states";
 import { Elided } from "../table/cells";
 import { type Tip, tipped, useTips } from "./tips";
@@ -28,6 +30,14 @@ export function Card({ title, label = title, kind = "", tools, children }: CardP
       {tooltip}
     </section>
   );
+}
+
+/** The host that the address names, or else the first, and a control if there are several. */
+export function hostChoice(names: readonly string[], params: Params) {
+  const host = names.find((name) => name === (params.host ?? "")) ?? names[0] ?? "";
+  const choose = (host: string) => change({ host }, "replace");
+  const tools = names.length > 1 && <Choice label="Host" chosen={host} {...{ names, choose }} />;
+  return { host, tools };
 }
 
 export interface Key {

@@ -1,15 +1,14 @@
 import { barX, type PlotOptions, text } from "@observablehq/plot";
 import { group } from "d3-array";
 import { useCallback, useMemo } from "preact/hooks";
-import { change, selectionOf } from "../address";
-import { Choice } from "../components/controls";
+import { selectionOf } from "../address";
 import type { Run } from "../data/source";
 import type { Fields } from "../data/types";
 import { countOf, formatTime } from "../format";
 import { useLoaded } from "../hooks";
 import { linkOfRow } from "../timeline/links";
 import { BACKDROP, COLOURS } from "./colours";
-import { Card, type Key, Legend } from "./parts";
+import { Card, hostChoice, type Key, Legend } from "./parts";
 import { AXIS, interactive, MARGINS, Plot, timeScale } from "./plot";
 import type { ChartProps } from "./registry";
 import { hostOf, mostOf, rowsIn } from "./rows";
@@ -114,22 +113,12 @@ export function ShapesChart({ run, result, options, params }: ChartProps) {
   const { value: steps } = useLoaded(JSON.stringify([scope, hosts.size]), async () =>
     group(hosts.size > 0 ? rowsIn(await run.result("steps", scope), "steps") : [], hostOf),
   );
-  const chosen = params.host ?? "";
-  const names = [...hosts.keys()];
-  const host = hosts.has(chosen) ? chosen : names[0];
-  const events = hosts.get(host ?? "");
+  const { host, tools } = hostChoice([...hosts.keys()], params);
+  const events = hosts.get(host);
   if (!events) return null;
-  const tools = names.length > 1 && (
-    <Choice
-      label="Host"
-      names={names}
-      chosen={host}
-      choose={(host) => change({ host }, "replace")}
-    />
-  );
   return (
     <Card title="When new shapes cost time" tools={tools}>
-      <Lanes run={run} events={events} steps={steps?.get(host ?? "") ?? []} />
+      <Lanes run={run} events={events} steps={steps?.get(host) ?? []} />
       <Legend keys={events.map(phaseOf)} />
     </Card>
   );

@@ -1,8 +1,6 @@
 import { group } from "d3-array";
 import { Fragment } from "preact";
 import { useCallback, useMemo } from "preact/hooks";
-import { change } from "../address";
-import { Choice } from "../components/controls";
 import { Swatch } from "../components/states";
 import type { Run } from "../data/source";
 import { type Fields, tableIn } from "../data/types";
@@ -11,7 +9,7 @@ import { useLoaded } from "../hooks";
 import { PARTS } from "../palette";
 import { linkOfRow } from "../timeline/links";
 import { columns } from "./columns";
-import { Card, Legend } from "./parts";
+import { Card, hostChoice, Legend } from "./parts";
 import { Plot } from "./plot";
 import type { ChartProps } from "./registry";
 import { hostOf, rowsIn } from "./rows";
@@ -75,19 +73,9 @@ export function StepChart({ run, result, options, params }: ChartProps) {
       ({ kind }) => `${kind ?? ""}`,
     );
   });
-  const chosen = params.host ?? "";
-  const names = [...(hosts?.keys() ?? [])];
-  const host = names.includes(chosen) ? chosen : names[0];
-  const steps = hosts?.get(host ?? "");
+  const { host, tools } = hostChoice([...(hosts?.keys() ?? [])], params);
+  const steps = hosts?.get(host);
   if (!steps) return null;
-  const tools = names.length > 1 && (
-    <Choice
-      label="Host"
-      names={names}
-      chosen={host}
-      choose={(host) => change({ host }, "replace")}
-    />
-  );
   return (
     <Card title="Every step" kind="steps" tools={tools}>
       {/* A prefill would dwarf the decode steps, so each kind has a scale of its own. */}

@@ -32,7 +32,7 @@ export interface TrackRow {
   tracks: readonly (readonly [file: number, track: number])[];
 }
 
-export interface CounterInfo {
+interface CounterInfo {
   name: string;
   participant: number;
   is_bytes: boolean;

@@ -10,7 +10,7 @@ export interface Column {
   meaning: string;
 }
 
-export interface Schema {
+interface Schema {
   name: string;
   summary: string;
   columns: readonly Column[];

@@ -8,7 +8,7 @@ import type { Fields, Place } from "../data/types";
 import { useLoaded } from "../hooks";
 import { placeOf } from "./links";
 
-export interface CriticalPath {
+interface CriticalPath {
   isWanted: boolean;
   /** In order within each file. Neighbours on one track are joined. */
   places: readonly Place[];

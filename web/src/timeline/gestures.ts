@@ -71,7 +71,7 @@ function useHeldKeys(act: (key: string, ms: number) => void): void {
   useEffect(() => () => held.clear(), [held]);
 }
 
-export interface Actions {
+interface Actions {
   click(pointer: Pointer): void;
   select(drag: Drag): void;
   scrollBy(pixels: number): void;

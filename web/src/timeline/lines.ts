@@ -33,7 +33,7 @@ export interface Line {
   height: number;
 }
 
-export interface Choices {
+interface Choices {
   /** The lines that are not as they start: folded, or unfolded. */
   toggled: ReadonlySet<string>;
   pinned: ReadonlySet<string>;
