@@ -60,5 +60,10 @@ def by(rows, key, column):
     return {row[key]: row[column] for row in rows}
 
 
+def device_ops(opscope, path, column="self_us"):
+    rows = opscope.table("ops", "ops", path)
+    return by([row for row in rows if row["side"] == "device"], "name", column)
+
+
 def findings_of(opscope, path, *options):
     return {each["id"]: each for each in opscope.json("report", path, *options)["findings"]}

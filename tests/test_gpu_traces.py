@@ -3,17 +3,12 @@
 import json
 
 import pytest
-from kineto import BACKWARD, GEMM, Trace, by, findings_of
+from kineto import BACKWARD, GEMM, Trace, by, device_ops, findings_of
 
 
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "t.json"
-
-
-def device_ops(opscope, path, column="self_us"):
-    rows = opscope.table("ops", "ops", path)
-    return by([row for row in rows if row["side"] == "device"], "name", column)
 
 
 def warnings_of(opscope, *arguments):

@@ -5,7 +5,7 @@ import gzip
 import sqlite3
 
 import pytest
-from kineto import GEMM, by
+from kineto import GEMM, by, device_ops
 
 MACHINE = 1 << 48
 STRINGS = [GEMM, "cudaLaunchKernel_v7000", "cudaGraphLaunch_v10000", "cudaMemcpyAsync_v3020"]
@@ -86,14 +86,6 @@ def export(path, pids=(41,)):
 @pytest.fixture
 def path(tmp_path):
     return export(tmp_path / "report.sqlite")
-
-
-def device_ops(opscope, path):
-    return by(
-        [row for row in opscope.table("ops", "ops", path) if row["side"] == "device"],
-        "name",
-        "self_us",
-    )
 
 
 def test_kernels_copies_graphs_and_ranges(opscope, path):

@@ -1,10 +1,9 @@
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { expect } from "@playwright/test";
-import { EXAMPLES, MODES, param, test } from "./harness";
+import { EXAMPLES, MODES, param, region, test } from "./harness";
 import { MARKUP, training } from "./traces";
 
-const chart = (page, name) => page.getByRole("region", { name, exact: true });
 const bar = (card, label) => card.getByRole("listitem").filter({ hasText: label });
 const widthOf = async (element) => (await element.boundingBox()).width;
 
@@ -80,7 +79,7 @@ function brokenNetwork(blocks) {
 test("whatif draws the saving", async ({ page, opscope }) => {
   await page.goto(`${await opscope.address("serve", { "trace.json": training() })}#whatif`);
   await page.getByRole("button", { name: "No wait for input" }).click();
-  const card = chart(page, "Before and after");
+  const card = region(page, "Before and after");
   await expect(bar(card, "With the change")).toContainText("600 µs");
   const [before, after] = ["Replayed unchanged", "With the change"].map((label) =>
     bar(card, label).getByRole("img").first(),
@@ -95,7 +94,7 @@ for (const mode of MODES) {
   }) => {
     const address = await opscope.address(mode, { "trace.json": training() });
     await page.goto(`${address}#whatif`);
-    await expect(bar(chart(page, "What the steps wait for"), "DataLoader")).toContainText(
+    await expect(bar(region(page, "What the steps wait for"), "DataLoader")).toContainText(
       "1.60 ms · 40%",
     );
     await page.getByRole("link", { name: "Show the path in the timeline" }).click();
@@ -108,7 +107,7 @@ for (const mode of MODES) {
     await expect(page.getByRole("button", { name: "Critical path", pressed: false })).toBeVisible();
 
     await page.goto(`${address}#steps`);
-    const idle = chart(page, "Idle time by cause");
+    const idle = region(page, "Idle time by cause");
     await expect(idle).toContainText("65% idle");
     await idle.getByRole("img", { name: /^input/ }).hover();
     await expect(page.getByRole("tooltip")).toContainText("1.60 ms, 40% of the steps");
@@ -145,7 +144,7 @@ test("the roofline has a point for each known op, and counts the others", async 
     op("aten::convolution", 2000, 100, unknown),
   ]);
   await page.goto(`${await opscope.address("serve", files)}#roofline`);
-  const card = chart(page, "Roofline");
+  const card = region(page, "Roofline");
   await expect(card).toContainText("Left out: 1 of 3 ops");
   // 2n³ FLOPs over 12n² bytes.
   const large = card.getByRole("link", { name: "0.432 TFLOP/s at 100 FLOPs a byte" });
@@ -171,7 +170,7 @@ test("one slow step among thousands has a bar, at any width and by keyboard", as
     cat: "user_annotation",
   }));
   await page.goto(`${await opscope.address("serve", kineto(steps))}#steps`);
-  const card = chart(page, "Every step");
+  const card = region(page, "Every step");
   const bars = card.getByRole("link");
   const slow = card.getByRole("link", { name: "Step 3210: 900 µs" });
   await expect(slow).toHaveCount(1);
@@ -197,7 +196,7 @@ for (const mode of MODES) {
     const name = JSON.stringify(MARKUP).slice(1, -1);
     const files = { "host.trace.json": `${trace}`.replaceAll("train_step", name) };
     await page.goto(`${await opscope.address(mode, files)}#shapes`);
-    await chart(page, "When new shapes cost time").getByRole("link").first().hover();
+    await region(page, "When new shapes cost time").getByRole("link").first().hover();
     await expect(page.getByRole("tooltip")).toContainText(MARKUP);
     await expect(page.locator("img")).toHaveCount(0);
   });
@@ -205,7 +204,7 @@ for (const mode of MODES) {
 
 test("a click or a key on the memory curve shows what is alive then", async ({ page, opscope }) => {
   await page.goto(`${await opscope.address("serve", allocating())}#memory`);
-  const card = chart(page, "Use over time");
+  const card = region(page, "Use over time");
   await expect(card).toContainText("Alive at the peak: 4.00 MiB");
   await expect(bar(card, "aten::spike")).toContainText("3.00 MiB");
   await expect(page.getByText("█")).toHaveCount(0);
@@ -226,7 +225,7 @@ test("a click or a key on the memory curve shows what is alive then", async ({ p
 
 test("fifty regions and their breaks fit on one screen", async ({ page, opscope }) => {
   await page.goto(`${await opscope.address("serve", brokenNetwork(50))}#layout`);
-  const card = chart(page, "The network's regions and breaks");
+  const card = region(page, "The network's regions and breaks");
   await expect(card.getByRole("link", { name: /^Region/ })).toHaveCount(50);
   await expect(card.getByRole("link", { name: /^norm/ })).toHaveCount(49);
   expect((await card.boundingBox()).height).toBeLessThan(600);
@@ -243,14 +242,14 @@ test("the examples show their bottleneck, variables and recompilation", async ({
   opscope,
 }) => {
   await page.goto(`${await opscope.serve(`${EXAMPLES}/tensorflow-slow-input`)}#input`);
-  await expect(bar(chart(page, "Where the pipeline blocks"), "bottleneck")).toContainText("Map");
+  await expect(bar(region(page, "Where the pipeline blocks"), "bottleneck")).toContainText("Map");
 
   await page.goto(`${await opscope.serve(`${EXAMPLES}/embedding/run_metadata.pb`)}#placement`);
-  const second = bar(chart(page, "Variables by device and memory"), "CPU:1, host memory");
+  const second = bar(region(page, "Variables by device and memory"), "CPU:1, host memory");
   await expect(second.getByRole("img", { name: /shards/ }).first()).toBeVisible();
 
   await page.goto(`${await opscope.serve(`${EXAMPLES}/jax`)}#shapes`);
-  const compiling = chart(page, "When new shapes cost time").getByRole("link", {
+  const compiling = region(page, "When new shapes cost time").getByRole("link", {
     name: /Compiling for .* in step 3/,
   });
   await compiling.first().click();

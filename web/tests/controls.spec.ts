@@ -1,10 +1,8 @@
 // Tables, options and waiting.
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect } from "@playwright/test";
-import { param, rowsOf, tab, test } from "./harness";
+import { param, region, rowsOf, tab, test } from "./harness";
 import { opsNamed, training, twoRanks } from "./traces";
-
-const region = (page, name) => page.getByRole("region", { name, exact: true });
 
 test("a query's numbers are exact, add up in groups, and can be filtered @firefox", async ({
   page,

@@ -1,8 +1,6 @@
 import { expect } from "@playwright/test";
-import { MODES, param, tab, test } from "./harness";
+import { MODES, param, region, tab, test } from "./harness";
 import { training } from "./traces";
-
-const chart = (page, name) => page.getByRole("region", { name, exact: true });
 
 /** A GraphDef in text: float32 convolutions, with an LRN between each two. */
 function brokenGraph(convolutions) {
@@ -24,7 +22,7 @@ test("a served graph opens on its regions, for the GPU that is chosen", async ({
   opscope,
 }) => {
   await page.goto(await opscope.address("serve", { "model.pbtxt": brokenGraph(53) }));
-  const card = chart(page, "The network's regions and breaks");
+  const card = region(page, "The network's regions and breaks");
   await expect(card.locator(".region")).toHaveCount(53);
   await expect(card.locator(".break")).toHaveCount(52);
   expect((await card.boundingBox()).height).toBeLessThan(600);
@@ -85,7 +83,7 @@ for (const mode of MODES) {
     opscope,
   }) => {
     await page.goto(`${await opscope.address(mode, churning())}#shapes`);
-    const card = chart(page, "What each number of buckets costs over the run");
+    const card = region(page, "What each number of buckets costs over the run");
     const column = (count) => card.locator(`[aria-label^="${count} bucket"]`);
     const padding = async (count) =>
       Number(

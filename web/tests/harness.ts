@@ -115,6 +115,9 @@ export function tab(page, name) {
   return page.getByRole("link", { name, exact: true }).first();
 }
 
+export const region = (page, name) => page.getByRole("region", { name, exact: true });
+export const panel = (page) => page.getByRole("complementary", { name: "Selection" });
+
 /** Each row's cells as one text, without those that are bars. */
 export function rowsOf(table) {
   return table.locator("tbody tr").evaluateAll((rows) =>

@@ -2,11 +2,9 @@
 import { utimesSync, writeFileSync } from "node:fs";
 import { expect } from "@playwright/test";
 import { fieldsOf } from "../src/data/types";
-import { MODES, param, rowsOf, tab, test, withRuns } from "./harness";
+import { MODES, panel, param, region, rowsOf, tab, test, withRuns } from "./harness";
 import { jobRank, twoRanks } from "./traces";
 
-const region = (page, name) => page.getByRole("region", { name, exact: true });
-const panel = (page) => page.getByRole("complementary", { name: "Selection" });
 const found = (page) => page.locator(".search output");
 const headings = (page) => page.locator(".heading.host");
 

@@ -1,10 +1,9 @@
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { expect } from "@playwright/test";
-import { EXAMPLES, MODES, param, rowsOf, tab, test } from "./harness";
+import { EXAMPLES, MODES, panel, param, rowsOf, tab, test } from "./harness";
 import { MARKUP, opsNamed, training } from "./traces";
 
 const region = (page, name) => page.getByRole("region", { name });
-const selection = (page) => page.getByRole("complementary", { name: "Selection" });
 
 async function csvOf(page, table) {
   const download = page.waitForEvent("download");
@@ -71,11 +70,11 @@ for (const mode of MODES) {
       await expect.poll(() => param(page, "by")).toBe("name");
       await region(page, "Kernels").getByRole("link", { name: "relu_kernel" }).click();
       await expect(page.locator(".search output")).toHaveText("1 of 4");
-      await expect(selection(page)).toContainText("Start850.000 µs");
+      await expect(panel(page)).toContainText("Start850.000 µs");
       await page.goBack();
       await tab(page, "Ops").click();
       await region(page, "On the host").getByRole("link", { name: "aten::addmm" }).click();
-      await expect(selection(page)).toContainText("Start450.000 µs");
+      await expect(panel(page)).toContainText("Start450.000 µs");
     });
 
     test("names stay text, in the page and in CSV", async ({ page, opscope }) => {
@@ -86,7 +85,7 @@ for (const mode of MODES) {
       expect(csv[1]).toMatch(/^host,'=1\+1,/);
       expect(csv[2]).toMatch(/^host,"a;'@b,""c""",/);
       await table.getByRole("link", { name: MARKUP }).click();
-      await expect(selection(page).getByRole("heading").first()).toHaveText(MARKUP);
+      await expect(panel(page).getByRole("heading").first()).toHaveText(MARKUP);
       await expect(page.locator("img, b")).toHaveCount(0);
     });
   });
@@ -146,7 +145,7 @@ test("the flame graph adds up by scope, zooms, and leads to the timeline", async
   await expect(box("loss")).toBeHidden();
   expect(await share("b, 2.00 µs")).toBeCloseTo(2 / 3, 2);
   await box("b, 2.00 µs").click();
-  await expect(selection(page)).toContainText("Opnet/conv/b");
+  await expect(panel(page)).toContainText("Opnet/conv/b");
 });
 
 test("filters are controls, and a wrong one says what there is", async ({ page, opscope }) => {

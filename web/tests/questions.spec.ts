@@ -3,10 +3,9 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { expect } from "@playwright/test";
 import { SQL_EXAMPLES } from "../src/pages/sql_examples";
-import { param, rowsOf, tab, test } from "./harness";
+import { param, region, rowsOf, tab, test } from "./harness";
 import { MARKUP, training } from "./traces";
 
-const region = (page, name) => page.getByRole("region", { name, exact: true });
 const button = (page, name) => page.getByRole("button", { name, exact: true });
 
 /** The same program at half the speed, with aten::relu under another name. */

@@ -1,10 +1,9 @@
 import { expect } from "@playwright/test";
-import { EXAMPLES, MODES, param, rowsOf, test } from "./harness";
+import { EXAMPLES, MODES, panel, param, rowsOf, test } from "./harness";
 import { opsNamed, training } from "./traces";
 
 const drawn = (page) => page.waitForSelector('.tracks[aria-busy="false"]');
 const heading = (page, name) => page.locator(".heading", { hasText: name }).first();
-const panel = (page) => page.getByRole("complementary", { name: "Selection" });
 const title = (page) => panel(page).getByRole("heading").first();
 const viewOf = (page) => (param(page, "t") ?? "0,4000").split(",").map(Number);
 
