@@ -50,6 +50,10 @@ foreach(name cli doctor graph record session trial tune)
   target_compile_options(opscope_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 
+# This one has work for each cell of a DataFrame.
+set_source_files_properties(src/app/cli/python/packed_table.cc PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+
 # Beast would use up GCC's budget for inlining, which the timeline's routes need.
 set_source_files_properties(src/app/server/listener.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -18,6 +18,6 @@ add_test(NAME unit COMMAND unit_tests)
 # The benchmarks build these themselves, for the machine at hand. Here they are for the linter.
 foreach(floor json nsight xspace)
   add_executable(${floor}_floor EXCLUDE_FROM_ALL bench/floors/${floor}.cc)
-  target_link_libraries(${floor}_floor PRIVATE simdjson::simdjson)
+  target_link_libraries(${floor}_floor PRIVATE simdjson::simdjson sqlite3)
   set_target_properties(${floor}_floor PROPERTIES UNITY_BUILD OFF)
 endforeach()

@@ -12,6 +12,7 @@
 #include "features/ops/op_facts.h"
 #include "features/steps/idle_facts.h"
 #include "features/steps/step_facts.h"
+#include "model/issuing_step.h"
 #include "model/sweep.h"
 #include "result/render.h"
 #include "simulate/critical_path.h"
@@ -79,24 +80,42 @@ TEST(Properties, IntervalSetsAgreeWithCountingInstants) {
   EXPECT_TRUE(holds([] {
     std::array<std::array<bool, kLatest>, 2> covered{};
     std::array<IntervalSet, 2> sets;
-    for (size_t side = 0; side < 2; ++side) {
-      std::vector<Interval> intervals(pick(0, 8));
-      std::ranges::generate(intervals, any_interval);
-      std::ranges::sort(intervals);
-      for (const Interval& interval : intervals) {
-        sets[side].append(interval);
-        for (Duration at = interval.start; at < interval.end; at += 1us)
-          covered[side][at / 1us] = true;
+    const auto set_where = [&](auto wanted) {
+      IntervalSet set;
+      for (int at = 0; at < kLatest; ++at) {
+        if (wanted(covered[0][at], covered[1][at])) set.append({at * 1us, (at + 1) * 1us});
       }
-    }
-    const auto length_where = [&](auto wanted) {
-      Duration length{};
-      for (int at = 0; at < kLatest; ++at) length += wanted(covered[0][at], covered[1][at]) * 1us;
-      return length;
+      return set;
     };
-    RC_ASSERT(sets[0].united_with(sets[1]).length() == length_where(std::logical_or()));
-    RC_ASSERT(sets[0].within(sets[1]).length() == length_where(std::logical_and()));
-    RC_ASSERT(sets[0].without(sets[1]).length() == length_where(std::greater()));
+    // One set may have many short intervals within one of the other's.
+    for (std::array<bool, kLatest>& side : covered) {
+      const int mean_length = pick(1, 4) == 1 ? kLatest / 3 : pick(1, 4);
+      bool is_in = pick(0, 1) == 1;
+      for (bool& instant : side) instant = is_in = is_in != (pick(0, mean_length) == 0);
+    }
+    sets[0] = set_where([](bool first, bool) { return first; });
+    sets[1] = set_where([](bool, bool second) { return second; });
+    RC_ASSERT(sets[0].united_with(sets[1]).intervals() == set_where(std::logical_or()).intervals());
+    RC_ASSERT(sets[0].within(sets[1]).intervals() == set_where(std::logical_and()).intervals());
+    RC_ASSERT(sets[0].without(sets[1]).intervals() == set_where(std::greater()).intervals());
+  }));
+}
+
+TEST(Properties, AStepListsTheThreadsOnWhichAnEventStartsInIt) {
+  EXPECT_TRUE(holds([] {
+    const Profile profile = any_profile();
+    const auto listed = threads_by_step(profile.tracks, profile.steps);
+    for (size_t step = 0; step < profile.steps.size(); ++step) {
+      const auto is_inside = [&](Duration start) {
+        return profile.steps[step].host_time.contains(start);
+      };
+      std::vector<TrackId> expected;
+      for (TrackId id = 0; id < profile.tracks.size(); ++id) {
+        const Track& track = profile.tracks[id];
+        if (track.on_host() && std::ranges::any_of(track.start, is_inside)) expected.push_back(id);
+      }
+      RC_ASSERT(listed[step] == expected);
+    }
   }));
 }
 

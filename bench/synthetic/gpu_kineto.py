@@ -180,25 +180,27 @@ class _Trace:
         if op.phase is Phase.FORWARD:
             self._sequence_numbers[op.scope] = self._external_id
             args += f', "Sequence number": {self._external_id}, "Fwd thread id": 0'
-            self._allocate(self._external_id, ACTIVATION_BYTES, thread, launch.call_start_ns - 1)
+            self._allocate(ACTIVATION_BYTES, thread, launch.call_start_ns - 1)
         elif op.phase is Phase.BACKWARD:
             forward = self._sequence_numbers[op.scope.partition("/")[2]]
             args += f', "Sequence number": {forward}, "Fwd thread id": 1'
-            self._allocate(forward, -ACTIVATION_BYTES, thread, launch.call_end_ns + 1)
+            self._allocate(-ACTIVATION_BYTES, thread, launch.call_end_ns + 1)
         for name, inset_ns, said in ((outer, 0, args), (inner, INSET_NS, OP_ARGS)):
             self._external_id += 1
             event = _Event("cpu_op", name, f'{said}, "Ev Idx": {self._external_id - 1}')
             self._slice(event, thread, launch.op_start_ns + inset_ns, launch.op_end_ns - inset_ns)
 
-    def _allocate(self, block: int, size: int, track: Track, time_ns: int) -> None:
+    def _allocate(self, size: int, track: Track, time_ns: int) -> None:
         self.events += 1
+        # The backward pass frees in reverse, so the blocks are a stack.
+        address = (1 << 46) + self._allocated + min(size, 0)
         self._allocated += size
         self._file.write(
             '\n  {\n    "ph": "i", "cat": "cpu_instant_event", "s": "t", "name": "[memory]", '
             f'"pid": {track[0]}, "tid": {track[1]}, "ts": {_us(SINCE_BASE_NS + time_ns)},\n'
             f'    "args": {{\n      "Total Reserved": {4 << 30}, '
             f'"Total Allocated": {self._allocated}, "Bytes": {size}, '
-            f'"Addr": {block * ACTIVATION_BYTES}, "Device Id": 0, "Device Type": 1\n    }}\n  }},'
+            f'"Addr": {address}, "Device Id": 0, "Device Type": 1\n    }}\n  }},'
         )
 
     def _add_call(self, launch: Launch, thread: Track) -> None:

@@ -49,10 +49,15 @@ def _details(op: Op) -> dict[str, int | str]:
     work = op.work
     if op.is_copy:
         return {"memcpy_details": f"{COPY_ENDS[op.phase]} size:{work.size_bytes} dest:0 async:1"}
+    compiled: dict[str, int | str] = {
+        "cuda_graph_id": 2,
+        "hlo_module": "update",
+        "hlo_op": op.scope,
+    }
     return {
         "kernel_details": f"regs:{work.registers} static_shared:0 dynamic_shared:0 "
         f"grid:{work.blocks},1,1 block:{work.threads},1,1 occ_pct:50",
-        **({"cuda_graph_id": 2} if op.in_graph else {}),
+        **(compiled if op.in_graph else {}),
     }
 
 

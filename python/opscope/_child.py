@@ -159,7 +159,9 @@ class Connection:
         columns = {}
         for column in table["columns"]:
             values, tags = self._receive(), self._receive()
-            columns[column["name"]] = PackedColumn(column["kind"], values, tags, column["texts"])
+            columns[column["name"]] = PackedColumn(
+                column["kind"], values, tags, column["texts"], column["width"]
+            )
         return Table(table["name"], columns)
 
 

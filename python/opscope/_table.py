@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 # As src/app/cli/python/packed_table.h numbers them.
 _NULL, _FLAG, _INTEGER, _REAL, _TEXT = range(5)
 _TAG_OF_KIND = {"flag": _FLAG, "integer": _INTEGER, "real": _REAL, "text": _TEXT}
-_CELL_BYTES = 8
+_REAL_BYTES = 8
+_INTEGER_OF_WIDTH: dict[int, Any] = {1: "b", 2: "h", 4: "i", 8: "q"}
 _ROWS_SHOWN = 20
 _ROWS_DECODED_AT_ONCE = 4096
 
@@ -28,6 +29,7 @@ class PackedColumn:
     values: bytearray  # An integer, a double or a place in `texts` for each row.
     tags: bytearray  # What each value is; empty if all are of `kind`.
     texts: list[str]
+    width: int = _REAL_BYTES  # Of each value, in bytes.
 
     @classmethod
     def of(cls, cells: Sequence[Any], kind: str = "real") -> PackedColumn:
@@ -48,11 +50,12 @@ class PackedColumn:
         )
 
     def __len__(self) -> int:
-        return len(self.values) // _CELL_BYTES
+        return len(self.values) // self.width
 
     def cells(self, rows: slice) -> list[Any]:
-        integers: list[Any] = memoryview(self.values).cast("q")[rows].tolist()
-        reals: list[Any] = memoryview(self.values).cast("d")[rows].tolist()
+        view = memoryview(self.values)
+        integers: list[Any] = view.cast(_INTEGER_OF_WIDTH[self.width])[rows].tolist()
+        reals: list[Any] = view.cast("d")[rows].tolist() if self.width == _REAL_BYTES else integers
         if not self.tags and self.kind in ("integer", "real"):
             return integers if self.kind == "integer" else reals
         tags = self.tags[rows] if self.tags else [_TAG_OF_KIND[self.kind]] * len(integers)
@@ -69,14 +72,16 @@ class PackedColumn:
         """A copy, so that changing a DataFrame leaves the table as it was."""
         if self.kind == "mixed":
             return pandas.Series(self.cells(slice(None)), dtype=object)
-        values = numpy.frombuffer(self.values, "float64" if self.kind == "real" else "int64")
+        values = numpy.frombuffer(
+            self.values, "float64" if self.kind == "real" else f"i{self.width}"
+        )
         nulls = numpy.frombuffer(self.tags, "uint8") == _NULL if self.tags else None
         if self.kind == "text":
             # This gives pandas's own choice of type for text, and of its missing value.
             choices = pandas.Series([*self.texts, None]).array
-            places = values if nulls is None else numpy.where(nulls, len(self.texts), values)
+            places = values if nulls is None else numpy.where(nulls, -1, values)
             return pandas.Series(choices.take(places), dtype=choices.dtype, copy=False)
-        values = values.astype(bool) if self.kind == "flag" else values.copy()
+        values = values.astype({"flag": bool, "integer": "int64", "real": "float64"}[self.kind])
         if nulls is None:
             return values
         if self.kind == "real":

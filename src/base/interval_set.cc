@@ -3,6 +3,17 @@
 #include <utility>
 
 namespace opscope {
+namespace {
+
+using Rest = std::span<const Interval>;
+
+template <class Test>
+Rest take_while(Rest& rest, Test test) {
+  const size_t count = partition_point_near(rest, 0, test);
+  return std::exchange(rest, rest.subspan(count)).first(count);
+}
+
+}  // namespace
 
 IntervalSet IntervalSet::of(std::vector<Interval> in_any_order) {
   sort_nearly_sorted(in_any_order, [](Interval a, Interval b) { return a.start < b.start; });
@@ -23,48 +34,68 @@ IntervalSet IntervalSet::unite(std::vector<IntervalSet> sets) {
   return std::move(sets.front());
 }
 
-IntervalSet IntervalSet::united_with(const IntervalSet& other) const {
-  if (empty() || other.empty()) return empty() ? other : *this;
+// These three skip or copy whole stretches in which only one set has intervals, since a set of
+// millions mostly meets one of a few for each step.
+[[gnu::flatten]] IntervalSet IntervalSet::united_with(const IntervalSet& other) const {
   IntervalSet both;
   both.reserve(intervals_.size() + other.intervals_.size());
-  auto theirs = other.intervals_.begin();
-  for (const Interval& ours : intervals_) {
-    for (; theirs != other.intervals_.end() && theirs->start < ours.start; ++theirs) {
-      both.append(*theirs);
+  Rest first = intervals_;
+  Rest second = other.intervals_;
+  while (!first.empty() || !second.empty()) {
+    if (first.empty() || (!second.empty() && second.front().start < first.front().start)) {
+      std::swap(first, second);
     }
-    both.append(ours);
+    const Duration limit = second.empty() ? Duration::max() : second.front().start;
+    Rest stretch = take_while(first, [&](Interval each) { return each.start <= limit; });
+    do {
+      both.append(stretch.front());
+      stretch = stretch.subspan(1);
+    } while (!stretch.empty() && stretch.front().start <= both.intervals_.back().end);
+    both.append_all(stretch);
   }
-  for (; theirs != other.intervals_.end(); ++theirs) both.append(*theirs);
   return both;
 }
 
-IntervalSet IntervalSet::without(const IntervalSet& other) const {
+[[gnu::flatten]] IntervalSet IntervalSet::without(const IntervalSet& other) const {
   if (empty() || other.empty()) return *this;
+  Rest ours = intervals_;
+  Rest holes = other.overlapping({ours.front().start, ours.back().end});
   IntervalSet rest;
   // There can be one more for each hole.
-  const Interval span{intervals_.front().start, intervals_.back().end};
-  rest.reserve(intervals_.size() + other.overlapping(span).size());
-  IntervalCursor holes(other);
-  for (const Interval& ours : intervals_) {
-    Duration from = ours.start;
-    for (const Interval& hole : holes.overlapping(ours)) {
-      rest.append({from, hole.start});
-      from = hole.end;
+  rest.reserve(ours.size() + holes.size());
+  while (!ours.empty()) {
+    Interval own = ours.front();
+    take_while(holes, [&](Interval hole) { return hole.end <= own.start; });
+    const Duration limit = holes.empty() ? Duration::max() : holes.front().start;
+    if (own.end <= limit) {
+      rest.append_all(take_while(ours, [&](Interval each) { return each.end <= limit; }));
+      continue;
     }
-    rest.append({from, ours.end});
+    for (; !holes.empty() && holes.front().start < own.end; holes = holes.subspan(1)) {
+      rest.append({own.start, holes.front().start});
+      own.start = holes.front().end;
+      if (own.start > own.end) break;
+    }
+    rest.append(own);
+    ours = ours.subspan(1);
+    take_while(ours, [&](Interval each) { return each.end <= own.start; });
   }
   return rest;
 }
 
-IntervalSet IntervalSet::within(const IntervalSet& other) const {
-  if (other.intervals_.size() < intervals_.size()) return other.within(*this);
+[[gnu::flatten]] IntervalSet IntervalSet::within(const IntervalSet& other) const {
   IntervalSet shared;
-  shared.reserve(intervals_.size());
-  IntervalCursor others(other);
-  for (const Interval& ours : intervals_) {
-    for (const Interval& theirs : others.overlapping(ours)) {
-      shared.append({std::max(ours.start, theirs.start), std::min(ours.end, theirs.end)});
-    }
+  shared.reserve(empty() || other.empty() ? 0 : intervals_.size() + other.intervals_.size());
+  Rest first = intervals_;
+  Rest second = other.intervals_;
+  while (!first.empty() && !second.empty()) {
+    if (second.front().end < first.front().end) std::swap(first, second);
+    const Interval around = second.front();
+    take_while(first, [&](Interval each) { return each.end <= around.start; });
+    const Rest inside = take_while(first, [&](Interval each) { return each.end <= around.end; });
+    if (inside.empty()) continue;
+    shared.append({std::max(inside.front().start, around.start), inside.front().end});
+    shared.append_all(inside.subspan(1));
   }
   return shared;
 }

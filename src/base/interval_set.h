@@ -44,6 +44,17 @@ class IntervalSet {
   const std::vector<Interval>& intervals() const { return intervals_; }
 
  private:
+  // Of intervals that begin after this set ends.
+  void append_all(std::span<const Interval> later) {
+    // A call to copy costs more than a few intervals do.
+    constexpr std::size_t kFew = 4;
+    if (later.size() > kFew) {
+      intervals_.insert(intervals_.end(), later.begin(), later.end());
+    } else {
+      for (const Interval& each : later) intervals_.push_back(each);
+    }
+  }
+
   std::vector<Interval> intervals_;
 };
 

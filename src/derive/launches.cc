@@ -66,10 +66,12 @@ class Linker {
     }
   }
 
-  std::vector<Origin> origins_of(const Track& track) {
-    std::vector<Origin> origins(track.size());
+  void find_origins(Track& track, EventIndex first, EventIndex end) {
+    std::vector<Origin>& origins = track.origin;
     CauseFinder causes(causes_);
-    for (const Link& link : track.effects) {
+    for (const Link& link :
+         std::span(std::ranges::lower_bound(track.effects, first, {}, &Link::event),
+                   std::ranges::lower_bound(track.effects, end, {}, &Link::event))) {
       Origin& origin = origins[link.event];
       const EventRef cause = causes.find(link, track.start[link.event]);
       if (link.space == Link::kOpInstance) {
@@ -78,7 +80,7 @@ class Linker {
         origin.launch = cause;
       }
     }
-    for (EventIndex event = 0; event < track.size(); ++event) {
+    for (EventIndex event = first; event < end; ++event) {
       const Label& label = profile_.label_of(track, event);
       if (!is_work(label.kind)) continue;
       Origin& origin = origins[event];
@@ -89,7 +91,6 @@ class Linker {
       if (!origin.launch) origin.launch = origin.execution;
       fall_back(label, origin);
     }
-    return origins;
   }
 
  private:
@@ -173,8 +174,15 @@ void derive_launches(Profile& profile, const Causes& causes) {
   if (std::ranges::none_of(profile.tracks, &Track::on_device)) return;
   Linker linker(profile, causes);
   parallel_for(profile.tracks.size(), [&](size_t id) {
+    constexpr size_t kEventsAtOnce = 1 << 16;
     Track& track = profile.tracks[id];
-    if (track.on_device()) track.origin = linker.origins_of(track);
+    if (!track.on_device()) return;
+    track.origin.resize(track.size());
+    parallel_for((track.size() + kEventsAtOnce - 1) / kEventsAtOnce, [&](size_t part) {
+      const size_t end = std::min<size_t>((part + 1) * kEventsAtOnce, track.size());
+      linker.find_origins(track, static_cast<EventIndex>(part * kEventsAtOnce),
+                          static_cast<EventIndex>(end));
+    });
   });
 }
 

@@ -34,7 +34,7 @@ Causes::Causes(const Profile& profile) {
   }
 }
 
-EventRef CauseFinder::find(const Link& effect, Duration time) {
+[[gnu::flatten]] EventRef CauseFinder::find(const Link& effect, Duration time) {
   const auto space = causes_.by_space_.find(effect.space);
   if (space == causes_.by_space_.end()) return {};
   const std::vector<Causes::Cause>& all = space->second;

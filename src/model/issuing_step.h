@@ -23,11 +23,11 @@ inline std::uint32_t step_holding(const std::vector<Step>& steps, Duration time)
 
 // For each step, the threads on which an event starts while the host issues it. A program may start
 // a thread in every step, so no step can afford to look at them all.
-inline std::vector<std::vector<TrackId>> threads_by_step(const Profile& profile) {
-  const std::vector<Step>& steps = profile.steps;
+inline std::vector<std::vector<TrackId>> threads_by_step(const std::vector<Track>& tracks,
+                                                         const std::vector<Step>& steps) {
   std::vector<std::vector<TrackId>> threads(steps.size());
-  for (TrackId id = 0; id < profile.tracks.size(); ++id) {
-    const Track& track = profile.tracks[id];
+  for (TrackId id = 0; id < tracks.size(); ++id) {
+    const Track& track = tracks[id];
     for (auto step = steps.begin(); track.on_host() && step != steps.end();) {
       const auto next = std::ranges::lower_bound(track.start, step->host_time.start);
       if (next == track.start.end()) break;

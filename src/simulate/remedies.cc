@@ -43,7 +43,8 @@ IntervalSet exposed_copies(const Profile& profile, const Activity::OnDevice& dev
   for (const Track& track : profile.tracks) {
     if (!track.on_device() || track.device != device.device) continue;
     sets.push_back(covered_by(track, [&](EventIndex event) {
-      return removes_work(remedy, profile.label_of(track, event));
+      const Label& label = profile.label_of(track, event);
+      return label.kind == Kind::kCopy && removes_work(remedy, label);
     }));
   }
   return IntervalSet::unite(std::move(sets)).without(device.compute).without(device.communication);
@@ -103,12 +104,14 @@ Change change_without(const Selection& selection, std::span<const Remedy> remedi
     change.removed_host_time =
         change.removed_host_time.united_with(host_time_of(selection, remedy));
   }
-  change.scale_of_work = [&profile,
-                          all = std::vector(remedies.begin(), remedies.end())](EventRef work) {
-    const auto removes = [&](Remedy remedy) {
-      return removes_work(remedy, profile.label_of(work));
-    };
-    return std::ranges::any_of(all, removes) ? 0.0 : 1.0;
+  std::vector<double> scales;
+  scales.reserve(profile.labels.size());
+  for (const Label& label : profile.labels) {
+    const auto removes = [&](Remedy remedy) { return removes_work(remedy, label); };
+    scales.push_back(std::ranges::any_of(remedies, removes) ? 0 : 1);
+  }
+  change.scale_of_work = [&profile, scales = std::move(scales)](EventRef work) {
+    return scales[profile.tracks[work.track].label[work.index]];
   };
   change.starts_work_at_once = has(Remedy::kQueued);
   if (has(Remedy::kSync)) {

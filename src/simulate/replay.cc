@@ -36,6 +36,7 @@ class RunningLength {
 
   Duration until(Duration time) {
     const std::vector<Interval>& all = set_.intervals();
+    if (all.empty()) return {};
     next_ = partition_point_near(std::span(all), next_, [&](Interval i) { return i.end <= time; });
     const bool is_inside = next_ < all.size() && all[next_].start < time;
     return before_[next_] + (is_inside ? time - all[next_].start : Duration());
@@ -181,7 +182,7 @@ class Player {
       : Player(known, change, clock, removed_time(known, change)) {}
 
   // When each step starts and ends.
-  std::vector<std::pair<Time, Time>> play_steps() && {
+  [[gnu::flatten]] std::vector<std::pair<Time, Time>> play_steps() && {
     ends_.reserve(known_.work.size());
     for (const Work& item : known_.work) {
       pass_waits(item.time.start);

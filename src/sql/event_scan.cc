@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text/json_writer.h"
-
 namespace opscope::sql {
 namespace {
 
@@ -70,14 +68,13 @@ void EventScan::settle() {
   }
 }
 
-std::string EventScan::arguments() const {
+std::string_view EventScan::arguments() {
   const Track& on = *track().track;
   if (!on.decoder || event_ >= on.arguments.size()) return "";
-  StringOutput output;
-  JsonWriter json(output);
-  on.decoder->write(on.arguments[event_], json);
-  json.flush();
-  return output.text();
+  arguments_.clear();
+  on.decoder->write(on.arguments[event_], json_);
+  json_.flush();
+  return arguments_.text();
 }
 
 }  // namespace opscope::sql

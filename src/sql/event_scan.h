@@ -2,8 +2,9 @@
 
 #include <limits>
 #include <optional>
-#include <string>
+#include <string_view>
 
+#include "base/text/json_writer.h"
 #include "sql/model.h"
 
 namespace opscope::sql {
@@ -31,8 +32,8 @@ class EventScan {
   const Model::RunTrack& track() const { return model_.tracks()[track_]; }
   EventIndex event() const { return event_; }
   std::int64_t id() const { return track().first_event + event_; }
-  // A JSON object, or empty if the reader kept none.
-  std::string arguments() const;
+  // A JSON object, or empty if the reader kept none. It is valid until the next call.
+  std::string_view arguments();
 
  private:
   void enter_track();
@@ -44,6 +45,8 @@ class EventScan {
   std::size_t end_track_ = 0;
   EventIndex event_ = 0;
   EventIndex end_event_ = 0;
+  StringOutput arguments_;
+  JsonWriter json_{arguments_};
 };
 
 }  // namespace opscope::sql

@@ -124,7 +124,7 @@ class EventCursor final : public Cursor {
       case kFile:
         return std::int64_t{profile.file_number};
       case kArgumentsColumn:
-        return text_value(arguments_ = scan_.arguments());
+        return text_value(scan_.arguments());
       default:
         return side_of(track).empty() ? Value() : derived_value(column, label);
     }
@@ -158,7 +158,6 @@ class EventCursor final : public Cursor {
 
   const Model& model_;
   EventScan scan_;
-  std::string arguments_;
 };
 
 class ArgumentCursor final : public Cursor {
@@ -197,7 +196,7 @@ class ArgumentCursor final : public Cursor {
   void settle() {
     members_.clear();
     for (member_ = 0; !scan_.at_end(); scan_.next()) {
-      const std::string json = scan_.arguments();
+      const std::string_view json = scan_.arguments();
       simdjson::dom::object object;
       if (json.size() <= 2 || parser_.parse(json).get(object) != simdjson::SUCCESS) continue;
       for (const auto [key, value] : object) members_.emplace_back(key, value);

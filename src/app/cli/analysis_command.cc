@@ -54,7 +54,8 @@ Command analysis_command(const Analysis& analysis) {
     command.flags.insert(command.flags.end(), flags.begin(), flags.end());
   }
   command.answer = [&analysis](const Options& given, const OpenRuns& held) {
-    const Request request = make_request(analysis, given);
+    Request request = make_request(analysis, given);
+    request.is_brief = given.contains(kBriefMark);
     ProgressBar bar;
     const Archives archives = analysis.name == "info" ? Archives::kAll : Archives::kIfNeeded;
     const ChosenRun run = held.choose(given.at("path"), value_of(given, "run"), archives);

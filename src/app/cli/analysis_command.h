@@ -5,6 +5,9 @@
 
 namespace opscope {
 
+// Among the given options, when the answer is to be printed for a person. No flag can set it.
+constexpr const char* kBriefMark = "(brief)";
+
 // `analysis` must outlive the command, as the registry's do.
 Command analysis_command(const Analysis& analysis);
 

@@ -1,7 +1,10 @@
 #include <fmt/format.h>
 
+#include <cstdlib>
 #include <exception>
+#include <new>
 
+#include "app/cli/analysis_command.h"
 #include "app/cli/arguments.h"
 #include "app/cli/console.h"
 #include "app/cli/open_runs.h"
@@ -11,6 +14,7 @@
 #include "base/io/machine.h"
 #include "base/io/output.h"
 #include "base/parallel/parallel.h"
+#include "base/text/text.h"
 
 namespace opscope {
 namespace {
@@ -28,11 +32,28 @@ ExitStatus run(std::vector<std::string> words) {
   if (!invocation.command->stays_up) keep_freed_memory();
   exit_cleanly_if_mapping_breaks();
   if (invocation.command->run) return invocation.command->run(invocation.given);
-  return print_answer(invocation.command->answer(invocation.given, OpenRuns()), invocation.given);
+  Options given = invocation.given;
+  if (!given.contains("table") && !equals_any(value_of(given, "format"), {"json", "csv"}))
+    given[kBriefMark] = "";
+  return print_answer(invocation.command->answer(given, OpenRuns()), given);
 }
 
 }  // namespace
 }  // namespace opscope
+
+// Every column, list of intervals and hash table is a vector, so this is where all of them pass.
+[[gnu::noinline]] void* operator new(std::size_t bytes) {
+  void* const block = std::malloc(std::max<std::size_t>(bytes, 1));  // NOLINT(*-no-malloc)
+  if (block == nullptr) throw std::bad_alloc();
+  opscope::prefer_huge_pages(block, bytes);
+  return block;
+}
+// NOLINTBEGIN(*-no-malloc)
+[[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
+[[gnu::noinline]] void operator delete(void* block, std::size_t /*bytes*/) noexcept {
+  std::free(block);
+}
+// NOLINTEND(*-no-malloc)
 
 int main(int count, char** words) {  // NOLINT(bugprone-exception-escape): only if printing throws.
   using opscope::print_message;

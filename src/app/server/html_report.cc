@@ -24,8 +24,8 @@ constexpr std::int64_t kMostExcerptEvents = 200'000;
 constexpr std::int64_t kFewestExcerptEvents = 100;
 constexpr size_t kFewestRows = 100;
 
-// By "ops" for the defaults, and by "ops&by=type" for each other choice of one option.
-using Results = std::map<std::string, std::variant<Result, std::string>>;
+// A result, or why there is none.
+using Outcome = std::variant<Result, std::string>;
 
 std::string_view by_in(std::string_view key) {
   return contains(key, "&by=") ? after_last(key, "=") : "";
@@ -51,7 +51,7 @@ void leave_out_findings(Result& result) {
 }
 
 // The first few, each of which sets one option.
-std::vector<std::pair<std::string, std::string>> presets_in(const Results::mapped_type& outcome) {
+std::vector<std::pair<std::string, std::string>> presets_in(const Outcome& outcome) {
   constexpr size_t kMostPresets = 4;
   std::vector<std::pair<std::string, std::string>> options;
   const auto* result = std::get_if<Result>(&outcome);
@@ -62,40 +62,108 @@ std::vector<std::pair<std::string, std::string>> presets_in(const Results::mappe
   return options;
 }
 
-// Those of the tables that the file holds.
-std::set<std::string> links_in(const Results& results) {
-  std::set<std::string> names;
-  for (const auto& [key, outcome] : results) {
-    const auto* result = std::get_if<Result>(&outcome);
-    for (size_t i = 0; result != nullptr && i < result->tables.size(); ++i) {
-      const RowLink* link = link_of_table(result->tables[i].schema.name, by_in(key));
-      if (link != nullptr && !result->tables[i].rows.empty()) names.insert(link->name);
+// By "ops" for the defaults, and by "ops&by=type" for each other choice of one option. Tables are
+// cut to fit as they come, since all of them whole can take gigabytes.
+class Results {
+ public:
+  explicit Results(size_t most_packed_bytes) : most_bytes_(most_packed_bytes) {}
+
+  void add(const std::string& key, Outcome outcome) {
+    Entry& entry = entries_[key] = {std::move(outcome)};
+    for (const Table& table : tables_of(entry)) entry.whole_rows.push_back(table.rows.size());
+    fit(key, entry);
+    while (packed_bytes_ > most_bytes_ && most_rows_ > kFewestRows) {
+      most_rows_ /= 4;
+      for (auto& [name, each] : entries_) fit(name, each);
     }
   }
-  return names;
-}
 
-Results compute_results(const LoadedRun& run, const Options& filters) {
-  Results results;
+  const Outcome& at(const std::string& key) const { return entries_.at(key).outcome; }
+  std::optional<size_t> cut_to() const {
+    return is_cut_ ? std::optional(most_rows_) : std::nullopt;
+  }
+  const std::set<std::string>& links() const { return links_; }
+
+  void write(JsonWriter& json) const {
+    json.begin_object();
+    for (const auto& [key, entry] : entries_) json.key(key).raw(entry.json);
+    json.end_object();
+  }
+
+ private:
+  struct Entry {
+    Outcome outcome;
+    std::vector<size_t> whole_rows;
+    std::string json;
+    size_t packed_bytes = 0;
+  };
+
+  static std::span<Table> tables_of(Entry& entry) {
+    auto* result = std::get_if<Result>(&entry.outcome);
+    return result == nullptr ? std::span<Table>() : result->tables;
+  }
+
+  void fit(const std::string& key, Entry& entry) {
+    std::vector<Warning> cuts;
+    for (size_t i = 0; Table& table : tables_of(entry)) {
+      const RowLink* link = link_of_table(table.schema.name, by_in(key));
+      if (link != nullptr && !table.rows.empty()) links_.insert(link->name);
+      const size_t whole = entry.whole_rows[i++];
+      if (whole <= most_rows_) continue;
+      cuts.push_back(
+          {"table-cut",
+           fmt::format("To stay small, this file holds only the first {} of the {} "
+                       "rows of {}. opscope serve shows all.",
+                       format_count(static_cast<std::int64_t>(most_rows_)),
+                       format_count(static_cast<std::int64_t>(whole)), table.schema.name)});
+      table.rows.resize(most_rows_);
+      table.rows.shrink_to_fit();
+      is_cut_ = true;
+    }
+    if (cuts.empty() && !entry.json.empty()) return;
+    entry.json = json_text([&](JsonWriter& json) {
+      auto* result = std::get_if<Result>(&entry.outcome);
+      if (result == nullptr) {
+        json.string(std::get<std::string>(entry.outcome));
+        return;
+      }
+      std::erase_if(result->warnings, [](const Warning& each) { return each.id == "table-cut"; });
+      result->warnings.insert(result->warnings.end(), cuts.begin(), cuts.end());
+      write_page_result(*result, by_in(key), json);
+    });
+    packed_bytes_ -= std::exchange(entry.packed_bytes, gzip(entry.json).size());
+    packed_bytes_ += entry.packed_bytes;
+  }
+
+  size_t most_bytes_;
+  size_t packed_bytes_ = 0;
+  size_t most_rows_ = size_t{1} << 18;
+  bool is_cut_ = false;
+  std::map<std::string, Entry> entries_;
+  std::set<std::string> links_;  // Those of the tables that the file holds.
+};
+
+void compute_results(const LoadedRun& run, const Options& filters, Results& results) {
   const auto add = [&](const std::string& key, const Analysis& analysis, const Options& options) {
     try {
       Result result = run.analyse(analysis, make_request(analysis, options));
       if (filters.contains("match")) leave_out_findings(result);
-      results[key] = std::move(result);
+      results.add(key, std::move(result));
     } catch (const Error& error) {
       // An analysis may need an option that has no default; its page then says so.
       if (analysis.name == "report") throw;
-      results[key] = error.what();
+      results.add(key, error.what());
     }
   };
   for (const Analysis& analysis : analyses()) {
     if ((!analysis.uses_match && filters.contains("match")) ||
         (analysis.names_all_work && (filters.contains("match") || filters.contains("devices")))) {
-      results[analysis.name] = "This file leaves it out, as it would show what the filters hide.";
+      results.add(analysis.name,
+                  "This file leaves it out, as it would show what the filters hide.");
       continue;
     }
     add(analysis.name, analysis, filters);
-    for (const auto& [name, value] : presets_in(results[analysis.name])) {
+    for (const auto& [name, value] : presets_in(results.at(analysis.name))) {
       Options options = filters;
       options[name] = value;
       add(fmt::format("{}&{}={}", analysis.name, name, value), analysis, options);
@@ -108,48 +176,6 @@ Results compute_results(const LoadedRun& run, const Options& filters) {
         add(fmt::format("{}&{}={}", analysis.name, spec.name, choice), analysis, options);
       }
     }
-  }
-  return results;
-}
-
-std::string results_json(const Results& results, size_t most_rows, bool& is_cut) {
-  return json_text([&](JsonWriter& json) {
-    json.begin_object();
-    for (const auto& [key, outcome] : results) {
-      json.key(key);
-      if (const auto* message = std::get_if<std::string>(&outcome)) {
-        json.string(*message);
-        continue;
-      }
-      Result result = std::get<Result>(outcome);
-      for (Table& table : result.tables) {
-        if (table.rows.size() <= most_rows) continue;
-        result.warnings.push_back(
-            {"table-cut", fmt::format("To stay small, this file holds only the first {} of the {} "
-                                      "rows of {}. opscope serve shows all.",
-                                      format_count(static_cast<std::int64_t>(most_rows)),
-                                      format_count(std::ssize(table.rows)), table.schema.name)});
-        table.rows.resize(most_rows);
-        is_cut = true;
-      }
-      write_page_result(result, by_in(key), json);
-    }
-    json.end_object();
-  });
-}
-
-// Tables may take a third of the file, and Base64 adds a third to them.
-std::string fitted_results(const Results& results, size_t most_bytes, HtmlReport& report) {
-  for (size_t most_rows = size_t{1} << 20;; most_rows /= 4) {
-    bool is_cut = false;
-    std::string text = results_json(results, most_rows, is_cut);
-    if (most_rows > kFewestRows && gzip(text).size() > most_bytes / 4) continue;
-    if (is_cut) {
-      report.warnings.push_back(
-          {"table-cut", fmt::format("To keep the file small, its tables are cut to {}.",
-                                    count_of(static_cast<std::int64_t>(most_rows), "row"))});
-    }
-    return text;
   }
 }
 
@@ -171,16 +197,15 @@ std::vector<timeline::Wanted> evidence_in(const Result& result, const LoadedRun&
 }
 
 std::string page_with(const OpenRun& run, const ShownPart& shown, const Options& filters,
-                      const std::string& results, const std::set<std::string>& links,
-                      const timeline::Excerpt* excerpt) {
+                      const Results& results, const timeline::Excerpt* excerpt) {
   return standalone_page(json_text([&](JsonWriter& json) {
     json.begin_object().key("run").string(run.loaded().run().run.name);
     json.key("filters").begin_object();
     for (const auto& [name, value] : filters) json.key(name).string(value);
     write_analyses(json.end_object().key("registry"));
-    json.key("results").raw(results);
+    results.write(json.key("results"));
     write_run_outline(run.loaded(), false, json.key("outline"));
-    write_embedded_timeline(run, shown, excerpt, {links, Filter::of(filters)},
+    write_embedded_timeline(run, shown, excerpt, {results.links(), Filter::of(filters)},
                             json.key("timeline"));
     json.end_object();
   }));
@@ -191,21 +216,27 @@ std::string page_with(const OpenRun& run, const ShownPart& shown, const Options&
 HtmlReport make_html_report(const OpenRun& run, const Options& given, size_t most_bytes) {
   HtmlReport report;
   const Options filters = filters_in(given);
-  const Results results = compute_results(run.loaded(), filters);
-  const std::string tables = fitted_results(results, most_bytes, report);
+  // Tables may take a third of the file, and Base64 adds a third to them.
+  Results results(most_bytes / 4);
+  compute_results(run.loaded(), filters, results);
+  if (const std::optional<size_t> rows = results.cut_to()) {
+    report.warnings.push_back(
+        {"table-cut", fmt::format("To keep the file small, its tables are cut to {}.",
+                                  count_of(static_cast<std::int64_t>(*rows), "row"))});
+  }
   const timeline::Timeline& timeline = run.timeline();
   const ShownPart shown(timeline, make_request(*find_analysis("report"), filters).filter);
   const std::int64_t events = shown.events();
   const auto most_events = static_cast<std::int64_t>(most_bytes / kLeastBytesPerEvent);
   if (events <= most_events) {
-    report.html = page_with(run, shown, filters, tables, links_in(results), nullptr);
+    report.html = page_with(run, shown, filters, results, nullptr);
     if (report.html.size() <= most_bytes) return report;
   }
   const auto wanted = evidence_in(std::get<Result>(results.at("report")), run.loaded());
   for (std::int64_t room = std::min({kMostExcerptEvents, most_events, events / 2});; room /= 2) {
     const timeline::Excerpt excerpt =
         timeline::choose_excerpt(timeline, shown.outline().hosts, room, wanted);
-    report.html = page_with(run, shown, filters, tables, links_in(results), &excerpt);
+    report.html = page_with(run, shown, filters, results, &excerpt);
     if (report.html.size() > most_bytes && room > kFewestExcerptEvents) continue;
     report.warnings.push_back(
         {"timeline-cut",

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <malloc.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -73,6 +74,16 @@ void keep_freed_memory() {
   ::mallopt(M_ARENA_MAX, 1);
   ::mallopt(M_MMAP_MAX, 0);
   ::mallopt(M_TRIM_THRESHOLD, -1);
+#endif
+}
+
+void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = 2 << 20;
+  size_t room = bytes;
+  if (std::align(kHugePage, kHugePage, block, room) != nullptr) {
+    ::madvise(block, room / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
 #endif
 }
 

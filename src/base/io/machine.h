@@ -19,6 +19,10 @@ void release_free_memory();
 // otherwise take a fifth of a large report's time.
 void keep_freed_memory();
 
+// For a fresh block of memory. Most systems give huge pages only to those who ask, and filling a
+// large array takes twice as long without them.
+void prefer_huge_pages(void* block, std::size_t bytes);
+
 // Unguessable, as hexadecimal digits.
 std::string random_token();
 

@@ -45,6 +45,7 @@ class StringOutput final : public Output {
   void write(std::string_view bytes) override { text_ += bytes; }
   void commit() override {}
   const std::string& text() const { return text_; }
+  void clear() { text_.clear(); }
 
  private:
   std::string text_;

@@ -151,6 +151,7 @@ JsonWriter& JsonWriter::break_line() {
 void JsonWriter::flush() {
   state_->output.write({state_->buffer.GetString(), state_->buffer.GetSize()});
   state_->buffer.Clear();
+  if (state_->writer.IsComplete()) state_->writer.Reset(state_->buffer);
 }
 
 }  // namespace opscope

@@ -41,7 +41,7 @@ class JsonWriter {
   // Starts a new line before the next value, so that line tools can read a large file.
   JsonWriter& break_line();
 
-  // Hands what is buffered to the output.
+  // Hands what is buffered to the output. After a whole value, another may then begin.
   void flush();
 
  private:

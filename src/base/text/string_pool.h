@@ -34,4 +34,26 @@ class StringPool {
       ids_;
 };
 
+// For strings that come in the same order again and again, as a program's events do. What followed
+// the last one before is tried first, which spares hashing it.
+class SequencePool {
+ public:
+  StringId intern(std::string_view text) {
+    StringId id = next_[last_];
+    if (pool_[id] != text) {
+      id = next_[last_] = pool_.intern(text);
+      if (id == next_.size()) next_.push_back(id);
+    }
+    return last_ = id;
+  }
+
+  std::string_view operator[](StringId id) const { return pool_[id]; }
+  std::size_t size() const { return pool_.size(); }
+
+ private:
+  StringPool pool_;
+  std::vector<StringId> next_{0};
+  StringId last_ = 0;
+};
+
 }  // namespace opscope

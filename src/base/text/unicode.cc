@@ -91,7 +91,9 @@ std::string printable(std::string_view text) {
 }
 
 std::string with_json_escapes(std::string_view json) {
-  std::string escaped;
+  const auto unusual = std::ranges::find_if(json, [](char c) { return c < ' ' || c > '~'; });
+  std::string escaped(json.begin(), unusual);
+  json.remove_prefix(escaped.size());
   while (!json.empty()) {
     const auto [code_point, bytes] = take_character(json);
     if (code_point != kInvalid && is_control(code_point)) {

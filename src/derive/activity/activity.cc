@@ -138,4 +138,14 @@ std::vector<IntervalSet> Activity::exposed_input() const {
   return exposed;
 }
 
+Interval Activity::priced_time(const Profile& profile) const {
+  if (!profile.steps.empty() || devices.empty()) return {Duration::min(), Duration::max()};
+  Interval work{Duration::max(), Duration::min()};
+  for (const OnDevice& device : devices) {
+    work = {std::min(work.start, device.busy.intervals().front().start),
+            std::max(work.end, device.busy.intervals().back().end)};
+  }
+  return work;
+}
+
 }  // namespace opscope

@@ -35,6 +35,8 @@ struct Activity {
 
   // The waits for input during which the devices had nothing to do either. One set per device.
   std::vector<IntervalSet> exposed_input() const;
+  // A capture with no steps begins and ends anywhere, so only the span of its devices' work counts.
+  Interval priced_time(const Profile& profile) const;
 };
 
 }  // namespace opscope

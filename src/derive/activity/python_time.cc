@@ -1,6 +1,7 @@
 #include "derive/activity/python_time.h"
 
 #include "base/hash_map.h"
+#include "base/sequence_map.h"
 #include "base/text/text.h"
 #include "derive/activity/activity.h"
 #include "derive/activity/host_states.h"
@@ -27,23 +28,26 @@ bool makes_steps(const Profile& profile, const Track& track) {
   return track.on_host() && std::ranges::any_of(track.label, is_own);
 }
 
-// When no op runs, and nothing else that has a name of its own.
-IntervalSet time_in_no_op(const Selection& selection) {
+// What is left of `time` when no op runs, and nothing else that has a name of its own.
+IntervalSet in_no_op(const Selection& selection, IntervalSet time) {
   const Profile& profile = selection.profile();
   const auto& activity = selection.shared<Activity>();
   const auto& host = selection.shared<HostStates>();
-  std::vector<IntervalSet> busy{activity.compile, activity.profiler, activity.exchange};
+  for (const IntervalSet* named : {&activity.compile, &activity.profiler, &activity.exchange}) {
+    time = time.without(*named);
+  }
   for (const HostState state :
        {HostState::kCopy, HostState::kLaunch, HostState::kOp, HostState::kWait}) {
-    busy.push_back(host.during(state));
+    time = time.without(host.during(state));
   }
+  std::vector<IntervalSet> in_pipeline;
   for (const Track& track : profile.tracks) {
     if (!makes_steps(profile, track)) continue;
-    busy.push_back(covered_by(track, [&](EventIndex event) {
+    in_pipeline.push_back(covered_by(track, [&](EventIndex event) {
       return track.feeds_pipeline[event] && profile.label_of(track, event).kind == Kind::kOp;
     }));
   }
-  return IntervalSet::of({{{}, profile.length}}).without(IntervalSet::unite(std::move(busy)));
+  return time.without(IntervalSet::unite(std::move(in_pipeline)));
 }
 
 class PieceCutter {
@@ -66,13 +70,13 @@ class PieceCutter {
   IntervalCursor cursor_{free_};
 };
 
-void add_samples(const Selection& selection, std::vector<Piece>& pieces) {
+void add_samples(const Selection& selection, PythonTime& found) {
   const Profile& profile = selection.profile();
   IntervalSet collecting;
   for (const PythonSample& sample : profile.python.samples) {
     if (sample.cause == PythonCause::kGc) collecting.append(sample.time);
   }
-  const IntervalSet free = time_in_no_op(selection);
+  const IntervalSet free = in_no_op(selection, IntervalSet::of({{{}, profile.length}}));
   const IntervalSet rest = free.without(collecting);
   // A program's own label looks like the framework's runtime, so only its callee tells them apart.
   PieceCutter in_framework(
@@ -86,64 +90,74 @@ void add_samples(const Selection& selection, std::vector<Piece>& pieces) {
     (sample.cause == PythonCause::kGc ? in_collector
      : is_framework                   ? in_framework
                                       : in_program)
-        .add({sample.time, sample.track, strings[sample.source], strings[sample.function],
-              strings[sample.callee], sample.cause, !is_framework},
-             pieces);
+        .add({sample.time, sample.track, static_cast<std::uint32_t>(found.sites.size()),
+              !is_framework},
+             found.pieces);
+    found.sites.push_back(
+        {strings[sample.source], strings[sample.function], strings[sample.callee], sample.cause});
   }
 }
 
 // XLA's tracer writes "$train.py:12 load", with no folder to tell whose file that is. There, the
 // outermost frame stands for the program's line.
-std::vector<std::string_view> outermost_frames(const Profile& profile, const Track& track) {
-  std::vector<std::string_view> outermost(track.size());
+std::vector<StringId> outermost_frames(const Profile& profile, const Track& track) {
+  std::vector<StringId> outermost(track.size());
   for (EventIndex event = 0; event < outermost.size(); ++event) {
-    const std::string_view name = profile.strings[profile.label_of(track, event).name];
+    const StringId name = profile.label_of(track, event).name;
     if (track.parent[event] != kNone) outermost[event] = outermost[track.parent[event]];
-    if (outermost[event].empty() && name.starts_with('$') && contains(name, ".py:"))
-      outermost[event] = name.substr(1);
+    if (outermost[event] == 0 && profile.strings[name].starts_with('$') &&
+        contains(profile.strings[name], ".py:"))
+      outermost[event] = name;
   }
   return outermost;
 }
 
-void add_stacks(const Selection& selection, std::vector<Piece>& pieces) {
+void add_stacks(const Selection& selection, PythonTime& found) {
   const Profile& profile = selection.profile();
   const StringPool& strings = profile.strings;
   HashMap<StringId, std::string_view> functions;
-  std::vector<PythonCause> causes;
   bool has_frames = false;
   for (const Label& label : profile.labels) {
     const std::string_view name = label.kind == Kind::kPython ? strings[label.name] : "";
     if (label.source != 0 && contains(name, "): "))
       functions[label.source] = after_last(name, "): ");
     has_frames = has_frames || name.starts_with('$') || !functions.empty();
-    causes.push_back(name.empty() ? PythonCause::kCode : cause_in_frame(name));
   }
   if (!has_frames) return;
+  const auto site_of = [&](const Label& label, StringId line) {
+    const std::string_view name = label.kind == Kind::kPython ? strings[label.name] : "";
+    PythonTime::Site site{strings[line], functions.contains(line) ? functions.at(line) : "",
+                          label.source == 0 ? name : "",
+                          name.empty() ? PythonCause::kCode : cause_in_frame(name)};
+    if (functions.empty()) {
+      site.source = before_first(strings[line].substr(1), " ");
+      site.function = after_last(strings[line].substr(1), " ");
+    }
+    return site;
+  };
   const auto& lines = selection.shared<SourceLines>();
-  PieceCutter cutter(
-      time_in_no_op(selection).without(selection.shared<HostStates>().during(HostState::kRuntime)));
+  SequenceMap<std::optional<std::uint32_t>> sites;
+  const IntervalSet outside =
+      IntervalSet::of({{{}, profile.length}})
+          .without(selection.shared<HostStates>().during(HostState::kRuntime));
+  PieceCutter cutter(in_no_op(selection, outside));
   for (TrackId id = 0; id < profile.tracks.size(); ++id) {
     const Track& track = profile.tracks[id];
     if (!makes_steps(profile, track)) continue;
     const auto outermost =
-        functions.empty() ? outermost_frames(profile, track) : std::vector<std::string_view>();
+        functions.empty() ? outermost_frames(profile, track) : std::vector<StringId>();
     for_each_self_interval(
         track, [](EventIndex) { return true; },
         [&](EventIndex event, Interval own) {
-          const Label& label = profile.label_of(track, event);
-          const StringId line = lines.line_of({id, event});
-          Piece piece{own,
-                      id,
-                      strings[line],
-                      functions.contains(line) ? functions.at(line) : "",
-                      label.kind == Kind::kPython && label.source == 0 ? strings[label.name] : "",
-                      causes[track.label[event]]};
-          if (!outermost.empty()) {
-            piece.source = before_first(outermost[event], " ");
-            piece.function = after_last(outermost[event], " ");
+          const StringId line = functions.empty() ? outermost[event] : lines.line_of({id, event});
+          if (line == 0) return;
+          auto& site = sites[std::uint64_t{track.label[event]} << 32 | line];
+          if (!site) {
+            site = found.sites.size();
+            found.sites.push_back(site_of(profile.label_of(track, event), line));
           }
-          piece.stands_out = piece.cause != PythonCause::kCode;
-          if (!piece.source.empty()) cutter.add(piece, pieces);
+          cutter.add({own, id, *site, found.sites[*site].cause != PythonCause::kCode},
+                     found.pieces);
         });
   }
 }
@@ -152,8 +166,9 @@ void add_stacks(const Selection& selection, std::vector<Piece>& pieces) {
 
 PythonTime PythonTime::of(const Selection& selection) {
   PythonTime found;
-  (selection.profile().python.samples.empty() ? add_stacks : add_samples)(selection, found.pieces);
-  std::ranges::stable_sort(found.pieces, {}, [](const Piece& piece) { return piece.time.start; });
+  (selection.profile().python.samples.empty() ? add_stacks : add_samples)(selection, found);
+  sort_nearly_sorted(found.pieces,
+                     [](const Piece& a, const Piece& b) { return a.time.start < b.time.start; });
   return found;
 }
 

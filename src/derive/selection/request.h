@@ -44,6 +44,8 @@ const std::vector<OptionSpec>& filter_specs();
 struct Request {
   Filter filter;
   Options options;  // Those of its analysis's that were given, checked.
+  // Only the result's layout will be read, so long tables that it does not show may stay empty.
+  bool is_brief = false;
 };
 
 }  // namespace opscope

@@ -39,14 +39,14 @@ Ops ops_of(std::span<const SteadyRun> runs, std::string_view by) {
   return ops;
 }
 
-Samples samples_of(std::span<const SteadyRun> runs, const OpEntry* op) {
-  Samples samples;
+std::vector<Stretches> times_of(std::span<const SteadyRun> runs, const OpEntry* op) {
+  std::vector<Stretches> all;
   for (size_t run = 0; run < runs.size(); ++run) {
-    const bool ran = op != nullptr && op->second.by_run.contains(run);
-    samples.push_back(ran ? runs[run].series_of(op->second.by_run.at(run))
-                          : runs[run].series_of({}));
+    std::span<const std::pair<size_t, double>> times;
+    if (op != nullptr && op->second.by_run.contains(run)) times = op->second.by_run.at(run).times;
+    all.push_back(Stretches::of_sparse(times, runs[run].steady().size()));
   }
-  return samples;
+  return all;
 }
 
 // Frameworks number layers and instructions as they go, so versions disagree on the suffixes:
@@ -165,8 +165,8 @@ OpChanges OpChanges::between(std::span<const SteadyRun> before, std::span<const 
   const Ops after_ops = ops_of(after, by);
   std::vector<OpPair> pairs = pair_ops(before_ops, after_ops);
   for (OpPair& pair : pairs) {
-    pair.change = compare_samples(samples_of(before, pair.before), samples_of(after, pair.after),
-                                  Statistic::kMean, kConfidence, noise, workload_of(pair));
+    pair.change = compare_stretches(times_of(before, pair.before), times_of(after, pair.after),
+                                    Statistic::kMean, kConfidence, noise, workload_of(pair));
   }
   std::ranges::stable_sort(pairs, {}, [](const OpPair& pair) {
     return std::pair(-std::abs(pair.change.difference()), -pair.change.after);

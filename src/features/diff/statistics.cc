@@ -60,14 +60,26 @@ struct Uncertainty {
   double freedom = 0;
 };
 
-Uncertainty uncertainty_of(std::span<const double> values, Statistic statistic) {
-  const size_t count = std::min(values.size(), kMostBatches);
-  std::vector<double> batches;
-  for (size_t i = 0; i < count; ++i) {
-    const size_t first = i * values.size() / count;
-    const size_t end = (i + 1) * values.size() / count;
-    batches.push_back(statistic_of(values.subspan(first, end - first), statistic));
+// Calls `visit(first, end)` for the steps of each.
+template <class Visit>
+void for_each_stretch(size_t steps, Visit visit) {
+  const size_t count = std::min(steps, kMostBatches);
+  for (size_t i = 0; i < count; ++i) visit(i * steps / count, (i + 1) * steps / count);
+}
+
+std::vector<Stretches> stretches_of(const Samples& runs, Statistic statistic) {
+  std::vector<Stretches> all;
+  for (const std::span<const double> values : runs) {
+    Stretches& run = all.emplace_back(Stretches{statistic_of(values, statistic)});
+    for_each_stretch(values.size(), [&](size_t first, size_t end) {
+      run.parts.push_back(statistic_of(values.subspan(first, end - first), statistic));
+    });
   }
+  return all;
+}
+
+Uncertainty uncertainty_of(std::vector<double> batches, Statistic statistic) {
+  const size_t count = batches.size();
   const auto freedom = static_cast<double>(count - 1);
   if (statistic == Statistic::kMedian) {
     std::ranges::sort(batches);
@@ -96,13 +108,15 @@ Uncertainty between_runs(std::span<const double> before, std::span<const double>
 
 double margin_of(Uncertainty uncertainty, Confidence confidence) {
   const double tail = confidence == Confidence::k95 ? 0.025 : 0.005;
-  return quantile(boost::math::students_t(uncertainty.freedom), 1 - tail) *
-         std::sqrt(uncertainty.variance);
+  // Long doubles would take ten times as long, for each of many thousands of ops.
+  using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  const boost::math::students_t_distribution<double, InDoubles> spread(uncertainty.freedom);
+  return quantile(spread, 1 - tail) * std::sqrt(uncertainty.variance);
 }
 
-std::vector<double> one_for_each_run(const Samples& runs, Statistic statistic) {
+std::vector<double> one_for_each_run(std::span<const Stretches> runs) {
   std::vector<double> values;
-  for (const std::vector<double>& run : runs) values.push_back(statistic_of(run, statistic));
+  for (const Stretches& run : runs) values.push_back(run.whole);
   return values;
 }
 
@@ -150,14 +164,36 @@ std::optional<double> EstimatedChange::high_share() const {
 
 EstimatedChange compare_samples(const Samples& before, const Samples& after, Statistic statistic,
                                 Confidence confidence, const Noise& noise, Workload workload) {
-  const std::vector<double> first = one_for_each_run(before, statistic);
-  const std::vector<double> second = one_for_each_run(after, statistic);
+  return compare_stretches(stretches_of(before, statistic), stretches_of(after, statistic),
+                           statistic, confidence, noise, workload);
+}
+
+Stretches Stretches::of_sparse(std::span<const std::pair<size_t, double>> values, size_t steps) {
+  Stretches run;
+  auto value = values.begin();
+  for_each_stretch(steps, [&](size_t first, size_t end) {
+    double sum = 0;
+    for (; value != values.end() && value->first < end; ++value) {
+      sum += value->second;
+      run.whole += value->second;
+    }
+    run.parts.push_back(sum / static_cast<double>(end - first));
+  });
+  run.whole /= static_cast<double>(steps);
+  return run;
+}
+
+EstimatedChange compare_stretches(std::span<const Stretches> before,
+                                  std::span<const Stretches> after, Statistic statistic,
+                                  Confidence confidence, const Noise& noise, Workload workload) {
+  const std::vector<double> first = one_for_each_run(before);
+  const std::vector<double> second = one_for_each_run(after);
   EstimatedChange change{.before = mean_of(first), .after = mean_of(second)};
   if (first.size() + second.size() >= kLeastRuns) {
     change.margin = margin_of(between_runs(first, second), confidence);
-  } else if (std::min(before[0].size(), after[0].size()) >= kLeastSteps) {
-    const Uncertainty between_steps =
-        of_difference(uncertainty_of(before[0], statistic), uncertainty_of(after[0], statistic));
+  } else if (std::min(before[0].parts.size(), after[0].parts.size()) >= kLeastSteps) {
+    const Uncertainty between_steps = of_difference(uncertainty_of(before[0].parts, statistic),
+                                                    uncertainty_of(after[0].parts, statistic));
     if (std::abs(workload.counted_change) > kSameShare &&
         workload.counted_change * change.difference() > 0) {
       change.counted = workload.counted_change * change.before;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 // Tells a change from noise, given one value a step from each run of two sides.
@@ -60,6 +61,20 @@ struct EstimatedChange {
 
 EstimatedChange compare_samples(const Samples& before, const Samples& after, Statistic statistic,
                                 Confidence confidence, const Noise& noise, Workload workload = {});
+
+// All that a comparison needs of one run's steps.
+struct Stretches {
+  double whole = 0;           // The statistic of all of them.
+  std::vector<double> parts;  // The same of each of a few stretches.
+
+  // The means of a value that is zero in each of `steps` but those listed, which are in order.
+  static Stretches of_sparse(std::span<const std::pair<std::size_t, double>> values,
+                             std::size_t steps);
+};
+
+EstimatedChange compare_stretches(std::span<const Stretches> before,
+                                  std::span<const Stretches> after, Statistic statistic,
+                                  Confidence confidence, const Noise& noise, Workload workload);
 
 // For what a run has only one of, and what a busy machine does not change, such as its peak.
 EstimatedChange compare_values(std::span<const double> before, std::span<const double> after,

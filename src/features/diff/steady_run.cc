@@ -88,10 +88,4 @@ std::map<SteadyRun::OpName, SteadyRun::OpSeries> SteadyRun::ops(std::string_view
   return groups;
 }
 
-std::vector<double> SteadyRun::series_of(const OpSeries& op) const {
-  std::vector<double> values(steady().size());
-  for (const auto& [step, time] : op.times) values[step] = time;
-  return values;
-}
-
 }  // namespace opscope

@@ -64,8 +64,6 @@ class SteadyRun {
   // The ops with work of their own in the steady steps, by "name" or by "type". Or the parts of
   // the model, by one of StepSamples' types for those.
   std::map<OpName, OpSeries> ops(std::string_view by) const;
-  // The op's time in each steady step.
-  std::vector<double> series_of(const OpSeries& op) const;
 
  private:
   const StepSamples* samples_;

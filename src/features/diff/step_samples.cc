@@ -1,7 +1,6 @@
 #include "features/diff/step_samples.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "derive/activity/activity.h"
 #include "derive/activity/model_map.h"
@@ -69,15 +68,15 @@ class StepTally {
   }
 
   void add_python(Interval window) {
-    const std::vector<PythonTime::Piece>& pieces = selection_.shared<PythonTime>().pieces;
+    const auto& [sites, pieces] = selection_.shared<PythonTime>();
     auto piece = std::ranges::lower_bound(pieces, window.start, {}, [](const auto& each) {
       return each.time.start + (each.time.length() / 2);
     });
     for (; piece != pieces.end() && piece->time.start + (piece->time.length() / 2) < window.end;
          ++piece) {
-      if (piece->stands_out && (!piece->source.empty() || piece->cause == PythonCause::kGc)) {
-        lines_[piece->source.empty() ? "garbage collection" : piece->source] +=
-            piece->time.length();
+      const PythonTime::Site& site = sites[piece->site];
+      if (piece->stands_out && (!site.source.empty() || site.cause == PythonCause::kGc)) {
+        lines_[site.source.empty() ? "garbage collection" : site.source] += piece->time.length();
       }
     }
   }
@@ -206,22 +205,18 @@ StepSamples StepSamples::of(const Selection& selection) {
   const bool is_span = profile.steps.empty();
   const StepFacts facts = StepFacts::of(selection);
   const std::vector<std::vector<EventRef>> work = work_by_step(selection);
-  std::vector<std::vector<TrackId>> threads = threads_by_step(profile);
-  if (is_span) {
-    threads.emplace_back(profile.tracks.size());
-    std::iota(threads[0].begin(), threads[0].end(), TrackId{});
-  }
+  const std::vector<Step> span{{.host_time = {Duration::min(), Duration::max()}}};
+  const std::vector<Step>& steps = is_span ? span : profile.steps;
+  const std::vector<std::vector<TrackId>> threads = threads_by_step(profile.tracks, steps);
   StepSamples all;
   StepTally tally(selection, all);
   HashMap<std::int64_t, std::uint32_t> repeats;
   std::uint32_t step = 0;
   for (const StepRow& row : facts.rows()) {
     while (!selection.has_step(step)) ++step;
-    const Interval window =
-        is_span ? Interval{Duration::min(), Duration::max()} : profile.steps[step].host_time;
+    const Interval window = steps[step].host_time;
     for (const TrackId id : threads[step]) {
-      if (profile.tracks[id].on_host() && selection.has_device(profile.tracks[id].device))
-        tally.add_host_ops(id, window);
+      if (selection.has_device(profile.tracks[id].device)) tally.add_host_ops(id, window);
     }
     tally.add_python(window);
     for (const EventRef event : work[step]) tally.add_device_work(event);

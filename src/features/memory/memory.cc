@@ -261,9 +261,12 @@ const MemoryAtTime* asked_instant(const Context& context) {
 
 Result present_memory(const Context& context) {
   const auto& facts = context.facts.get<MemoryFacts>();
-  Result result{.tables = memory_tables(facts, context.facts.get<MemoryHistory>(),
-                                        asked_instant(context), context.facts.get<Inventory>()),
-                .layout = {run_heading(context)}};
+  const MemoryHistory no_history;
+  Result result{
+      .tables = memory_tables(
+          facts, context.request.is_brief ? no_history : context.facts.get<MemoryHistory>(),
+          asked_instant(context), context.facts.get<Inventory>()),
+      .layout = {run_heading(context)}};
   if (!facts.allocators.empty()) {
     add_allocators(context, result);
   } else if (!facts.failures.empty()) {

@@ -8,6 +8,7 @@
 #include "features/memory/heaps.h"
 #include "import/names/frameworks.h"
 #include "import/names/model_scopes.h"
+#include "model/issuing_step.h"
 
 namespace opscope {
 

@@ -18,30 +18,15 @@ Duration exposed_part(const Activity& activity, Interval time) {
   return time.length() - narrow(hidden / std::max<std::int64_t>(std::ssize(activity.devices), 1));
 }
 
-// With no steps, what comes before the devices' first work and after their last is not priced.
-Interval priced_time(const Selection& selection) {
-  const Profile& profile = selection.profile();
-  const auto& devices = selection.shared<Activity>().devices;
-  if (!profile.steps.empty() || devices.empty()) return {Duration::min(), Duration::max()};
-  Interval working{profile.length, {}};
-  for (const Activity::OnDevice& device : devices) {
-    if (device.busy.empty()) continue;
-    working = {std::min(working.start, device.busy.intervals().front().start),
-               std::max(working.end, device.busy.intervals().back().end)};
-  }
-  return working;
-}
-
 // On a device, a step's end lies after the host has gone on. Time then goes to where it is lost.
 void add_to_steps(const Selection& selection, const std::vector<Interval>& windows,
-                  const PythonTime::Piece& piece, PythonFacts& facts) {
+                  const PythonTime::Piece& piece, std::string_view source, PythonFacts& facts) {
   const auto& activity = selection.shared<Activity>();
   for (auto window = std::ranges::upper_bound(windows, piece.time.start, {}, &Interval::end);
        window != windows.end() && window->start < piece.time.end; ++window) {
     const Interval time{std::max(piece.time.start, window->start),
                         std::min(piece.time.end, window->end)};
-    PythonFacts::Spent& spent =
-        facts.steps[window - windows.begin()].lines[std::string(piece.source)];
+    PythonFacts::Spent& spent = facts.steps[window - windows.begin()].lines[std::string(source)];
     const Duration in_input = activity.input.length_within(time);
     spent.all += time.length();
     spent.in_input += in_input;
@@ -64,25 +49,24 @@ PythonFacts PythonFacts::of(const Selection& selection) {
   for (const Interval& window : windows)
     facts.steps.push_back({profile.participant, selection.place_of(window)});
   const IntervalSet in_steps = IntervalSet::of(windows);
-  const Interval priced = priced_time(selection);
-  std::map<std::tuple<std::string_view, std::string_view, PythonCause>, Line> lines;
-  for (PythonTime::Piece piece : selection.shared<PythonTime>().pieces) {
+  const Interval priced = selection.shared<Activity>().priced_time(profile);
+  const auto& [sites, pieces] = selection.shared<PythonTime>();
+  std::vector<Line*> lines(sites.size());
+  for (PythonTime::Piece piece : pieces) {
+    const auto& [source, function, callee, cause] = sites[piece.site];
     const Duration time =
         selection.request().filter.steps ? in_steps.length_within(piece.time) : piece.time.length();
-    if (time <= Duration() || (piece.source.empty() && piece.cause != PythonCause::kGc)) continue;
-    Line& line = lines[{piece.source, piece.function, piece.cause}];
-    line.total += time;
-    if (piece.time.length() > line.longest.length()) {
-      line.longest = selection.place_of(piece.time, piece.track);
-      line.callee = piece.callee;
+    if (time <= Duration() || (source.empty() && cause != PythonCause::kGc)) continue;
+    Line*& line = lines[piece.site];
+    if (line == nullptr) line = &facts.lines[{std::string(source), std::string(function), cause}];
+    line->total += time;
+    if (piece.time.length() > line->longest.length()) {
+      line->longest = selection.place_of(piece.time, piece.track);
+      line->callee = callee;
     }
     piece.time = {std::max(piece.time.start, priced.start), std::min(piece.time.end, priced.end)};
     if (piece.stands_out && piece.time.start < piece.time.end)
-      add_to_steps(selection, windows, piece, facts);
-  }
-  for (auto& [key, line] : lines) {
-    const auto& [source, function, cause] = key;
-    facts.lines[{std::string(source), std::string(function), cause}] = std::move(line);
+      add_to_steps(selection, windows, piece, source, facts);
   }
   for (const PythonSample& pause : profile.pauses) {
     if (selection.request().filter.steps) break;

@@ -173,19 +173,20 @@ Result present_report(const Context& context) {
 }  // namespace
 
 Analysis report_analysis() {
-  return {
-      .name = "report",
-      .summary = "What should I fix first?",
-      .tables = {summary_schema(), breakdown_schema(), step_kinds_schema(), categories_schema(),
-                 phases_schema(), top_layers_schema(), top_ops_schema(), top_types_schema(),
-                 top_kernels_schema()},
-      .needs =
-          [](const Options&) {
-            return needs<StepFacts, OpFacts, KernelFacts, ModelFacts, RooflineFacts, MemoryFacts>();
-          },
-      .present = present_report,
-      .advisors = {unsteady_steps_advisor()},
-      .conclude = conclude_report};
+  return {.name = "report",
+          .summary = "What should I fix first?",
+          .tables = {summary_schema(), breakdown_schema(), step_kinds_schema(), categories_schema(),
+                     phases_schema(), top_layers_schema(), top_ops_schema(), top_types_schema(),
+                     top_kernels_schema()},
+          .needs =
+              [](const Options&) {
+                // In the order in which they are begun. The first is the longest chain of work.
+                return needs<LossFacts, StepFacts, OpFacts, KernelFacts, ModelFacts, RooflineFacts,
+                             MemoryFacts>();
+              },
+          .present = present_report,
+          .advisors = {unsteady_steps_advisor()},
+          .conclude = conclude_report};
 }
 
 }  // namespace opscope

@@ -27,7 +27,7 @@ struct ShapedOp {
 std::vector<std::vector<ShapedOp>> first_ops_by_step(const Selection& selection) {
   const Profile& profile = selection.profile();
   const IntervalSet& compiling = selection.shared<Compilations>().time;
-  const std::vector<std::vector<TrackId>> threads = threads_by_step(profile);
+  const std::vector<std::vector<TrackId>> threads = threads_by_step(profile.tracks, profile.steps);
   std::vector<std::vector<ShapedOp>> steps;
   for (std::uint32_t step = 0; step < profile.steps.size(); ++step) {
     if (!selection.has_step(step)) continue;

@@ -282,7 +282,7 @@ PathFacts PathFacts::of(const Selection& selection) {
     totals[static_cast<size_t>(side)][name] += span.time.length();
     const Interval shown{std::max(span.time.start, median.start),
                          std::min(span.time.end, median.end)};
-    if (shown.start >= shown.end) continue;
+    if (shown.start >= shown.end || selection.request().is_brief) continue;
     const auto track = span.event ? std::optional(span.event.track) : std::nullopt;
     facts.spans.push_back({selection.place_of(shown, track), number, side, std::string(name)});
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -104,11 +105,17 @@ constexpr bool is_link(Field field) { return field >= Field::kAsync && field < F
 Field field_named(std::string_view key);
 
 // One event's fields, as text.
-class Fields {
+class Fields {  // NOLINT(*-member-init): clearing the values would cost more than all the rest.
  public:
-  void set(Field field, std::string_view text) { values_[index(field)] = text; }
-  bool has(Field field) const { return values_[index(field)].has_value(); }
-  std::string_view operator[](Field field) const { return values_[index(field)].value_or(""); }
+  void set(Field field, std::string_view text) {
+    values_[index(field)] = {text.data(), text.size()};
+    present_[index(field)] = true;
+  }
+  bool has(Field field) const { return present_[index(field)]; }
+  std::string_view operator[](Field field) const {
+    const Text& text = values_[index(field)];
+    return has(field) ? std::string_view(text.data, text.size) : "";
+  }
 
   template <class Number = std::int64_t>
   std::optional<Number> number(Field field) const {
@@ -118,7 +125,13 @@ class Fields {
  private:
   static constexpr std::size_t index(Field field) { return static_cast<std::size_t>(field); }
 
-  std::array<std::optional<std::string_view>, static_cast<std::size_t>(Field::kCount)> values_;
+  struct Text {
+    const char* data;
+    std::size_t size;
+  };
+
+  std::array<Text, static_cast<std::size_t>(Field::kCount)> values_;
+  std::bitset<static_cast<std::size_t>(Field::kCount)> present_;
 };
 
 // One event's link fields.

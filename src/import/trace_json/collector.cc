@@ -63,11 +63,10 @@ std::uint32_t Collector::thread_in(const Record& record, const RecordBatch& batc
   return thread;
 }
 
-void Collector::add(const RecordBatch& batch,
-                    const std::function<std::uint64_t(size_t)>& offset_of) {
+void Collector::add(RecordBatch& batch, const std::function<std::uint64_t(size_t)>& offset_of) {
   if (!has_origin_) choose_origin(batch);
   batch_threads_.assign(batch.strings.size(), kNone);
-  batch_signatures_.assign(batch.strings.size(), kNone);
+  batch.collected.resize(batch.signatures.size(), kNone);
   for (size_t i = 0; i < batch.records.size(); ++i) {
     const Record& record = batch.records[i];
     if (is_one_of(record.phase, "XBiI")) ++reading_.profile().file.events;
@@ -84,7 +83,7 @@ void Collector::add(const RecordBatch& batch,
 }
 
 void Collector::add_metadata(const Record& record, const RecordBatch& batch) {
-  const Fields fields = decode_signature(batch.strings[record.signature]);
+  const Fields fields = decode_signature(batch.signatures[record.signature]);
   const ThreadKey key = decode_thread(batch.strings[record.thread]);
   const std::string_view what = fields[Field::kEventName];
   const std::string name(trim(fields[Field::kName]));
@@ -108,18 +107,18 @@ void Collector::add_metadata(const Record& record, const RecordBatch& batch) {
   }
 }
 
-void Collector::add_timed(const Record& record, const RecordBatch& batch, std::uint64_t offset) {
+void Collector::add_timed(const Record& record, RecordBatch& batch, std::uint64_t offset) {
   const WideDuration time = record.time - trace_.origin;
   const WideDuration duration = record.phase == 'X' ? record.duration : WideDuration{};
   if (!record.has_time || record.has_bad_duration || !within_time_limit(time, duration)) {
     // PyTorch is known to stamp this bookend with nonsense.
-    const Fields fields = decode_signature(batch.strings[record.signature]);
+    const Fields fields = decode_signature(batch.signatures[record.signature]);
     if (fields[Field::kEventName] != "Record Window End") reading_.faults.untimed.add(offset);
     return;
   }
   const std::uint32_t thread = thread_in(record, batch);
-  StringId& signature = batch_signatures_[record.signature];
-  if (signature == kNone) signature = trace_.signatures.intern(batch.strings[record.signature]);
+  StringId& signature = batch.collected[record.signature];
+  if (signature == kNone) signature = trace_.signatures.intern(batch.signatures[record.signature]);
   latest_ = std::max(latest_, narrow(time + duration));
 
   Edge edge{.stack = 0,

@@ -17,7 +17,7 @@ class Collector {
   explicit Collector(Reading& reading) : reading_(reading) {}
 
   // `offset_of(i)` is where the batch's i-th record lies in the file.
-  void add(const RecordBatch& batch, const std::function<std::uint64_t(std::size_t)>& offset_of);
+  void add(RecordBatch& batch, const std::function<std::uint64_t(std::size_t)>& offset_of);
 
   RawTrace finish() &&;
 
@@ -37,7 +37,7 @@ class Collector {
   void choose_origin(const RecordBatch& batch);
   std::uint32_t thread_in(const Record& record, const RecordBatch& batch);
   void add_metadata(const Record& record, const RecordBatch& batch);
-  void add_timed(const Record& record, const RecordBatch& batch, std::uint64_t offset);
+  void add_timed(const Record& record, RecordBatch& batch, std::uint64_t offset);
   void add_async(const Record& record, const RecordBatch& batch, Edge edge);
   void add_slice(const Edge& begin, Duration duration);
   void pair_edges();
@@ -58,7 +58,6 @@ class Collector {
 
   // By the current batch's string ids.
   std::vector<std::uint32_t> batch_threads_;
-  std::vector<StringId> batch_signatures_;
 };
 
 }  // namespace opscope::trace_json

@@ -13,6 +13,8 @@ namespace {
 namespace ondemand = simdjson::ondemand;
 
 constexpr char kThreadSeparator = '\x1f';
+// Each thread has its own copy of them.
+constexpr size_t kMostSignaturesKept = 1 << 14;
 
 // A signature is a run of fields, each as its Field, its length and its text.
 void append_field(std::string& signature, Field field, std::string_view text) {
@@ -31,18 +33,18 @@ std::string_view key_of(ondemand::field& field) {
 }
 
 // A string's content, an array's JSON or a number's digits; empty for an object.
-std::string_view text_of(ondemand::value value) {
-  const std::string_view token = value.raw_json_token();
+std::string_view text_in(ondemand::value value, bool may_be_escaped) {
+  const std::string_view token = trim(value.raw_json_token());
   switch (token.front()) {
     case '"':
-      return value.get_string();
+      return may_be_escaped ? value.get_string().value() : token.substr(1, token.size() - 2);
     case '[':
       return trim(ondemand::array(value.get_array()).raw_json().value());
     case '{':
       return "";
     default:
       // pandas writes whole numbers with a point.
-      return trim(token).ends_with(".0") ? token.substr(0, token.rfind('.')) : trim(token);
+      return token.ends_with(".0") ? token.substr(0, token.size() - 2) : token;
   }
 }
 
@@ -50,15 +52,20 @@ std::string_view text_of(ondemand::value value) {
 
 class RecordParser::State {
  public:
-  bool parse(std::string_view events, bool details, RecordBatch& batch) {
+  [[gnu::flatten]] bool parse(std::string_view events, bool details, RecordBatch& batch) {
     batch.records.clear();
     batch.links.assign(1, {});
     batch.strings = {};
+    if (batch.signatures.size() > kMostSignaturesKept) {
+      batch.signatures = {};
+      batch.collected.clear();
+    }
     while (!events.empty() && is_space(events.back())) events.remove_suffix(1);
     if (!events.starts_with('{') || !events.ends_with(',')) return false;
     text_.reserve(events.size() + 1 + simdjson::SIMDJSON_PADDING);
     text_.assign(1, '[').append(events).back() = ']';
     details_ = details;
+    has_escapes_ = events.find('\\') != std::string_view::npos;
     try {
       ondemand::document document = parser_.iterate(text_.data(), text_.size(), text_.capacity());
       for (ondemand::value event : document.get_array()) {
@@ -76,6 +83,8 @@ class RecordParser::State {
   }
 
  private:
+  std::string_view text_of(ondemand::value value) const { return text_in(value, has_escapes_); }
+
   void parse_event(ondemand::document& document, ondemand::object event, Record& record,
                    RecordBatch& batch) {
     signature_.clear();
@@ -107,7 +116,7 @@ class RecordParser::State {
     if (thread.starts_with("stream ")) thread.remove_prefix(std::string_view("stream ").size());
     thread_.assign(process).append(1, kThreadSeparator).append(thread);
     record.thread = batch.strings.intern(thread_);
-    record.signature = batch.strings.intern(signature_);
+    record.signature = batch.signatures.intern(signature_);
     if (!links_.empty()) {
       record.links = static_cast<std::uint32_t>(batch.links.size());
       batch.links.push_back(links_);
@@ -164,6 +173,7 @@ class RecordParser::State {
   ondemand::parser parser_;
   std::string text_;
   bool details_ = false;
+  bool has_escapes_ = false;
   std::string signature_;
   std::string thread_;
   LinkFields links_;

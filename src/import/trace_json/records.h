@@ -18,7 +18,7 @@ struct Record {
   WideDuration duration{};
   std::string_view arguments;  // Only with details, and only until the next parse.
   std::uint32_t position = 0;  // In the parsed text.
-  StringId signature = 0;      // Its name, category and descriptive fields.
+  StringId signature = 0;      // Its name, category and descriptive fields, among `signatures`.
   StringId thread = 0;         // Its pid and tid.
   StringId id = 0;
   StringId id_scope = 0;
@@ -35,6 +35,9 @@ struct RecordBatch {
   std::vector<Record> records;
   std::vector<LinkFields> links;
   StringPool strings;
+  // These two outlast a parse, since the next piece of a file holds mostly the same events.
+  SequencePool signatures;
+  std::vector<StringId> collected;  // By signature: its number in the whole trace, or kNone.
 };
 
 // The fields point into `signature`.

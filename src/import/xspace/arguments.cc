@@ -1,6 +1,8 @@
 #include "import/xspace/arguments.h"
 
 #include <algorithm>
+#include <array>
+#include <memory_resource>
 #include <utility>
 
 #include "base/text/json_writer.h"
@@ -17,7 +19,9 @@ class StatDecoder final : public ArgumentDecoder {
   void write(std::string_view event, JsonWriter& json) const override {
     const EventMetadata& metadata =
         plane_->event_metadata()[plane_->event_index(varint_in(event, 1))];
-    std::vector<Stat> stats;
+    std::array<std::byte, 1024> room;  // NOLINT(*-member-init)
+    std::pmr::monotonic_buffer_resource on_stack(room.data(), room.size());
+    std::pmr::vector<Stat> stats(&on_stack);
     collect(metadata.message, kMetadataStats, stats);
     collect(event, kEventStats, stats);
     json.begin_object();
@@ -28,7 +32,7 @@ class StatDecoder final : public ArgumentDecoder {
   }
 
  private:
-  static void collect(std::string_view message, std::uint64_t key, std::vector<Stat>& stats) {
+  static void collect(std::string_view message, std::uint64_t key, std::pmr::vector<Stat>& stats) {
     for (WireReader reader(message); reader.next(key);) {
       const Stat stat = parse_stat(reader.bytes());
       std::erase_if(stats, [&](const Stat& earlier) { return earlier.id == stat.id; });

@@ -35,7 +35,7 @@ class TimelineDecoder {
     return static_cast<std::uint64_t>(place - decoding_.file.data());
   }
 
-  void decode_line(const Line& line) {
+  [[gnu::flatten]] void decode_line(const Line& line) {
     const WideDuration line_start((Int128{line.timestamp_ns} - decoding_.origin_ns) * 1000);
     std::int64_t records = 0;  // Not in the timeline, whose neighbours other threads read.
     WireReader reader(line.message);
@@ -61,7 +61,7 @@ class TimelineDecoder {
   }
 
   // Apart from its caller, whose many values would crowd the readers out of the registers.
-  [[gnu::noinline]] bool parse(std::string_view message, Event& event) {
+  [[gnu::noinline, gnu::flatten]] bool parse(std::string_view message, Event& event) {
     links_.clear();
     description_.clear();
     WireReader reader(message);
@@ -141,16 +141,12 @@ class TimelineDecoder {
     }
     description_.append(reinterpret_cast<const char*>(&index), sizeof(index));
     description_ += has_correlation ? 'c' : '-';
-    // A program repeats itself, so what came after the last description before is tried first.
-    StringId id = known_[last_].next;
-    if (descriptions_[id] != description_)
-      id = known_[last_].next = descriptions_.intern(description_);
-    if (id == known_.size()) known_.push_back({interpret(message, index)});
-    last_ = id;
-    return known_[id].meaning;
+    const StringId id = descriptions_.intern(description_);
+    if (id == meanings_.size()) meanings_.push_back(interpret(message, index));
+    return meanings_[id];
   }
 
-  Meaning interpret(std::string_view message, std::uint32_t index) const {
+  [[gnu::noinline]] Meaning interpret(std::string_view message, std::uint32_t index) const {
     std::deque<std::string> texts;
     const std::string_view name = index == 0 ? "(name lost)" : plane_.event_metadata()[index].name;
     return decoding_.trace_me.interpret(timeline_.type, name, fields_of(message, index, texts));
@@ -182,13 +178,8 @@ class TimelineDecoder {
   LinkFields links_;
   std::string description_;
 
-  StringPool descriptions_;
-  struct Known {
-    Meaning meaning;
-    StringId next = 0;
-  };
-  std::vector<Known> known_ = std::vector<Known>(1);  // By description.
-  StringId last_ = 0;
+  SequencePool descriptions_;
+  std::vector<Meaning> meanings_ = std::vector<Meaning>(1);  // By description.
 };
 
 }  // namespace

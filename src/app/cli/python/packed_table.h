@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,26 @@
 #include "sql/sql.h"
 
 namespace opscope {
+
+// Whole numbers, each in as few bytes as the largest needs. Most columns need one or two.
+class NarrowIntegers {
+ public:
+  void push(std::int64_t value);
+  void widen_to(size_t width);
+
+  std::int64_t operator[](size_t index) const;
+  size_t size() const { return size_; }
+  size_t width() const { return width_; }
+  std::string_view bytes() const { return {bytes_.get(), size_ * width_}; }
+
+ private:
+  void move_to(size_t capacity, size_t width);
+
+  std::unique_ptr<char[]> bytes_;
+  size_t size_ = 0;
+  size_t capacity_ = 0;
+  size_t width_ = 1;
+};
 
 // A table as arrays that NumPy can take as they are. python/opscope/_table.py reads them.
 class PackedTable final : public RowSink {
@@ -33,12 +54,13 @@ class PackedTable final : public RowSink {
 
   struct PackedColumn {
     Column column;
-    std::vector<Tag> tags;
-    std::vector<std::int64_t> values;  // A real's bits, or a text's number in `texts`.
-    StringPool texts;
+    std::vector<Tag> tags;  // Empty while all are the same.
+    NarrowIntegers values;  // A real's bits, or a text's number in `texts`.
+    SequencePool texts;
     unsigned tags_seen = 0;
 
     void push(Tag tag, std::int64_t value);
+    void list_tags();
     bool has(Tag tag) const { return ((tags_seen >> static_cast<unsigned>(tag)) & 1U) != 0; }
     void operator()(std::monostate /*null*/) { push(Tag::kNull, 0); }
     void operator()(bool flag) { push(Tag::kFlag, flag ? 1 : 0); }
