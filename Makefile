@@ -97,7 +97,7 @@ sanitize:
 
 bench: all $(VENV)/bench.installed
 	@scripts/install-packages bench browser
-	$(PYTHON) -m bench
+	$(PYTHON) -m bench $(if $(PROFILES),--profiles $(PROFILES))
 
 # The figures that stand with their subjects in the docs.
 bench-more: all $(VENV)/bench.installed

@@ -5,30 +5,62 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench import cases
+from bench.growth import growth
 from bench.inputs import Input
 from bench.measure import BenchmarkError, Cost, measure, output_of
 from bench.results import Line, faster, within
 from bench.rig import HERE, Rig
 from bench.synthetic.huge import LAST_OP, write_huge_json, write_huge_xspace
-from bench.synthetic.stretched import Extent, write_stretched_json, write_stretched_xspace
 from bench.verify import table_of
 from bench.zoom import zooms
 
 
+def beside_xprof(rig: Rig, work: str, ours: Cost, folder: Path) -> Line:
+    name = f"XProf {version('xprof')}'s overview"
+    return faster(work, ours, name, rig.peer("xprof_overview.py", folder), 75, 10)
+
+
+def beside_hta(rig: Rig, work: str, ours: Cost, folder: Path) -> Line:
+    name = f"Holistic Trace Analysis {version('HolisticTraceAnalysis')}"
+    return faster(work, ours, name, rig.peer("hta_breakdown.py", folder), 75)
+
+
 def xspace(rig: Rig) -> Iterator[Line]:
-    for source in map(rig.ready, (cases.CPU_XSPACE, cases.GPU_XSPACE)):
+    for case, most in ((cases.CPU_XSPACE, 1.5), (cases.GPU_XSPACE, 2)):
+        source = rig.ready(case)
         ours, floor = rig.in_turn(rig.report(source.folder), rig.floor("xspace", source))
-        yield within(f"`report`, {source}", ours, "the floor, on one thread", floor, 2.5)
+        yield within(f"`report`, {source}", ours, "the floor, on one thread", floor, most)
         if rig.with_peers:
-            xprof = rig.peer("xprof_overview.py", source.folder)
-            yield faster("the same", ours, f"XProf {version('xprof')}'s overview", xprof, 25, 6)
+            yield beside_xprof(rig, "the same", ours, source.folder)
+
+
+def nsight(rig: Rig) -> Iterator[Line]:
+    source = rig.ready(cases.GPU_NSIGHT)
+    ours, floor = rig.in_turn(rig.report(source.folder), rig.floor("nsight", source))
+    yield within(f"`report`, {source}", ours, "SQLite, reading its rows", floor, 2)
+
+
+def data_frame(rig: Rig) -> Iterator[Line]:
+    source = rig.ready(cases.CPU_XSPACE)
+    ours = measure(
+        [
+            sys.executable,
+            "-m",
+            "bench.data_frame",
+            str(rig.opscope),
+            str(source.folder),
+            str(source.truth.events),
+        ]
+    )
+    report = measure(rig.report(source.folder), rig.runs)
+    work = f"`SELECT * FROM events` to pandas, {source}"
+    yield within(work, Cost(ours.wall_s), "`report`", Cost(report.wall_s), 5)
 
 
 def _gzipped(rig: Rig, plain: Path) -> Line:
@@ -53,13 +85,12 @@ def trace_json(rig: Rig) -> Iterator[Line]:
     for source in map(rig.ready, (cases.CPU_KINETO, cases.GPU_KINETO)):
         (trace,) = source.files
         ours, floor = rig.in_turn(rig.report(source.folder), rig.floor("json", source))
-        yield within(f"`report`, {source}", ours, "the floor, on as many threads", floor, 3)
+        yield within(f"`report`, {source}", ours, "the floor, on as many threads", floor, 2)
         if rig.with_peers:
             yield faster("the same", ours, *_perfetto(trace), 25)
         # It has nothing to say of a trace with no GPU.
         if rig.with_peers and source.truth.kernels > 0:
-            name = f"Holistic Trace Analysis {version('HolisticTraceAnalysis')}"
-            yield faster("the same", ours, name, rig.peer("hta_breakdown.py", source.folder), 25)
+            yield beside_hta(rig, "the same", ours, source.folder)
         yield _gzipped(rig, Path(trace))
 
 
@@ -83,26 +114,6 @@ def run_metadata(rig: Rig) -> Iterator[Line]:
     yield faster(work, ours, f"TensorFlow {version('tensorflow-cpu')}'s Timeline", theirs, 25)
 
 
-def scaling(rig: Rig) -> Iterator[Line]:
-    """The events grow tenfold along with each other extent, or a product of two would not show."""
-    usual = Extent()
-    longer = replace(usual, stacks=10 * usual.stacks)
-    extents = {
-        "events": longer,
-        "threads": replace(longer, threads=10 * usual.threads),
-        "names": replace(longer, names=10 * usual.names),
-        "steps": replace(longer, steps=10 * usual.steps),
-        "depth": replace(usual, depth=10 * usual.depth),
-    }
-    for form, write in (("XSpace", write_stretched_xspace), ("JSON", write_stretched_json)):
-        small = rig.ready(Input(f"usual-{form}", partial(write, usual)))
-        for what, extent in extents.items():
-            large = rig.ready(Input(f"{what}-{form}", partial(write, extent)))
-            ours, base = rig.in_turn(rig.report(large.folder), rig.report(small.folder))
-            work = f"`report`, {form}, ten times the {what}"
-            yield within(work, ours, "the usual size", base, 12, memory_too=True)
-
-
 def huge(rig: Rig) -> Iterator[Line]:
     for name, write, size in (("XSpace", write_huge_xspace, 2), ("JSON", write_huge_json, 4)):
         source = rig.ready(Input(f"huge-{name}", partial(write, (size << 30) + (1 << 26))))
@@ -124,5 +135,5 @@ def small(rig: Rig) -> Iterator[Line]:
 
 SUITES: dict[str, Callable[[Rig], Iterator[Line]]] = {
     suite.__name__: suite
-    for suite in (xspace, trace_json, run_metadata, zooms, scaling, huge, small)
+    for suite in (xspace, trace_json, nsight, data_frame, run_metadata, zooms, growth, huge, small)
 }

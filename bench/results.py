@@ -36,16 +36,11 @@ def faster(work: str, ours: Cost, peer: str, theirs: Cost, times: int, leaner: i
     return Line(work, str(ours), peer, str(theirs), ratio, target, met)
 
 
-def within(
-    work: str, ours: Cost, peer: str, theirs: Cost, times: float, memory_too: bool = False
-) -> Line:
-    """The target is to cost at most that many `times` as much."""
-    shares = {"time": ours.wall_s / theirs.wall_s}
-    if memory_too:
-        shares["memory"] = ours.peak_bytes / theirs.peak_bytes
-    ratio = ", ".join(f"{share:.2f}x the {what}" for what, share in shares.items())
-    met = max(shares.values()) <= times
-    return Line(work, str(ours), peer, str(theirs), ratio, f"≤ {times:g}x", met)
+def within(work: str, ours: Cost, peer: str, theirs: Cost, times: float) -> Line:
+    """The target is to take at most that many `times` as long."""
+    share = ours.wall_s / theirs.wall_s
+    ratio = f"{share:.2f}x the time"
+    return Line(work, str(ours), peer, str(theirs), ratio, f"≤ {times:g}x", share <= times)
 
 
 def print_table(lines: Iterable[Line]) -> int:

@@ -52,14 +52,18 @@ class Rig:
     def peer(self, script: str, *arguments: object) -> Cost:
         return measure([sys.executable, str(HERE / "peers" / script), *map(str, arguments)])
 
-    def floor(self, name: str, source: Ready) -> list[str]:
-        """The command that runs it on `source`, once it has been seen to find every event."""
+    def built_floor(self, name: str) -> Path:
         program = self.data / f"{name}-floor"
         code = HERE / "floors" / f"{name}.cc"
         if not program.exists() or program.stat().st_mtime < code.stat().st_mtime:
+            self.data.mkdir(parents=True, exist_ok=True)
             flags = ["-std=c++20", "-O2", "-march=native", "-lsimdjson", "-lsqlite3"]
             subprocess.run(["c++", str(code), "-o", str(program), *flags], check=True)
-        command = [str(program), *source.files]
+        return program
+
+    def floor(self, name: str, source: Ready) -> list[str]:
+        """The command that runs it on `source`, once it has been seen to find every event."""
+        command = [str(self.built_floor(name)), *source.files]
         events = json.loads(output_of(command))["events"]
         if events != source.truth.events:
             raise BenchmarkError(f"the floor finds {events:,} events in {source}")

@@ -18,7 +18,7 @@ function(opscope_fuzzer)
   file(GLOB driver CONFIGURE_DEPENDS tests/fuzz/programs/*.cc)
   add_executable(fuzzer ${targets} ${driver})
   target_include_directories(fuzzer PRIVATE tests)
-  target_link_libraries(fuzzer PRIVATE opscope_server opscope_doctor simdjson::simdjson)
+  target_link_libraries(fuzzer PRIVATE opscope_server opscope_doctor simdjson::simdjson sqlite3)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
   # The targets' own branches would guide the fuzzer nowhere.
   target_compile_options(fuzzer PRIVATE -O0 -fno-sanitize=fuzzer-no-link,undefined)

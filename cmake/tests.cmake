@@ -7,7 +7,7 @@ add_executable(unit_tests ${test_sources})
 target_include_directories(unit_tests PRIVATE tests)
 target_compile_definitions(unit_tests PRIVATE OPSCOPE_CHECKOUT="${PROJECT_SOURCE_DIR}")
 target_link_libraries(unit_tests PRIVATE opscope_tune_measure opscope_cli GTest::gmock
-  GTest::gtest_main rapidcheck simdjson::simdjson)
+  GTest::gtest_main rapidcheck simdjson::simdjson sqlite3)
 # Optimising test code takes far longer than running it.
 target_compile_options(unit_tests PRIVATE -O0)
 target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h> <fmt/format.h> <chrono> <ranges>)

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import sqlite3
+import struct
 
 import pytest
 from kineto import GEMM, by, device_ops
@@ -151,3 +152,28 @@ def test_other_profilers_files_are_named(opscope, tmp_path, name, content, advic
     (tmp_path / name).write_bytes(content)
     for given in (tmp_path / name, tmp_path):
         assert advice in opscope.run("report", given, status=2).stderr
+
+
+def test_pages_that_lead_to_endless_rows_are_refused(opscope, path):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        (page_bytes,) = database.execute("PRAGMA page_size").fetchone()
+        query = "SELECT rootpage FROM sqlite_master WHERE name = 'CUPTI_ACTIVITY_KIND_KERNEL'"
+        (root,) = database.execute(query).fetchone()
+    content = path.read_bytes()
+    pages = [content[at : at + page_bytes] for at in range(0, len(content), page_bytes)]
+
+    def inner_page(child, cells=200):
+        first = page_bytes - 5 * cells
+        head = struct.pack(">BHHHBI", 5, 0, cells, first, 0, child)
+        head += b"".join(struct.pack(">H", first + 5 * cell) for cell in range(cells))
+        return head.ljust(first, b"\0") + struct.pack(">IB", child, 1) * cells
+
+    # Six levels, at each of which every branch leads to the same page.
+    rows, pages[root - 1] = pages[root - 1], inner_page(len(pages) + 1)
+    for _ in range(5):
+        pages.append(inner_page(len(pages) + 2))
+    pages.append(rows)
+    pages[0] = pages[0][:28] + struct.pack(">I", len(pages)) + pages[0][32:]
+    path.write_bytes(b"".join(pages))
+
+    assert "more than fits in the file" in opscope.run("report", path, status=2).stderr

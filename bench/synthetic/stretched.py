@@ -1,10 +1,10 @@
-"""Writes profiles that are large in one chosen way, as an XSpace or as a Kineto trace.
+"""Writes profiles that are large in chosen ways, as an XSpace or as a Kineto trace.
 
 A profile is a series of stacks of ops. Each ends in a launch, whose kernel runs meanwhile.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
@@ -19,11 +19,19 @@ NAMES_PER_KERNEL = 10
 
 @dataclass(frozen=True)
 class Extent:
-    stacks: int = 10_000
-    threads: int = 100
-    names: int = 20_000
-    steps: int = 1_000
-    depth: int = 18
+    stacks: int = 5_000
+    threads: int = 50
+    names: int = 5_000
+    steps: int = 500
+    depth: int = 8
+    stages: int = 0  # Of the input pipeline, side by side in each step. JSON has none.
+
+    @property
+    def stack_us(self) -> int:
+        return 2 * self.depth + 4 * KERNEL_US
+
+    def times_ten(self, *axes: str) -> "Extent":
+        return replace(self, **{axis: 10 * getattr(self, axis) for axis in axes})
 
 
 class _Kind(Enum):
@@ -43,7 +51,7 @@ class _Slice(NamedTuple):
 
 
 def _slices(extent: Extent, truth: Truth) -> Iterator[_Slice]:
-    stack_us = 2 * extent.depth + 4 * KERNEL_US
+    stack_us = extent.stack_us
     per_step = extent.stacks // extent.steps
     for stack in range(extent.stacks):
         start, end = stack * stack_us, (stack + 1) * stack_us
@@ -63,6 +71,25 @@ def _slices(extent: Extent, truth: Truth) -> Iterator[_Slice]:
     truth.events = truth.steps + extent.stacks * (extent.depth + 2)
 
 
+def _add_pipeline(extent: Extent, cpu: Plane) -> int:
+    """Each step begins by waiting for a stage that zips all the others. Returns its events."""
+    line = cpu.add_line(extent.threads + 1, "python")
+    step_ns = extent.stacks // extent.steps * extent.stack_us * 1000
+    stage_ns = step_ns // 2 // (extent.stages + 2)
+    for start_ns in range(0, extent.steps * step_ns, step_ns):
+        end_ns = start_ns + step_ns // 2
+        line.add(cpu.event_name("IteratorGetNext:IteratorGetNext"), start_ns, end_ns)
+        line.add(cpu.event_name("Iterator::Zip"), start_ns + 1, end_ns - 1, cpu.stats(id=1))
+        for stage in range(1, extent.stages + 1):
+            name = cpu.event_name(f"Iterator::Zip[{start_ns + stage}]::TFRecord")
+            at_ns, ids = (
+                start_ns + stage * stage_ns,
+                cpu.stats(id=start_ns + stage + 1, parent_id=1),
+            )
+            line.add(name, at_ns, at_ns + stage_ns - 1, ids)
+    return line.events
+
+
 def write_stretched_xspace(extent: Extent, folder: Path) -> Truth:
     truth = Truth()
     cpu, gpu = Plane(0, "/host:CPU"), Plane(1, "/device:GPU:0")
@@ -80,6 +107,8 @@ def write_stretched_xspace(extent: Extent, folder: Path) -> Truth:
             title = f"Stream #{track}(Compute)" if plane is gpu else f"tf_Compute/{track}"
             lines[plane, track] = plane.add_line(track, title)
         lines[plane, track].add(plane.event_name(name), start_us * 1000, end_us * 1000, stats)
+    if extent.stages > 0:
+        truth.events += _add_pipeline(extent, cpu)
     (folder / "host.xplane.pb").write_bytes(encode_xspace("host", [cpu, gpu]))
     return truth
 

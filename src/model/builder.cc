@@ -57,9 +57,8 @@ void sort_tracks(Profile& profile) {
     const std::vector<EventIndex>& moves = moved_to[node.event.track];
     if (!moves.empty()) node.event.index = moves[node.event.index];
   }
-  if (!std::ranges::is_sorted(profile.allocations, {}, &Allocation::time)) {
-    std::ranges::stable_sort(profile.allocations, {}, &Allocation::time);
-  }
+  sort_nearly_sorted(profile.allocations,
+                     [](const Allocation& a, const Allocation& b) { return a.time < b.time; });
   std::ranges::stable_sort(profile.counters, {}, &CounterSample::time);
 }
 

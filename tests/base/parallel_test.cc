@@ -27,6 +27,33 @@ class Parallel : public testing::Test {
   }
 };
 
+TEST_F(Parallel, APipelineGoesOnPastASlowItemAndConsumesInOrder) {
+  std::latch third_is_transformed(1);
+  int produced = 0;
+  std::vector<int> consumed;
+  ordered_pipeline<int>([&](int& item) { return (item = produced++) < 6; },
+                        [&](int item) {
+                          if (item == 0) third_is_transformed.wait();
+                          if (item == 2) third_is_transformed.count_down();
+                        },
+                        [&](int item) { consumed.push_back(item); });
+  EXPECT_EQ(consumed, (std::vector{0, 1, 2, 3, 4, 5}));
+}
+
+TEST_F(Parallel, APipelineEndsAtAnyStagesFailure) {
+  for (int failing = 0; failing < 3; ++failing) {
+    int produced = 0;
+    const auto stage = [failing](int number, int item) {
+      if (number == failing && item == 7) throw std::runtime_error("failed");
+      return true;
+    };
+    EXPECT_THROW(
+        ordered_pipeline<int>([&](int& item) { return stage(0, item = produced++); },
+                              [&](int item) { stage(1, item); }, [&](int item) { stage(2, item); }),
+        std::runtime_error);
+  }
+}
+
 TEST_F(Parallel, ACoreThatRunsOutOfWorkJoinsALoopThatBeganWithoutIt) {
   for (const size_t busy : {0, 1}) {
     std::latch started(2);

@@ -1,6 +1,7 @@
 // The readers of profiles, and what finds them in a file.
 
 #include <isa-l/crc.h>
+#include <sqlite3.h>
 
 #include <bit>
 
@@ -139,14 +140,50 @@ void fuzz_containers(std::string_view input, Choices& choices) {
   if (choices.one_in(16)) open_container(gzip(input));
 }
 
+// Few changes to a database's bytes get past SQLite, so most inputs are the SQL that makes one.
+std::string database_made_by(const std::string& script) {
+  sqlite3* database = nullptr;
+  sqlite3_open(":memory:", &database);
+  sqlite3_limit(database, SQLITE_LIMIT_ATTACHED, 0);
+  sqlite3_limit(database, SQLITE_LIMIT_LENGTH, 1 << 16);
+  const auto refuse_pragmas = [](void*, int action, const char*, const char*, const char*,
+                                 const char*) { return action == SQLITE_PRAGMA ? SQLITE_DENY : 0; };
+  sqlite3_set_authorizer(database, refuse_pragmas, nullptr);
+  sqlite3_progress_handler(database, 10'000, [](void*) { return 1; }, nullptr);
+  for (const std::string_view statement : split(script, "\n")) {
+    sqlite3_exec(database, std::string(statement).c_str(), nullptr, nullptr, nullptr);
+  }
+  sqlite3_set_authorizer(database, nullptr, nullptr);
+  sqlite3_int64 size = 0;
+  unsigned char* const bytes = sqlite3_serialize(database, "main", &size, 0);
+  std::string file(bytes, bytes == nullptr ? bytes : bytes + size);
+  sqlite3_free(bytes);
+  sqlite3_close(database);
+  return file;
+}
+
+void fuzz_nsight(std::string_view input, Choices& choices) {
+  const std::string file = input.starts_with("SQLite format")
+                               ? std::string(input)
+                               : database_made_by(std::string(input));
+  read_as(Format::kNsight, file, choices);
+  // This finds its processes, and reads each apart.
+  if (choices.one_in(4)) open_container(file);
+}
+
 }  // namespace
 
 std::span<const Target> profile_targets() {
   static constexpr Target kTargets[] = {
-      {"xspace", fuzz_xspace},         {"trace_json", fuzz_trace_json},
-      {"step_stats", fuzz_step_stats}, {"printed_step_stats", fuzz_printed_step_stats},
-      {"snapshot", fuzz_snapshot},     {"logs", fuzz_logs},
+      {"xspace", fuzz_xspace},
+      {"trace_json", fuzz_trace_json},
+      {"step_stats", fuzz_step_stats},
+      {"printed_step_stats", fuzz_printed_step_stats},
+      {"snapshot", fuzz_snapshot},
+      {"logs", fuzz_logs},
       {"containers", fuzz_containers},
+      {"nsight", fuzz_nsight},
+      {"hlo", fuzz_xspace},
   };
   return kTargets;
 }

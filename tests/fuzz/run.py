@@ -35,14 +35,25 @@ TARGETS = {
         8192,
         AFTER_READING,
     ),
-    "trace_json": Target(("import/trace_json",), profiles.trace_json, 8192, AFTER_READING),
+    "hlo": Target(
+        tuple(f"import/names/{name}.cc" for name in ("hlo", "hlo_costs", "hlo_buffers")),
+        profiles.hlo,
+        32768,
+    ),
+    "trace_json": Target(
+        ("import/trace_json", "import/python_program.cc", "import/memory/sightings.cc"),
+        profiles.trace_json,
+        8192,
+        AFTER_READING,
+    ),
+    "nsight": Target(("import/nsight",), profiles.nsight, 16384, AFTER_READING),
     "step_stats": Target(("import/step_stats",), profiles.step_stats, 4096, AFTER_READING),
     "printed_step_stats": Target(
         ("import/step_stats/printed.cc",), profiles.printed_step_stats, 4096, ("import/step_stats",)
     ),
     "graph": Target(("graph", "import/graphs", "tune/graph_layers.cc"), graphs.graph),
     "snapshot": Target(
-        ("import/memory/pickle.cc", "import/memory/snapshot.cc", "import/memory/sightings.cc"),
+        ("import/memory/pickle.cc", "import/memory/snapshot.cc"),
         profiles.snapshot,
         more_words=("import/names/allocation_stacks.cc",),
     ),
@@ -97,7 +108,10 @@ def dictionary(target: Target) -> list[str]:
     for file in files_under(target.parser + target.more_words):
         code = re.sub(r"(?m)^#include.*", "", file.read_text())
         # Of the later stages, only the tests of a name: the rest is what they print.
-        if file.relative_to(SOURCES).parts[0] in ("analysis", "advice") and target.longest > 512:
+        if (
+            file.relative_to(SOURCES).parts[0] in ("derive", "simulate", "features")
+            and target.longest > 512
+        ):
             code = "".join(re.findall(r"(?:==|!=|_with|_any|contains|RE2|Regex)[^;]*", code))
         for text in re.findall(r'"((?:[^"\\\n]|\\.)*)"', code):
             if "{}" not in text:

@@ -61,7 +61,7 @@ void parse_as_flags(const Options& given, Choices& choices) {
   attempt([&] {
     const Request request = make_request(whatif, given);
     request.filter.has_device("GPU:0");
-    Hypothesis::parse(request.options, false);
+    Hypothesis::of(request);
   });
   attempt([&] { DiffOptions::parse(given); });
   if (has_any(layout_graph_options())) attempt([&] { GraphRequest::of(given, warnings); });

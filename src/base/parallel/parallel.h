@@ -4,8 +4,11 @@
 #include <cstddef>
 #include <functional>
 #include <limits>
+#include <list>
+#include <map>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 namespace opscope {
 
@@ -31,7 +34,7 @@ std::unique_lock<std::mutex> lock_lending_core(std::mutex& mutex);
 void run_workers(std::size_t width, const std::function<void()>& worker);
 
 // Streams items through three stages: `produce` and `consume` one at a time and in the same order,
-// `transform` in parallel. Each thread reuses one Item. `produce` returns false at the end.
+// `transform` in parallel. Items are used again. `produce` returns false at the end.
 template <class Item, class Produce, class Transform, class Consume>
 void ordered_pipeline(Produce produce, Transform transform, Consume consume) {
   // The serial stages cannot feed more threads than this.
@@ -39,37 +42,53 @@ void ordered_pipeline(Produce produce, Transform transform, Consume consume) {
   std::mutex producing;
   bool has_ended = false;
   std::size_t produced = 0;
-  std::mutex consuming;
-  std::condition_variable turn;
+  std::mutex mutex;
+  std::condition_variable item_freed;
+  std::list<Item> items;
+  std::vector<Item*> spare;
+  std::map<std::size_t, Item*> transformed;
   std::size_t consumed = 0;
   bool failed = false;
 
-  const auto pass = [&](Item& item) {
+  // A thread whose item is not next leaves it to the one that gets there, and takes another.
+  const auto pass = [&](std::unique_lock<std::mutex>& lock) {
+    item_freed.wait(lock, [&] { return failed || !spare.empty(); });
+    if (failed) return false;
+    Item& item = *spare.back();
+    spare.pop_back();
+    lock.unlock();
     std::size_t number = 0;
     {
-      const std::scoped_lock lock(producing);
+      const std::scoped_lock only_producer(producing);
       // It stays set if `produce` throws.
       if (std::exchange(has_ended, true) || !produce(item)) return false;
       has_ended = false;
       number = produced++;
     }
     transform(item);
-    std::unique_lock lock(consuming);
-    turn.wait(lock, [&] { return failed || consumed == number; });
-    if (failed) return false;
-    consume(item);
-    ++consumed;
-    turn.notify_all();
+    lock.lock();
+    transformed[number] = &item;
+    for (; !failed && transformed.contains(consumed); ++consumed) {
+      Item* const next = transformed.extract(consumed).mapped();
+      lock.unlock();
+      consume(*next);
+      lock.lock();
+      spare.push_back(next);
+      item_freed.notify_all();
+    }
     return true;
   };
   run_workers(kWidth, [&] {
+    std::unique_lock lock(mutex);
     try {
-      for (Item item; pass(item);) {
+      spare.insert(spare.begin(), {&items.emplace_back(), &items.emplace_back()});
+      item_freed.notify_all();
+      while (pass(lock)) {
       }
     } catch (...) {
-      const std::lock_guard lock(consuming);
+      if (!lock) lock.lock();
       failed = true;
-      turn.notify_all();
+      item_freed.notify_all();
       throw;
     }
   });

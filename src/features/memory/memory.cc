@@ -89,7 +89,7 @@ TableView allocators_view(bool are_lower_bounds) {
                       {"reserved_bytes", "reserved"},
                       {"growth_bytes", "growth a step", kIfNotZero},
                       {"rounding_bytes", "rounding", kIfRoom},
-                      {"fragmentation_share", "fragmented", kIfRoom},
+                      {"fragmentation_share", "free in pieces", kIfRoom},
                       {"allocations", "allocations", kIfRoom}}};
 }
 

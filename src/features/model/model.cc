@@ -298,8 +298,9 @@ void add_model_overview(const Context& context, Result& result) {
       phases.push_back(fmt::format("{} {}", name_of(phase), format_share(part)));
   }
   if (phases.size() > 1) {
-    result.layout.emplace_back(Paragraph{fmt::format(
-        "{} by phase: {}.", facts.on_device ? "Device work" : "Ops", join(phases, ", "))});
+    result.layout.emplace_back(Paragraph{
+        fmt::format("{} by phase: {}.", facts.on_device ? "Device work" : "Ops on all threads",
+                    join(phases, ", "))});
   }
   result.layout.emplace_back(TableView{.title = "Top layers",
                                        .table = "top_layers",

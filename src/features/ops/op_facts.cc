@@ -79,27 +79,29 @@ void add_host_ops(const Selection& selection, OpFacts& facts) {
   tally.add_to(Side::kHost, facts);
 }
 
-// By host event: the device work that it launched, if any.
-using Launched = std::vector<std::optional<Duration>>;
+// By host event: the device work that it launched.
+using Launched = std::vector<Duration>;
+constexpr Duration kLaunchedNothing = Duration::min();
 
-void add_launched(std::optional<Duration>& sum, Duration time) {
-  sum = std::min(sum.value_or(Duration()) + time, kTimeLimit);
+void add_launched(Duration& sum, Duration time) {
+  sum = std::min(std::max(sum, Duration()) + time, kTimeLimit);
 }
 
 // An op's total holds the work of the ops inside it, too.
 void add_executions(const Selection& selection, const Track& track, Launched& launched,
                     Recursion& recursion, Tally& tally) {
   for (auto event = static_cast<EventIndex>(launched.size()); event-- > 0;) {
-    if (launched[event] && track.parent[event] != kNone)
-      add_launched(launched[track.parent[event]], *launched[event]);
+    if (launched[event] != kLaunchedNothing && track.parent[event] != kNone)
+      add_launched(launched[track.parent[event]], launched[event]);
   }
   recursion.start_track();
   for (EventIndex event = 0; event < launched.size(); ++event) {
-    const OpId op = launched[event] ? selection.profile().label_of(track, event).op : kNone;
+    if (launched[event] == kLaunchedNothing) continue;
+    const OpId op = selection.profile().label_of(track, event).op;
     if (op == kNone || !selection.matches_op(op)) continue;
     tally[op] +=
         {.count = 1,
-         .total = recursion.is_inner(op, track.interval(event)) ? Duration() : *launched[event]};
+         .total = recursion.is_inner(op, track.interval(event)) ? Duration() : launched[event]};
   }
 }
 
@@ -118,7 +120,7 @@ void add_device_ops(const Selection& selection, OpFacts& facts) {
       const bool is_linked = has_recorded_execution(profile, origin);
       if (is_linked) {
         Launched& on_thread = launched[origin.execution.track];
-        on_thread.resize(profile.tracks[origin.execution.track].size());
+        on_thread.resize(profile.tracks[origin.execution.track].size(), kLaunchedNothing);
         add_launched(on_thread[origin.execution.index], self);
       }
       if (!selection.matches_op(origin.op)) continue;

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/median.h"
 #include "base/text/text.h"
 #include "base/text/units.h"
 #include "features/entries_by.h"
@@ -98,6 +99,8 @@ struct MeanPrediction {
   WideDuration before{};
   WideDuration after{};
   WideDuration matched{};
+  // The step whose share of saving is the median: before, and after.
+  std::pair<WideDuration, WideDuration> usual;
 };
 
 // Fills the table of steps.
@@ -107,6 +110,7 @@ MeanPrediction predict(const Context& context, const Matching& matching, const J
   const auto before = replay_job(matching, context.facts.get<RecordedSkeletons>().skeletons, {});
   const auto after = replay_job(matching, prediction.skeletons, change);
   MeanPrediction mean{.matched = prediction.matched};
+  std::vector<std::tuple<double, WideDuration, WideDuration>> shares;
   for (size_t index = 0; index < before.size(); ++index) {
     const JobFacts::File& file = matching.job().files[index];
     for (size_t step = 0; step < file.steps.size(); ++step) {
@@ -117,8 +121,12 @@ MeanPrediction predict(const Context& context, const Matching& matching, const J
       mean.recorded += row.place.length();
       mean.before += before[index][step];
       mean.after += after[index][step];
+      shares.emplace_back(share(after[index][step], before[index][step]), before[index][step],
+                          after[index][step]);
     }
   }
+  if (!shares.empty())
+    std::tie(std::ignore, mean.usual.first, mean.usual.second) = upper_median_of(std::move(shares));
   for (WideDuration* sum : {&mean.recorded, &mean.before, &mean.after, &mean.matched}) {
     *sum /= std::max<std::int64_t>(std::ssize(steps.rows), 1);
   }
@@ -176,9 +184,9 @@ std::string describe_change(const Hypothesis& hypothesis, const Context& context
                                     ? "taking no time"
                                     : fmt::format("{:g} times as fast", hypothesis.speedup)));
   }
-  for (const Remedy remedy : hypothesis.without) {
-    parts.push_back(fmt::format("without the time lost to {}", name_of(remedy)));
-  }
+  std::vector<std::string> causes;
+  for (const Remedy remedy : hypothesis.without) causes.emplace_back(name_of(remedy));
+  if (!causes.empty()) parts.push_back("without the time lost to " + join(causes, " and "));
   if (!hypothesis.on_ranks.empty() && !parts.empty())
     parts.back() += fmt::format(" on rank{} {}", hypothesis.on_ranks.size() > 1 ? "s" : "",
                                 fmt::join(hypothesis.on_ranks, ", "));
@@ -210,6 +218,18 @@ void add_verdict(const Context& context, const Hypothesis& hypothesis, const Mea
                             format_share(std::abs(share(saving, mean.before))),
                             saving < Duration() ? "more" : "less"),
                 Paragraph::Style::kStrong});
+  // A warm-up can hold nearly all of a gain, and a long run has only one.
+  constexpr double kNotableShare = 0.05;
+  const auto& [before, after] = mean.usual;
+  if (const double usual = share(before - after, before), all = share(saving, mean.before);
+      all - usual > std::max(kNotableShare, all / 3)) {
+    result.layout.emplace_back(Paragraph{
+        fmt::format("That is the mean, and much of it is in a few steps. The usual step would take "
+                    "{} instead of {}: {} less. --table predicted_steps shows each.",
+                    format_duration(std::min(after, before)), format_duration(before),
+                    format_share(std::max(usual, 0.0))),
+        Paragraph::Style::kStrong});
+  }
   if (hypothesis.speedup == 1 ||
       (!hypothesis.on_ranks.empty() && context.request.filter.match.empty()))
     return;

@@ -10,8 +10,13 @@ namespace {
 
 // Kernels' names reach tens of thousands of characters.
 constexpr int kLongestText = 1 << 24;
+// Pages that point to each other many times over make a small file yield rows without end. A sound
+// export takes less than one of SQLite's instructions for each byte.
+constexpr std::int64_t kInstructionsPerByte = 8;
+constexpr int kInstructionsPerCheck = 100'000;
 
 [[noreturn]] void fail(sqlite3* database) {
+  if (sqlite3_errcode(database) == SQLITE_INTERRUPT) fail_as_overlapping();
   if (sqlite3_errcode(database) == SQLITE_NOMEM) throw std::bad_alloc();
   throw Error("SQLite says: {}.\nThe export may be cut short. Copy or export it again.",
               sqlite3_errmsg(database));
@@ -31,6 +36,10 @@ Bytes without_journal(Bytes file) {
 }
 
 }  // namespace
+
+void fail_as_overlapping() {
+  throw Error("its tables hold more than fits in the file, so it is damaged.\nExport it again.");
+}
 
 Rows::Rows(sqlite3* database, const std::string& query) {
   sqlite3_stmt* prepared = nullptr;
@@ -81,6 +90,9 @@ Database::Database(Bytes file) : file_(without_journal(std::move(file))) {
   sqlite3_limit(opened, SQLITE_LIMIT_LENGTH, kLongestText);
   sqlite3_exec(opened, "PRAGMA cell_size_check = ON; PRAGMA temp_store = MEMORY", nullptr, nullptr,
                nullptr);
+  checks_left_ = 1 + (size * kInstructionsPerByte / kInstructionsPerCheck);
+  const auto is_over = [](void* left) { return int{--*static_cast<std::int64_t*>(left) < 0}; };
+  sqlite3_progress_handler(opened, kInstructionsPerCheck, is_over, &checks_left_);
   sqlite3_set_authorizer(opened, only_read, nullptr);
 }
 

@@ -11,6 +11,9 @@
 
 namespace opscope::nsight {
 
+// For a file that yields more than it has room for.
+[[noreturn]] void fail_as_overlapping();
+
 // One table's rows. Exports of different versions have different columns, and leave out a table
 // that would be empty, so what is absent reads as null, or as no rows.
 class Rows {
@@ -37,6 +40,11 @@ class Rows {
 class Database {
  public:
   explicit Database(Bytes file);
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
+  ~Database() = default;
+
+  size_t bytes() const { return file_.size(); }
 
   Rows rows(std::string_view table, std::string_view columns = "*",
             std::string_view clause = "") const;
@@ -47,6 +55,7 @@ class Database {
   };
 
   Bytes file_;
+  std::int64_t checks_left_ = 0;
   std::unique_ptr<sqlite3, Close> database_;
 };
 

@@ -79,7 +79,11 @@ class ExportReader {
     if (Rows start = database_.rows("TARGET_INFO_SESSION_START_TIME"); start.next()) {
       profile.origin = WideDuration(Int128{start.number(start.column("utcEpochNs"))} * 1000);
     }
+    size_t text_bytes = 0;
     for (Rows rows = database_.rows("StringIds", "id, value"); rows.next();) {
+      text_bytes += rows.text(1).size();
+      // A file may hold its text as UTF-16, which grows by up to half.
+      if (text_bytes > 2 * database_.bytes()) fail_as_overlapping();
       strings_[rows.number(0)] = texts_.copy(rows.text(1));
     }
     for (Rows rows = database_.rows("ThreadNames", "globalTid, nameId"); rows.next();) {

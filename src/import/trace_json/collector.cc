@@ -11,7 +11,7 @@ namespace opscope::trace_json {
 namespace {
 
 bool is_one_of(char phase, std::string_view phases) {
-  return phases.find(phase) != std::string_view::npos;
+  return std::ranges::count(phases, phase) > 0;
 }
 
 bool is_timeline_row(std::string_view process) {
@@ -63,7 +63,8 @@ std::uint32_t Collector::thread_in(const Record& record, const RecordBatch& batc
   return thread;
 }
 
-void Collector::add(RecordBatch& batch, const std::function<std::uint64_t(size_t)>& offset_of) {
+[[gnu::flatten]] void Collector::add(RecordBatch& batch,
+                                     const std::function<std::uint64_t(size_t)>& offset_of) {
   if (!has_origin_) choose_origin(batch);
   batch_threads_.assign(batch.strings.size(), kNone);
   batch.collected.resize(batch.signatures.size(), kNone);
@@ -82,7 +83,7 @@ void Collector::add(RecordBatch& batch, const std::function<std::uint64_t(size_t
   }
 }
 
-void Collector::add_metadata(const Record& record, const RecordBatch& batch) {
+[[gnu::noinline]] void Collector::add_metadata(const Record& record, const RecordBatch& batch) {
   const Fields fields = decode_signature(batch.signatures[record.signature]);
   const ThreadKey key = decode_thread(batch.strings[record.thread]);
   const std::string_view what = fields[Field::kEventName];
@@ -147,7 +148,8 @@ void Collector::add_timed(const Record& record, RecordBatch& batch, std::uint64_
   }
 }
 
-void Collector::add_async(const Record& record, const RecordBatch& batch, Edge edge) {
+[[gnu::noinline]] void Collector::add_async(const Record& record, const RecordBatch& batch,
+                                            Edge edge) {
   const std::string_view category = trace_.fields_of(edge.signature)[Field::kEventCategory];
   const std::uint32_t process = trace_.threads[edge.thread].process;
   const std::string name =

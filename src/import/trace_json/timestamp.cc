@@ -1,5 +1,6 @@
 #include "import/trace_json/timestamp.h"
 
+#include <array>
 #include <cstdlib>
 
 #include "base/text/text.h"
@@ -45,8 +46,10 @@ std::optional<WideDuration> parse_plain(std::string_view text) {
   if (at == 0 || at > kLongestWhole) return std::nullopt;
   int fraction = 0;
   if (at < text.size() && text[at] == '.') {
+    static constexpr std::array kPlaces{100'000, 10'000, 1'000, 100, 10, 1};
     ++at;
-    for (int place = 100'000; place > 0 && at < text.size() && is_digit(text[at]); place /= 10) {
+    for (const int place : kPlaces) {
+      if (at == text.size() || !is_digit(text[at])) break;
       fraction += place * (text[at++] - '0');
     }
   }

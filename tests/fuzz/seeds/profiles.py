@@ -5,16 +5,36 @@ import io
 import json
 import pickle
 import re
+import sqlite3
 import struct
 import subprocess
 import tarfile
 import zipfile
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from bench.synthetic import snapshots
+from bench.synthetic.gpu_job import Job
+from bench.synthetic.gpu_nsight import CALLS, KERNELS, RANGES, write_nsight_export
 
 from . import EXAMPLES, graphs
 from .protobuf import decode, encode, every, excerpt, first
 from .scenes import GPU_PROPERTIES, SCENES, STEPS, extremes
+
+# The tables that a generated export lacks.
+NSIGHT_EXTRAS = """
+CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE AS SELECT start, end, deviceId, streamId,
+  correlationId, globalPid, 5 AS graphId FROM CUPTI_ACTIVITY_KIND_KERNEL LIMIT 1;
+CREATE TABLE CUPTI_ACTIVITY_KIND_MEMSET AS SELECT start, end, streamId, globalPid, bytes
+  FROM CUPTI_ACTIVITY_KIND_MEMCPY LIMIT 1;
+CREATE TABLE PROFILER_OVERHEAD AS SELECT start, end, globalTid, nameId
+  FROM CUPTI_ACTIVITY_KIND_RUNTIME LIMIT 1;
+CREATE TABLE ThreadNames AS SELECT globalTid, nameId FROM PROFILER_OVERHEAD;
+CREATE TABLE TARGET_INFO_CUDA_DEVICE AS SELECT 4000 AS pid, 0 AS cudaId, 0 AS gpuId;
+CREATE TABLE TARGET_INFO_SESSION_START_TIME AS SELECT 1750000000000000000 AS utcEpochNs;
+CREATE TABLE TARGET_INFO_SYSTEM_ENV AS SELECT 'Hostname' AS name, 'host' AS value;
+"""
 
 
 def _plane(name, lines):
@@ -64,6 +84,31 @@ def xspace():
         yield encode(*[(1, _plane_excerpt(plane)) for plane in every(path.read_bytes(), 1)])
 
 
+def hlo():
+    """An XSpace for each program of the examples, with one event that asks about it."""
+    for path in sorted(EXAMPLES.rglob("*.xplane.pb")):
+        for plane in every(path.read_bytes(), 1):
+            for entry in every(plane, 4) if first(plane, 2) == b"/host:metadata" else []:
+                module = first(first(entry, 2), 2).decode().partition("(")[0]
+                stats = {"hlo_module": module, "hlo_op": "dot", "program_id": first(entry, 1)}
+                host = _plane("/host:CPU", {"tf_XLAEigen/1": [("dot", 0, 50, stats)]})
+                rest = [each for each in decode(plane) if each[0] != 4]
+                yield encode((1, host), (1, [*rest, (4, entry)]))
+
+
+def nsight():
+    for ranks in (1, 2):
+        with TemporaryDirectory() as folder:
+            write_nsight_export(Job(ranks, steps=2, layers=1), Path(folder))
+            with closing(sqlite3.connect(Path(folder, "report.sqlite"))) as database:
+                for table in (RANGES, CALLS, KERNELS):
+                    database.execute(f"DELETE FROM {table} WHERE rowid % 11 > 1")
+                database.commit()
+                database.executescript(f"{NSIGHT_EXTRAS} PRAGMA page_size = 512; VACUUM")
+                yield "\n".join(database.iterdump()).encode()
+            yield Path(folder, "report.sqlite").read_bytes()
+
+
 def _trace(events, **header):
     lines = ",\n".join(json.dumps(event, separators=(",", ":")) for event in events)
     head = "".join(f"{json.dumps(key)}:{json.dumps(value)},\n" for key, value in header.items())
@@ -105,6 +150,19 @@ def _kineto(op, kernel, category):
     return _trace(events, deviceProperties=[device], distributedInfo={"rank": 1}, WARNING=["full"])
 
 
+def _own_track():
+    """What `record` adds to a framework's trace, beside one step of that."""
+    names = [f"a.py:3 | f | {kind} | evaluation | sleep" for kind in ("code", "gc", "blocked")]
+    names += ["| | cores | | 4", "| | loop | | Trainer", "a.py:4 | f | graph-break | | print"]
+    names += [f"fc | float[8,4] | tensor | weights | GPU:0 512 {address}" for address in (0, 1)]
+    title = {"name": "Python, sampled by opscope"}
+    events = [{"ph": "M", "pid": 1, "tid": 2, "name": "thread_name", "args": title}]
+    for at, name in enumerate(names):
+        events.append(_event("X", "", name, 9000 * at, 0 if "tensor" in name else 8000, (1, 2)))
+    steps = json.loads(_kineto("aten::mm", "ampere_sgemm_128x64", "kernel"))["traceEvents"]
+    return _trace(steps[:14] + events)
+
+
 def _json_excerpts(path):
     content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     whole = json.loads(content)
@@ -120,6 +178,7 @@ def trace_json():
     yield _kineto("aten::mm", "ampere_sgemm_128x64", "kernel")
     yield _kineto("aten::cudnn_convolution", "nchwToNhwcKernel", "kernel")
     yield _kineto("aten::item", "Memcpy DtoH (Device -> Pageable)", "gpu_memcpy")
+    yield _own_track()
     phases = "BBEEbneSTFstfCNODiR"
     yield _trace(_event(p, "c", "n", at, 1, v=at) | {"id": 1} for at, p in enumerate(phases))
     yield b'log\n[{"ph":"X","name":"a "b" C:\\d","ts":1e1,"dur":NaN,},{"ph":{"ph":"X","ts":2},'

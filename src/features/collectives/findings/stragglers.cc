@@ -114,7 +114,7 @@ LateCause diagnose(const JobPrices& job, const std::vector<RankSummary>& late,
   const std::string accelerator = facts.get<Inventory>().accelerator();
   if (part != (accelerator.empty() ? Part::kHost : Part::kDeviceCompute)) {
     return {"",
-            fmt::format(" {} has {} a step more than the others of \"{}\".", who,
+            fmt::format(" {} spends {} a step longer than the others under \"{}\".", who,
                         format_duration(excess), label_of(part, accelerator)),
             "A faster network would not help. " + look};
   }
@@ -157,12 +157,12 @@ std::optional<Finding> find_stragglers(const JobPrices& job) {
   const Skeletons& fast_hosts = job.context.facts.get<JobSkeletons>().fast_hosts;
   if (price.saving * 2 < price.lost && fast_hosts.files.size() == job.matching.job().files.size()) {
     if (const WideDuration on_all = job.saving({}, &fast_hosts); on_all * 2 >= price.lost) {
+      const WideDuration on_late = std::exchange(price.saving, std::min(on_all, price.lost));
       saving = fmt::format(
           " But the other ranks' hosts are nearly as slow, so bringing the late up to them would "
-          "save only {}. "
-          "The cost is that of no host keeping its device waiting.",
-          price.describe(price.saving));
-      price.saving = std::min(on_all, price.lost);
+          "save only {}. Faster hosts on all ranks would save {}.",
+          price.describe(on_late), price.describe(price.saving));
+      cause.place += ", but every host is slow";
       cause.fix =
           "A faster network would not help. Make the host faster on every rank: see that each has "
           "cores of its own, "

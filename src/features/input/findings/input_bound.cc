@@ -32,6 +32,7 @@ std::vector<Finding> find_input_bound(const Context& context) {
   if (price.lost < kHandOver && share(price.lost, price.step) < kHandOverShare) return {};
   const WideDuration rest = price.step - price.lost;
   const InputRemedy remedy = remedy_for(input, inventory, share(price.lost, rest));
+  const Price without_wait = price;
   if (remedy.at_once)
     price.saving = std::min(price.saving, price.step - price.lost / *remedy.at_once);
   if (!price.matters(kInputBoundShare)) return {};
@@ -51,7 +52,12 @@ std::vector<Finding> find_input_bound(const Context& context) {
              !source.empty()) {
     evidence += " The loop is at " + source + ".";
   }
-  evidence += price.explain_saving();
+  if (price.saving == without_wait.saving) {
+    evidence += price.explain_saving();
+  } else if (!price.explain_saving().empty()) {
+    evidence += fmt::format(" The fix would save {}, as it loads only {} at a time.",
+                            price.describe(price.saving), *remedy.at_once);
+  }
   Finding finding{
       .id = "input-bound",
       .subject = input.bottleneck(),

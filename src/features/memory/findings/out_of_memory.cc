@@ -49,14 +49,30 @@ std::string diagnosis_of(const Failure& failure) {
     case Shortage::kUnknown:
       break;
   }
-  if (!failure.free_bytes()) return "The message does not say how much was in use, or by what.";
+  if (!failure.free_bytes()) return "The message does not say how much was free.";
   return fmt::format("{}, which should have been enough. Look for a limit on the process's share.",
                      state);
 }
 
+bool dwarfs_the_peak(const Failure& failure, const MemoryFacts& facts) {
+  constexpr std::int64_t kTimesThePeak = 10;
+  const auto own = facts.allocators.find(failure.allocator);
+  return own != facts.allocators.end() && !own->second.is_lower_bound &&
+         own->second.peak.bytes > 0 &&
+         failure.record.requested_bytes.value_or(0) / kTimesThePeak > own->second.peak.bytes;
+}
+
 std::string fix_for(const Failure& failure, const MemoryFacts& facts, const Inventory& inventory) {
   std::string use_less = how_to_use_less(facts, failure.allocator, inventory);
+  constexpr const char* kCheckShape =
+      "Check the tensor's shape for a broadcast that you did not mean; else work on it in slices";
   switch (failure.shortage()) {
+    case Shortage::kUnknown:
+      if (!dwarfs_the_peak(failure, facts)) break;
+      return fmt::format(
+          "It is far larger than all that was in use, so freeing memory would not "
+          "help. {}.",
+          kCheckShape);
     case Shortage::kFragmented:
       return "Undo the fragmentation, as the next finding says. If that is not enough: " + use_less;
     case Shortage::kShared:
@@ -66,8 +82,7 @@ std::string fix_for(const Failure& failure, const MemoryFacts& facts, const Inve
              "  export CUDA_VISIBLE_DEVICES=1";
     case Shortage::kTooLarge:
       if (!failure.record.planned.empty()) break;
-      return "No setting makes this fit. Check the tensor's shape for a broadcast that you did not "
-             "mean; else work on it in slices, or keep it on the host.";
+      return fmt::format("No setting makes this fit. {}, or keep it on the host.", kCheckShape);
     default:
       break;
   }
