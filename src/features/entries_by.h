@@ -10,10 +10,15 @@ namespace opscope {
 // table's rows never depend on the order in which facts were merged.
 template <class Map, class OrderOf>
 auto entries_by(const Map& map, OrderOf order_of) {
-  std::vector<std::pair<typename Map::key_type, typename Map::mapped_type>> entries(map.begin(),
-                                                                                    map.end());
-  std::ranges::stable_sort(entries, {},
-                           [&](const auto& entry) { return order_of(entry.first, entry.second); });
+  // Entries hold names, and are slow to move.
+  std::vector<const typename Map::value_type*> order;
+  order.reserve(map.size());
+  for (const auto& entry : map) order.push_back(&entry);
+  std::ranges::stable_sort(
+      order, {}, [&](const auto* entry) { return order_of(entry->first, entry->second); });
+  std::vector<std::pair<typename Map::key_type, typename Map::mapped_type>> entries;
+  entries.reserve(map.size());
+  for (const auto* entry : order) entries.emplace_back(*entry);
   return entries;
 }
 

@@ -17,9 +17,12 @@ std::string row_id(const Row& key);
 // One profile's events, by the row of a table that counts them.
 class RowEvents {
  public:
+  explicit RowEvents(std::function<bool(EventRef)> is_wanted) : is_wanted_(std::move(is_wanted)) {}
+
   // Events with one `group` have one key, so `key_of` is called once for each group.
   template <class KeyOf>
   void add(EventRef event, std::uint64_t group, const KeyOf& key_of) {
+    if (!is_wanted_(event)) return;
     std::vector<EventRef>*& events = by_group_[group];
     if (events == nullptr) events = &by_row_[row_id(key_of())];
     if (events->empty() || events->back() != event) events->push_back(event);
@@ -28,6 +31,7 @@ class RowEvents {
   const std::map<std::string, std::vector<EventRef>>& by_row() const { return by_row_; }
 
  private:
+  std::function<bool(EventRef)> is_wanted_;
   std::map<std::string, std::vector<EventRef>> by_row_;
   HashMap<std::uint64_t, std::vector<EventRef>*> by_group_;
 };

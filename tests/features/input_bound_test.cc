@@ -34,6 +34,28 @@ TEST(InputBound, CostsTheMeanWait) {
   EXPECT_EQ(finding->evidence.at(0).place->start, 20ms);
 }
 
+TEST(InputBound, APrefetchHidesNoMoreThanTheRestOfTheStep) {
+  const Finding finding =
+      ask("report", waiting({8ms, 8ms, 8ms}, "Iterator::ParallelMapV2")).findings.at(0);
+
+  EXPECT_EQ(finding.cost, 2ms);
+  EXPECT_THAT(finding.evidence.at(0).text, HasSubstr("only 1 at a time"));
+}
+
+TEST(InputBound, AGainFromOneStepIsToldFromTheUsualSteps) {
+  const auto verdict = [](const std::vector<Duration>& waits) {
+    std::string text;
+    const Result result = ask("whatif", waiting(waits), {{"without", "input"}});
+    for (const Block& block : result.layout) {
+      if (const auto* paragraph = std::get_if<Paragraph>(&block)) text += paragraph->text;
+    }
+    return text;
+  };
+
+  EXPECT_THAT(verdict({9ms, 1ms, 1ms}), HasSubstr("usual step would take 9.00 ms instead of 10.0"));
+  EXPECT_THAT(verdict({4ms, 3ms, 4ms}), Not(HasSubstr("usual step")));
+}
+
 TEST(InputBound, IsSilentJustUnderAStepsTwentieth) {
   EXPECT_EQ(finding_in(ask("report", waiting({490us, 490us, 490us})), "input-bound"), nullptr);
 }

@@ -37,6 +37,12 @@ class TestAllocator {
     allocate(time, address, -bytes);
   }
 
+  // As PyTorch's CPU allocator does, it says nothing of what is free.
+  void fail(std::int64_t bytes) {
+    profile_.builder().profile().memory_failures.push_back(
+        {.allocator = "GPU_0_bfc", .requested_bytes = bytes});
+  }
+
   Result ask_memory(const Options& given = {}) { return ask("memory", profile_.build(), given); }
 
  private:
@@ -79,6 +85,18 @@ Result peaking_at(std::int64_t peak, std::int64_t lifetime_peak) {
   TestAllocator gpu(0);
   gpu.allocate(10us, 1, peak).lifetime_peak_bytes = lifetime_peak;
   return gpu.ask_memory();
+}
+
+TEST(OutOfMemory, ARequestFarPastThePeakIsNoMatterOfSaving) {
+  const auto fix_for = [](std::int64_t requested) {
+    TestAllocator gpu(0);
+    gpu.allocate(10us, 1, 10 * kMiB);
+    gpu.fail(requested);
+    return gpu.ask_memory().findings.at(0).fix;
+  };
+
+  EXPECT_THAT(fix_for(500 * kMiB), HasSubstr("broadcast"));
+  EXPECT_THAT(fix_for(50 * kMiB), testing::Not(HasSubstr("broadcast")));
 }
 
 TEST(MemoryNearLimit, FiresFromNineTenths) {

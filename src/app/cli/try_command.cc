@@ -15,25 +15,15 @@
 namespace opscope {
 namespace {
 
-struct FixesValue {
-  static constexpr const char* kPython = "str | Iterable[str]";
-  static std::optional<std::vector<std::string>> parse(std::string_view text) {
-    std::vector<std::string> names = items_in(text);
-    const auto is_known = [](const std::string& name) {
-      return std::ranges::count(fixes(), name, &Fix::name) > 0;
-    };
-    return std::ranges::all_of(names, is_known) ? std::optional(std::move(names)) : std::nullopt;
-  }
-  static std::string expected() {
-    std::vector<std::string> names;
-    for (const Fix& fix : fixes()) names.emplace_back(fix.name);
-    return "any of " + join(names, ", ");
-  }
-};
+std::vector<std::string> names_of_fixes() {
+  std::vector<std::string> names;
+  for (const Fix& fix : fixes()) names.emplace_back(fix.name);
+  return names;
+}
 
 constexpr Option kChanges{"changes", "NAME,...",
                           "Try these, and not what the findings and the program call for",
-                          FixesValue{}};
+                          NamesValue{names_of_fixes}};
 constexpr Option kTrialRounds{"rounds", "N", "Runs of each change (default: 3)",
                               CountValue{2, 100}};
 constexpr Option kTimeBudget{"budget", "TIME",

@@ -41,9 +41,7 @@ class EmbeddedWriter {
   // Each row's events, as differences from the id before.
   void write_link(const RowLink& link, const Filter& filter) {
     json_.key(link.name).begin_object();
-    for (auto& [row, ids] : events_by_row(timeline_.events(), link, filter)) {
-      std::erase_if(ids, [&](EventId id) { return !is_written_[id]; });
-      if (ids.empty()) continue;
+    for (const auto& [row, ids] : events_by_row(timeline_.events(), link, filter, &is_written_)) {
       json_.key(row).begin_array();
       for (EventId previous = 0; const EventId id : ids)
         json_.integer(id - std::exchange(previous, id));

@@ -11,12 +11,14 @@ namespace opscope::server {
 
 std::map<std::string, std::vector<timeline::EventId>> events_by_row(const timeline::Events& events,
                                                                     const RowLink& link,
-                                                                    const Filter& filter) {
+                                                                    const Filter& filter,
+                                                                    const std::vector<bool>* only) {
   std::map<std::string, std::vector<timeline::EventId>> all;
   const Request request{filter};
   for (const Profile& profile : events.profiles()) {
     if (!is_selected(profile, filter)) continue;
-    RowEvents rows;
+    RowEvents rows(
+        [&](EventRef event) { return only == nullptr || (*only)[events.id_of(profile, event)]; });
     link.gather(Selection(profile, request), rows);
     for (const auto& [row, own] : rows.by_row()) {
       std::vector<timeline::EventId>& ids = all[row];

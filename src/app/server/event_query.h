@@ -25,9 +25,9 @@ struct EventQuery {
 std::vector<bool> events_found(const timeline::Timeline& timeline, const Appearance& appearance,
                                const EventQuery& query);
 
-// The ids of each row's events, in order.
-std::map<std::string, std::vector<timeline::EventId>> events_by_row(const timeline::Events& events,
-                                                                    const RowLink& link,
-                                                                    const Filter& filter);
+// The ids of each row's events, in order. `only` is by id; without it, all count.
+std::map<std::string, std::vector<timeline::EventId>> events_by_row(
+    const timeline::Events& events, const RowLink& link, const Filter& filter,
+    const std::vector<bool>* only = nullptr);
 
 }  // namespace opscope::server

@@ -91,7 +91,7 @@ std::string printable(std::string_view text) {
 }
 
 std::string with_json_escapes(std::string_view json) {
-  const auto unusual = std::ranges::find_if(json, [](char c) { return c < ' ' || c > '~'; });
+  const auto* const unusual = std::ranges::find_if(json, [](char c) { return c < ' ' || c > '~'; });
   std::string escaped(json.begin(), unusual);
   json.remove_prefix(escaped.size());
   while (!json.empty()) {

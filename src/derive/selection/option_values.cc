@@ -13,6 +13,16 @@ std::optional<std::string> ChoiceValue::parse(std::string_view text) const {
 
 std::string ChoiceValue::expected() const { return "one of " + join(choices(), ", "); }
 
+std::optional<std::vector<std::string>> NamesValue::parse(std::string_view text) const {
+  std::vector<std::string> names = items_in(text);
+  const auto is_known = [all = known()](const std::string& name) {
+    return std::ranges::count(all, name) > 0;
+  };
+  return std::ranges::all_of(names, is_known) ? std::optional(std::move(names)) : std::nullopt;
+}
+
+std::string NamesValue::expected() const { return "any of " + join(known(), ", "); }
+
 std::optional<bool> YesNoValue::parse(std::string_view text) {
   return equals_any(text, {"yes", "no"}) ? std::optional(text == "yes") : std::nullopt;
 }

@@ -36,6 +36,15 @@ struct ChoiceValue {
   std::vector<std::string> choices() const { return items_in(list); }
 };
 
+// Any number of known names.
+struct NamesValue {
+  std::vector<std::string> (*known)();
+
+  static constexpr const char* kPython = "str | Iterable[str]";
+  std::optional<std::vector<std::string>> parse(std::string_view text) const;
+  std::string expected() const;
+};
+
 struct YesNoValue {
   static constexpr const char* kPython = "bool";
   static std::optional<bool> parse(std::string_view text);

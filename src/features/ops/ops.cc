@@ -139,12 +139,13 @@ Table ops_table(const OpFacts& facts, std::string_view by) {
   std::map<OpKey, OpTotals> groups;
   std::array<WideDuration, 2> side_totals{};
   for (const auto& [op, totals] : facts.ops) {
-    groups[group_of(op, by)] += totals;
+    if (by != "name") groups[group_of(op, by)] += totals;
     side_totals[static_cast<size_t>(op.side)] += totals.self;
   }
-  const auto sorted = entries_by(groups, [](const OpKey& op, const OpTotals& totals) {
-    return std::tuple(op.side, -totals.self, -totals.total);
-  });
+  const auto sorted =
+      entries_by(by == "name" ? facts.ops : groups, [](const OpKey& op, const OpTotals& totals) {
+        return std::tuple(op.side, -totals.self, -totals.total);
+      });
   Table table{ops_schema()};
   for (const auto& [op, totals] : sorted) {
     table.rows.push_back({name_of(op.side), op.name, text_or_null(op.type), totals.count,

@@ -25,23 +25,12 @@ struct SpeedupValue {
   static std::string expected() { return "a number from 1 up, or inf"; }
 };
 
-struct CausesValue {
-  static constexpr const char* kPython = "str | Iterable[str]";
-  static std::vector<std::string> all() {
-    std::vector<std::string> names;
-    for (const Remedy remedy : kRemedies) names.emplace_back(name_of(remedy));
-    names.insert(names.end(), {"stragglers", "imbalance"});
-    return names;
-  }
-  static std::optional<std::vector<std::string>> parse(std::string_view text) {
-    std::vector<std::string> names = items_in(text);
-    const auto is_known = [](const std::string& name) {
-      return std::ranges::count(all(), name) > 0;
-    };
-    return std::ranges::all_of(names, is_known) ? std::optional(std::move(names)) : std::nullopt;
-  }
-  static std::string expected() { return "any of " + join(all(), ", "); }
-};
+std::vector<std::string> names_of_causes() {
+  std::vector<std::string> names;
+  for (const Remedy remedy : kRemedies) names.emplace_back(name_of(remedy));
+  names.insert(names.end(), {"stragglers", "imbalance"});
+  return names;
+}
 
 struct RanksValue {
   static constexpr const char* kPython = "int | Iterable[int]";
@@ -65,7 +54,7 @@ constexpr Option kSpeedup{
 constexpr Option kWithout{"without", "CAUSE,...",
                           "Remove the time lost to input, compile, eager, communication, copies, "
                           "sync, launch, stalls, queued, device-copies, stragglers or imbalance",
-                          CausesValue{}};
+                          NamesValue{names_of_causes}};
 constexpr Option kOnRanks{
     "on-ranks", "RANK,...",
     "Change only these ranks of the job. Without --match, --speedup then means all that they do",
