@@ -23,6 +23,7 @@ constexpr size_t kLeastBytesPerEvent = 25;
 constexpr std::int64_t kMostExcerptEvents = 200'000;
 constexpr std::int64_t kFewestExcerptEvents = 100;
 constexpr size_t kFewestRows = 100;
+constexpr size_t kCutBy = 4;
 
 // A result, or why there is none.
 using Outcome = std::variant<Result, std::string>;
@@ -73,7 +74,7 @@ class Results {
     for (const Table& table : tables_of(entry)) entry.whole_rows.push_back(table.rows.size());
     fit(key, entry);
     while (packed_bytes_ > most_bytes_ && most_rows_ > kFewestRows) {
-      most_rows_ /= 4;
+      most_rows_ /= kCutBy;
       for (auto& [name, each] : entries_) fit(name, each);
     }
   }
@@ -103,9 +104,16 @@ class Results {
     return result == nullptr ? std::span<Table>() : result->tables;
   }
 
+  static void keep_rows(Entry& entry, size_t rows) {
+    for (Table& table : tables_of(entry)) {
+      table.rows.resize(std::min(rows, table.rows.size()));
+      table.rows.shrink_to_fit();
+    }
+  }
+
   void fit(const std::string& key, Entry& entry) {
     std::vector<Warning> cuts;
-    for (size_t i = 0; Table& table : tables_of(entry)) {
+    for (size_t i = 0; const Table& table : tables_of(entry)) {
       const RowLink* link = link_of_table(table.schema.name, by_in(key));
       if (link != nullptr && !table.rows.empty()) links_.insert(link->name);
       const size_t whole = entry.whole_rows[i++];
@@ -116,11 +124,10 @@ class Results {
                        "rows of {}. opscope serve shows all.",
                        format_count(static_cast<std::int64_t>(most_rows_)),
                        format_count(static_cast<std::int64_t>(whole)), table.schema.name)});
-      table.rows.resize(most_rows_);
-      table.rows.shrink_to_fit();
       is_cut_ = true;
     }
     if (cuts.empty() && !entry.json.empty()) return;
+    keep_rows(entry, most_rows_);
     entry.json = json_text([&](JsonWriter& json) {
       auto* result = std::get_if<Result>(&entry.outcome);
       if (result == nullptr) {
@@ -131,6 +138,8 @@ class Results {
       result->warnings.insert(result->warnings.end(), cuts.begin(), cuts.end());
       write_page_result(*result, by_in(key), json);
     });
+    // Cells take far more room than their JSON, and only the next cut reads them again.
+    keep_rows(entry, most_rows_ / kCutBy);
     packed_bytes_ -= std::exchange(entry.packed_bytes, gzip(entry.json).size());
     packed_bytes_ += entry.packed_bytes;
   }
