@@ -23,7 +23,13 @@ def first_picture_s(rig: Rig, source: Ready) -> float:
     with serving(rig.opscope, source.folder) as client:
         answer = client.picture(client.whole)
         wall_s = time.perf_counter() - start_s
-    drawn = sum(sum(level["slices"][3::6]) for level in json.loads(answer)["levels"])
+    counts = [sum(level["slices"][3::6]) for level in json.loads(answer)["levels"]]
+    # The rows of layers and of idle time are opscope's own, and not in the file.
+    drawn = sum(
+        sum(counts[row["first_level"] : row["first_level"] + row["levels"]])
+        for row in client.layout["rows"]
+        if not row["is_derived"]
+    )
     if drawn != source.truth.events:
         raise BenchmarkError(f"the first picture of {source} holds {drawn:,} events.")
     return wall_s
