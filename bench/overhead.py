@@ -60,7 +60,7 @@ def measure_ways(opscope: Path, framework: str, runs: int) -> dict[str, Overhead
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.overhead", description=__doc__)
     parser.add_argument("--opscope", type=Path, default=Path("build/opscope"))
-    parser.add_argument("--runs", type=int, default=3, help="the fastest counts (default: 3)")
+    parser.add_argument("--runs", type=int, default=7, help="the fastest counts (default: 7)")
     arguments = parser.parse_args()
     print("| framework | with | recorded step | later step | start and stop | against its own |")
     print("|---|---|---|---|---|---|")
