@@ -5,6 +5,10 @@ target_link_libraries(standard_headers PRIVATE fmt::fmt)
 target_precompile_headers(standard_headers PRIVATE
   <algorithm> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory> <mutex> <numeric>
   <optional> <ranges> <set> <span> <string> <thread> <variant> <vector> <fmt/format.h>)
+# Clang refuses them in a folder with other flags, and some folders optimise less or are sanitized.
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+endif()
 
 function(opscope_expose name folder scope)
   set(include_root ${PROJECT_BINARY_DIR}/include/${name})
