@@ -1,5 +1,7 @@
 #include "derive/selection/options.h"
 
+#include <algorithm>
+
 #include "base/text/text.h"
 
 namespace opscope {

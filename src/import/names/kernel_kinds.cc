@@ -4,6 +4,7 @@
 #include <re2/set.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/text/text.h"
 #include "import/names/messages.h"
