@@ -25,8 +25,10 @@ CALLS = {
     Phase.DOWNLOAD: "cuMemcpyDtoHAsync_v2",
 }
 # What Python's tracer shows around a step's function.
-FRAMES = ("$train.py:41 fit", "$traceback_utils.py:138 error_handler") + tuple(
-    f"$polymorphic_function.py:{800 + 10 * depth} _call" for depth in range(5)
+FRAMES = (
+    "$train.py:41 fit",
+    "$traceback_utils.py:138 error_handler",
+    *(f"$polymorphic_function.py:{800 + 10 * depth} _call" for depth in range(5)),
 )
 COPY_ENDS = {
     Phase.UPLOAD: "kind_src:pinned kind_dst:device",
